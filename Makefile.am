@@ -1,0 +1,21 @@
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir) -I$(top_builddir) $(DEPS_CFLAGS)
+AM_CFLAGS = $(EXEAT_CFLAGS)
+AM_LDFLAGS = $(EXEAT_LDFLAGS)
+ARFLAGS = cr
+
+# Everything but main() is in one archive, so that unit tests link the code that ships.
+noinst_LIBRARIES = libexeat.a
+libexeat_a_SOURCES =
+bin_PROGRAMS =
+check_PROGRAMS =
+TESTS =
+EXTRA_DIST = LICENSE README.md docs
+
+include lib/base/local.mk
+include lib/policy/local.mk
+include lib/audit/local.mk
+include tapnet/local.mk
+include launch/local.mk
+include proxy/local.mk
+include broker/local.mk
+include tests/local.mk

@@ -1,0 +1,10 @@
+/* The commands. Each gets the arguments from its own name on, and returns the exit status. */
+#pragma once
+
+#define EXIT_USAGE 2
+
+int command_run(int argc, char **argv);
+int command_check(int argc, char **argv);
+int command_explain(int argc, char **argv);
+int command_log(int argc, char **argv);
+int command_doctor(int argc, char **argv);

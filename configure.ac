@@ -1,0 +1,47 @@
+AC_PREREQ([2.69])
+AC_INIT([exeat], [0.1.0])
+AC_CONFIG_SRCDIR([lib/base/scope.h])
+AC_CONFIG_AUX_DIR([build-aux])
+AM_INIT_AUTOMAKE([foreign subdir-objects tar-pax -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AM_PROG_AR
+AC_PROG_RANLIB
+
+PKG_CHECK_MODULES([DEPS], [libnftnl libmnl libevent_core >= 2.1 openssl >= 3.0 libseccomp >= 2.5
+	yaml-0.1 jansson libidn2])
+PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
+AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
+
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
+AC_ARG_ENABLE([sanitizers], [AS_HELP_STRING([--enable-sanitizers], [build with ASan and UBSan])])
+
+dnl EXEAT_TRY_FLAGS(VARIABLE, FLAGS): append each flag that this toolchain accepts.
+AC_DEFUN([EXEAT_TRY_FLAGS], [
+	for flag in $2; do
+		AC_MSG_CHECKING([whether $CC accepts $flag])
+		saved_CFLAGS=$CFLAGS
+		CFLAGS="$CFLAGS -Werror $flag"
+		AC_LINK_IFELSE([AC_LANG_SOURCE([[int main(void) { return 0; }]])],
+			[AC_MSG_RESULT([yes]); $1="$$1 $flag"], [AC_MSG_RESULT([no])])
+		CFLAGS=$saved_CFLAGS
+	done
+])
+
+EXEAT_CFLAGS="-std=gnu11 -pthread -fPIE -Wall -Wextra -Wshadow -Wformat=2 -Wvla"
+EXEAT_CFLAGS="$EXEAT_CFLAGS -Wstrict-prototypes -Wmissing-prototypes -Wwrite-strings"
+EXEAT_LDFLAGS="-pie -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed"
+EXEAT_TRY_FLAGS([EXEAT_CFLAGS], [-fstack-protector-strong -fstack-clash-protection \
+	-fcf-protection -mbranch-protection=standard -fno-strict-aliasing])
+AS_IF([test "$enable_werror" = yes], [EXEAT_CFLAGS="$EXEAT_CFLAGS -Werror"])
+AS_IF([test "$enable_sanitizers" = yes],
+	[EXEAT_CFLAGS="$EXEAT_CFLAGS -fsanitize=address,undefined -fno-sanitize-recover=all"
+	 EXEAT_CFLAGS="$EXEAT_CFLAGS -fno-omit-frame-pointer -DEXEAT_SANITIZED"],
+	[AS_CASE(["$CPPFLAGS $CFLAGS"], [*_FORTIFY_SOURCE*], [],
+		[EXEAT_CFLAGS="$EXEAT_CFLAGS -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=3"])])
+AC_SUBST([EXEAT_CFLAGS])
+AC_SUBST([EXEAT_LDFLAGS])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT

@@ -1,0 +1,128 @@
+#include "lib/base/buffer.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "lib/base/alloc.h"
+#include "lib/base/report.h"
+
+#define CAPACITY_MIN 256
+
+void buffer_free(struct buffer *buffer)
+{
+	if (buffer->sensitive && buffer->storage)
+		explicit_bzero(buffer->storage, buffer->capacity);
+	free(buffer->storage);
+	*buffer = (struct buffer){ .sensitive = buffer->sensitive };
+}
+
+static void move_to_storage_of(struct buffer *buffer, size_t capacity)
+{
+	struct buffer old = *buffer;
+
+	buffer->storage = xresize(NULL, capacity, 1);
+	buffer->capacity = capacity;
+	buffer->start = 0;
+	memcpy(buffer->storage, buffer_slice(&old).at, old.len);
+	buffer_free(&old);
+}
+
+char *buffer_reserve(struct buffer *buffer, size_t len)
+{
+	size_t needed = buffer->len + len;
+
+	if (len > SIZE_MAX / 4 - buffer->len)
+		fatal("out of memory");
+	if (!buffer->storage || needed > buffer->capacity) {
+		size_t doubled = buffer->capacity ? buffer->capacity * 2 : CAPACITY_MIN;
+
+		move_to_storage_of(buffer, needed > doubled ? needed : doubled);
+	} else if (buffer->start + needed > buffer->capacity) {
+		memmove(buffer->storage, buffer->storage + buffer->start, buffer->len);
+		buffer->start = 0;
+	}
+	return buffer->storage + buffer->start + buffer->len;
+}
+
+void buffer_commit(struct buffer *buffer, size_t len)
+{
+	if (len > buffer->capacity - buffer->start - buffer->len)
+		abort();
+	buffer->len += len;
+}
+
+void buffer_add(struct buffer *buffer, struct slice bytes)
+{
+	if (bytes.len == 0)
+		return;
+	memcpy(buffer_reserve(buffer, bytes.len), bytes.at, bytes.len);
+	buffer->len += bytes.len;
+}
+
+void buffer_add_byte(struct buffer *buffer, char byte)
+{
+	*buffer_reserve(buffer, 1) = byte;
+	buffer->len++;
+}
+
+void buffer_add_text(struct buffer *buffer, const char *text)
+{
+	buffer_add(buffer, slice_of(text));
+}
+
+void buffer_format(struct buffer *buffer, const char *format, ...)
+{
+	size_t room = CAPACITY_MIN / 4;
+
+	for (;;) {
+		va_list args;
+		int len;
+
+		va_start(args, format);
+		len = vsnprintf(buffer_reserve(buffer, room), room, format, args);
+		va_end(args);
+		if (len < 0)
+			fatal("out of memory");
+		if ((size_t)len < room) {
+			buffer->len += (size_t)len;
+			return;
+		}
+		room = (size_t)len + 1;
+	}
+}
+
+void buffer_add_number(struct buffer *buffer, size_t width, uint64_t number)
+{
+	char *at = buffer_reserve(buffer, width);
+
+	for (size_t i = width; i-- > 0; number >>= 8)
+		at[i] = (char)number;
+	if (number != 0)
+		abort();
+	buffer->len += width;
+}
+
+void buffer_add_block(struct buffer *buffer, size_t width, struct slice block)
+{
+	buffer_add_number(buffer, width, block.len);
+	buffer_add(buffer, block);
+}
+
+const char *buffer_text(struct buffer *buffer)
+{
+	*buffer_reserve(buffer, 1) = '\0';
+	return buffer->storage + buffer->start;
+}
+
+void buffer_consume(struct buffer *buffer, size_t len)
+{
+	if (len > buffer->len)
+		abort();
+	buffer->len -= len;
+	buffer->start = buffer->len ? buffer->start + len : 0;
+}
+
+void buffer_clear(struct buffer *buffer)
+{
+	buffer_consume(buffer, buffer->len);
+}

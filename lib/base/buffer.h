@@ -1,0 +1,41 @@
+/* A queue of bytes that grows on demand. All zeroes is an empty buffer. Callers set the bounds. */
+#pragma once
+
+#include "lib/base/slice.h"
+
+struct buffer {
+	char *storage;
+	size_t start, len, capacity;
+	bool sensitive; /* may hold a secret: storage is wiped before it is given back */
+};
+
+#define scoped_buffer __attribute__((cleanup(buffer_free)))
+
+/* The contents, valid until the buffer is next added to or freed. */
+static inline struct slice buffer_slice(const struct buffer *buffer)
+{
+	return (struct slice){ buffer->storage ? buffer->storage + buffer->start : "",
+			       buffer->len };
+}
+
+/* Space for `len` more bytes, which count as contents after buffer_commit(). */
+char *buffer_reserve(struct buffer *buffer, size_t len);
+void buffer_commit(struct buffer *buffer, size_t len);
+
+void buffer_add(struct buffer *buffer, struct slice bytes);
+void buffer_add_byte(struct buffer *buffer, char byte);
+void buffer_add_text(struct buffer *buffer, const char *text);
+void buffer_format(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* The counterparts of cursor_number() and cursor_block(). */
+void buffer_add_number(struct buffer *buffer, size_t width, uint64_t number);
+void buffer_add_block(struct buffer *buffer, size_t width, struct slice block);
+
+/* The contents followed by a NUL, valid for as long as buffer_slice() would be. */
+const char *buffer_text(struct buffer *buffer);
+
+void buffer_consume(struct buffer *buffer, size_t len);
+void buffer_clear(struct buffer *buffer);
+
+/* Leaves an empty buffer that may be used again. */
+void buffer_free(struct buffer *buffer);

@@ -1,0 +1,54 @@
+#include "lib/base/encoding.h"
+
+#include <openssl/evp.h>
+
+void hex_encode(struct slice bytes, char *out)
+{
+	static const char digits[] = "0123456789abcdef";
+
+	for (size_t i = 0; i < bytes.len; i++) {
+		*out++ = digits[(uint8_t)bytes.at[i] >> 4];
+		*out++ = digits[(uint8_t)bytes.at[i] & 15];
+	}
+}
+
+int hex_digit(char c)
+{
+	c = ascii_lower(c);
+	if (c >= '0' && c <= '9')
+		return c - '0';
+	return c >= 'a' && c <= 'f' ? c - 'a' + 10 : -1;
+}
+
+void base64_encode(struct slice bytes, struct buffer *out)
+{
+	unsigned char *at = (unsigned char *)buffer_reserve(out, (bytes.len + 2) / 3 * 4 + 1);
+	int len = EVP_EncodeBlock(at, (const unsigned char *)bytes.at, (int)bytes.len);
+
+	buffer_commit(out, (size_t)len);
+}
+
+/* Not EVP_DecodeBlock(), which insists on padding and then counts it as data. */
+bool base64_decode(struct slice text, struct buffer *out)
+{
+	static const char alphabet[] =
+		"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+	uint32_t bits = 0;
+	unsigned int held = 0;
+
+	for (int i = 0; i < 2 && slice_ends(text, SLICE("=")); i++)
+		text.len--;
+	for (size_t i = 0; i < text.len; i++) {
+		const char *digit = memchr(alphabet, text.at[i], sizeof(alphabet) - 1);
+
+		if (!digit)
+			return false;
+		bits = bits << 6 | (uint32_t)(digit - alphabet);
+		held += 6;
+		if (held >= 8) {
+			held -= 8;
+			buffer_add_byte(out, (char)(bits >> held));
+		}
+	}
+	return text.len % 4 != 1;
+}

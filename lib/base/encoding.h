@@ -1,0 +1,15 @@
+/* Hexadecimal and Base64. */
+#pragma once
+
+#include "lib/base/buffer.h"
+
+/* Writes two lower-case digits for each byte, and no terminator. */
+void hex_encode(struct slice bytes, char *out);
+
+/* The value of a hexadecimal digit, or -1. */
+int hex_digit(char c);
+
+void base64_encode(struct slice bytes, struct buffer *out);
+
+/* Accepts the standard alphabet, with or without padding. */
+MUST_CHECK bool base64_decode(struct slice text, struct buffer *out);

@@ -1,0 +1,96 @@
+#include "lib/base/io.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <sys/stat.h>
+
+#include "lib/base/alloc.h"
+
+#define READ_STEP 4096
+
+int write_all(int fd, const void *bytes, size_t len)
+{
+	struct slice rest = { bytes, len };
+
+	while (rest.len) {
+		ssize_t written = write(fd, rest.at, rest.len);
+
+		if (written >= 0)
+			rest = slice_skip(rest, (size_t)written);
+		else if (errno == EAGAIN)
+			poll(&(struct pollfd){ .fd = fd, .events = POLLOUT }, 1, -1);
+		else if (errno != EINTR)
+			return -1;
+	}
+	return 0;
+}
+
+int read_all(int fd, size_t max, struct buffer *out)
+{
+	for (size_t total = 0; total <= max;) {
+		size_t step = size_min(READ_STEP + total, max - total) + 1;
+		ssize_t got = read(fd, buffer_reserve(out, step), step);
+
+		if (got < 0 && errno == EINTR)
+			continue;
+		if (got <= 0)
+			return (int)got;
+		buffer_commit(out, (size_t)got);
+		total += (size_t)got;
+	}
+	errno = EFBIG;
+	return -1;
+}
+
+int read_file(int dir, const char *path, size_t max, struct buffer *out)
+{
+	scoped_fd int fd = openat(dir, path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+
+	return fd < 0 ? -1 : read_all(fd, max, out);
+}
+
+int write_setting(int dir, const char *path, const char *text)
+{
+	scoped_fd int fd = openat(dir, path, O_WRONLY | O_CLOEXEC);
+
+	return fd < 0 ? -1 : write_all(fd, text, strlen(text));
+}
+
+int create_file(int dir, const char *path, mode_t mode, struct slice contents)
+{
+	scoped_fd int fd = openat(dir, path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+
+	return fd < 0 ? -1 : write_all(fd, contents.at, contents.len);
+}
+
+int make_directories(const char *path, mode_t mode)
+{
+	scoped_free char *partial = xstrdup(path);
+
+	if (mkdir(path, mode) == 0 || errno == EEXIST)
+		return 0;
+	for (char *slash = partial; *slash && (slash = strchr(slash + 1, '/'));) {
+		*slash = '\0';
+		if (mkdir(partial, mode) < 0 && errno != EEXIST)
+			return -1;
+		*slash = '/';
+	}
+	return mkdir(path, mode) < 0 && errno != EEXIST ? -1 : 0;
+}
+
+int close_other_fds(const int *keep, size_t count)
+{
+	for (int first = STDERR_FILENO + 1;;) {
+		int kept = INT_MAX;
+
+		for (size_t i = 0; i < count; i++)
+			if (keep[i] >= first && keep[i] < kept)
+				kept = keep[i];
+		if (kept > first && close_range((unsigned)first, (unsigned)kept - 1, 0) < 0)
+			return -1;
+		if (kept == INT_MAX)
+			return 0;
+		first = kept + 1;
+	}
+}

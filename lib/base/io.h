@@ -1,0 +1,25 @@
+/* Whole reads and writes. Each returns 0, or -1 with errno set. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "lib/base/buffer.h"
+
+/* Waits if it must, even on a descriptor that somebody else made non-blocking. */
+MUST_CHECK int write_all(int fd, const void *bytes, size_t len);
+
+/* Both add to `out`, and fail with EFBIG past `max` bytes. */
+MUST_CHECK int read_all(int fd, size_t max, struct buffer *out);
+MUST_CHECK int read_file(int dir, const char *path, size_t max, struct buffer *out);
+
+/* Writes to a file that exists, such as a setting under /proc. */
+MUST_CHECK int write_setting(int dir, const char *path, const char *text);
+
+/* Fails if the path exists. */
+MUST_CHECK int create_file(int dir, const char *path, mode_t mode, struct slice contents);
+
+/* Like mkdir -p. */
+MUST_CHECK int make_directories(const char *path, mode_t mode);
+
+/* Closes every descriptor above standard error but those in `keep`. */
+MUST_CHECK int close_other_fds(const int *keep, size_t count);

@@ -1,0 +1,11 @@
+/* Messages for the user, on standard error. */
+#pragma once
+
+#include "lib/base/scope.h"
+
+#define EXIT_OWN_FAILURE 125
+
+/* Prints "exeat: " and one line. Control characters are escaped, so any text may be given. */
+void report(const char *format, ...) PRINTF_LIKE(1, 2);
+
+_Noreturn void fatal(const char *format, ...) PRINTF_LIKE(1, 2);

@@ -1,0 +1,75 @@
+/* Borrowed bytes with a length. Whoever hands out a slice says whose storage it points into. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+#include "lib/base/scope.h"
+
+struct slice {
+	const char *at;
+	size_t len;
+};
+
+#define SLICE(literal) ((struct slice){ "" literal, sizeof(literal) - 1 })
+
+/* The arguments for printf's "%.*s". */
+#define SLICE_ARGS(slice) (int)(slice).len, (slice).at ? (slice).at : ""
+
+static inline struct slice slice_of(const char *text)
+{
+	return (struct slice){ text, text ? strlen(text) : 0 };
+}
+
+/* The first `len` bytes, or all of them if there are fewer. */
+static inline struct slice slice_head(struct slice text, size_t len)
+{
+	return (struct slice){ text.at, size_min(len, text.len) };
+}
+
+/* What follows the first `len` bytes. */
+static inline struct slice slice_skip(struct slice text, size_t len)
+{
+	len = size_min(len, text.len);
+	return len ? (struct slice){ text.at + len, text.len - len } : text;
+}
+
+static inline bool slice_equal(struct slice a, struct slice b)
+{
+	return a.len == b.len && (a.len == 0 || memcmp(a.at, b.at, a.len) == 0);
+}
+
+static inline bool slice_starts(struct slice text, struct slice prefix)
+{
+	return slice_equal(slice_head(text, prefix.len), prefix);
+}
+
+static inline bool slice_ends(struct slice text, struct slice suffix)
+{
+	return text.len >= suffix.len &&
+	       slice_equal(slice_skip(text, text.len - suffix.len), suffix);
+}
+
+static inline char ascii_lower(char c)
+{
+	return (char)(c >= 'A' && c <= 'Z' ? c + ('a' - 'A') : c);
+}
+
+/* Ignores the case of ASCII letters, whatever the locale. */
+bool slice_equal_nocase(struct slice a, struct slice b);
+
+/* Where `needle` first occurs, or NULL. */
+const char *slice_find(struct slice text, struct slice needle);
+
+/* Removes spaces and tabs from both ends. */
+struct slice slice_trim(struct slice text);
+
+/* Moves what precedes `separator` (everything, if absent) to `head`; says if it was there. */
+bool slice_cut(struct slice *rest, char separator, struct slice *head);
+
+/* Accepts decimal digits only, for a value of at most `max`. */
+MUST_CHECK bool slice_to_number(struct slice text, uint64_t max, uint64_t *number);
+
+/* A terminated copy, for free(). */
+char *slice_dup(struct slice text);

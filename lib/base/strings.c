@@ -1,0 +1,38 @@
+#include "lib/base/strings.h"
+
+#include "lib/base/alloc.h"
+
+void strings_adopt(struct strings *list, char *text)
+{
+	if (!list->items)
+		list->items = xgrow(NULL, 0, sizeof(char *));
+	list->items[list->count++] = text;
+	list->items = xgrow(list->items, list->count, sizeof(char *));
+}
+
+void strings_add(struct strings *list, const char *text)
+{
+	strings_adopt(list, xstrdup(text));
+}
+
+void strings_add_once(struct strings *list, const char *text)
+{
+	if (!strings_contain(list, text))
+		strings_add(list, text);
+}
+
+bool strings_contain(const struct strings *list, const char *text)
+{
+	strings_each(item, list)
+		if (strcmp(*item, text) == 0)
+			return true;
+	return false;
+}
+
+void strings_free(struct strings *list)
+{
+	strings_each(item, list)
+		free(*item);
+	free(list->items);
+	*list = (struct strings){ 0 };
+}

@@ -1,0 +1,75 @@
+/* Every network decision. These functions read a finished policy and nothing else. */
+#pragma once
+
+#include "lib/policy/host.h"
+#include "lib/policy/path.h"
+#include "lib/policy/policy.h"
+
+/* What a workload tries to reach. Each stage fills in more of it. */
+struct access {
+	const struct host *host;
+	uint16_t port;
+	bool tls;
+	struct slice method;
+	struct slice path; /* canonical */
+	enum path_form path_form;
+};
+
+enum refusal {
+	REFUSAL_NONE,
+	REFUSAL_HOST,		 /* "host-not-allowed" */
+	REFUSAL_PORT,		 /* "port-not-allowed" */
+	REFUSAL_REQUEST,	 /* "request-not-allowed" */
+	REFUSAL_DENY_RULE,	 /* "deny-rule" */
+	REFUSAL_AMBIGUOUS_PATH,	 /* "ambiguous-path" */
+	REFUSAL_PRIVATE_ADDRESS, /* "private-address" */
+};
+
+/* How an allowed connection is carried. */
+enum carriage {
+	CARRY_TCP,	/* a port that a rule spells out: dial at once and relay anything */
+	CARRY_TLS,	/* port 443 by default: relay, but only TLS */
+	CARRY_REQUESTS, /* port 80, or a rule or a secret must see requests: HTTP or nothing */
+};
+
+struct verdict {
+	enum refusal refusal;
+	const struct rule *rule; /* the one that decided, if any */
+	enum carriage carriage;	 /* from judge_connection() */
+};
+
+/* May the name resolve? Yes if some connection to it could be allowed. */
+struct verdict judge_name(const struct policy *policy, const struct host *host);
+
+/* Looks at host and port. */
+struct verdict judge_connection(const struct policy *policy, const struct access *access);
+
+/* Looks at everything. */
+struct verdict judge_request(const struct policy *policy, const struct access *access);
+
+/*
+ * May an allowed connection be dialled at this address? `own` says that the address is one of
+ * this machine's. Deny rules for addresses apply here, as does the private-address guard.
+ */
+struct verdict judge_address(const struct policy *policy, const struct access *access,
+			     const struct address *address, bool own);
+
+/* Does the secret's scope cover this request? Never without TLS. */
+bool judge_secret(const struct secret_policy *secret, const struct access *access);
+
+/* The stable word for a refusal in the log. */
+const char *refusal_name(enum refusal refusal);
+
+/* A rule as `--allow` would spell it. The text lives as long as the policy. */
+const char *rule_text(const struct rule *rule);
+
+/* Where a rule came from: FILE:LINE, or a flag. */
+const char *rule_origin(const struct rule *rule);
+
+/*
+ * Words a refusal: `detail` gets the cause ("no rule allows this host"), `remedy` what would allow
+ * it ("add --allow no.test"). The port is 0 after judge_name(); `address` is NULL except after
+ * judge_address().
+ */
+void verdict_explain(const struct verdict *verdict, const struct access *access,
+		     const struct address *address, struct buffer *detail, struct buffer *remedy);
