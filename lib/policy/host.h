@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lib/base/address.h"
+#include "lib/base/buffer.h"
 #include "lib/base/error.h"
 
 #define HOST_TEXT_MAX 254
@@ -22,6 +23,9 @@ MUST_CHECK bool host_parse(struct slice text, struct host *host);
 
 /* Parses HOST[:PORT] as in a Host header. Without a port, `port` is left alone. */
 MUST_CHECK bool host_parse_authority(struct slice text, struct host *host, uint16_t *port);
+
+/* Adds the ASCII spelling of a name that a person typed, which may be in Unicode or hold a '*'. */
+MUST_CHECK int host_to_ascii(struct slice typed, struct buffer *out, struct error *err);
 
 void host_from_address(const struct address *address, struct host *host);
 bool host_equal(const struct host *a, const struct host *b);

@@ -57,6 +57,9 @@ struct verdict judge_address(const struct policy *policy, const struct access *a
 /* Does the secret's scope cover this request? Never without TLS. */
 bool judge_secret(const struct secret_policy *secret, const struct access *access);
 
+/* Could it cover some request on this connection? Looks at host and port. */
+bool judge_secret_connection(const struct secret_policy *secret, const struct access *access);
+
 /* The stable word for a refusal in the log. */
 const char *refusal_name(enum refusal refusal);
 

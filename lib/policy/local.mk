@@ -1,0 +1,33 @@
+libexeat_a_SOURCES += \
+	lib/policy/advice.c lib/policy/advice.h \
+	lib/policy/charset.c lib/policy/charset.h \
+	lib/policy/document.c lib/policy/document.h \
+	lib/policy/host.c lib/policy/host.h \
+	lib/policy/host_pattern.c lib/policy/host_pattern.h \
+	lib/policy/judge.c lib/policy/judge.h \
+	lib/policy/keys.h \
+	lib/policy/keys_print.c \
+	lib/policy/keys_read.c \
+	lib/policy/load.c lib/policy/load.h \
+	lib/policy/path.c lib/policy/path.h \
+	lib/policy/path_pattern.c lib/policy/path_pattern.h \
+	lib/policy/policy.c lib/policy/policy.h \
+	lib/policy/ports.c lib/policy/ports.h \
+	lib/policy/quantity.c lib/policy/quantity.h \
+	lib/policy/rule.c lib/policy/rule.h \
+	lib/policy/rule_list.c lib/policy/rule_list.h \
+	lib/policy/rule_set.c lib/policy/rule_set.h \
+	lib/policy/rule_syntax.c \
+	lib/policy/secret_hosts.c lib/policy/secret_hosts.h \
+	lib/policy/section_env.c \
+	lib/policy/section_files.c \
+	lib/policy/section_network.c \
+	lib/policy/section_secrets.c \
+	lib/policy/sections.h \
+	lib/policy/special.c lib/policy/special.h \
+	lib/policy/subnet.c lib/policy/subnet.h \
+	lib/policy/suggest.c lib/policy/suggest.h \
+	lib/policy/syntax_error.c lib/policy/syntax_error.h \
+	lib/policy/target.c lib/policy/target.h \
+	lib/policy/values.c lib/policy/values.h \
+	lib/policy/verdict.c

@@ -7,6 +7,9 @@
 #include "lib/base/strings.h"
 
 #define POLICY_SECRETS_MAX 64
+#define POLICY_FILES_MAX 256 /* a file counts each time that it is included */
+#define POLICY_RULE_MEMORY_MAX ((size_t)128 << 20)
+#define POLICY_ENTRIES_MAX 4096 /* in all the lists that are not rules, together */
 
 struct rule;
 struct rule_set;
@@ -36,6 +39,7 @@ struct secret_policy {
 	struct secret_source from;
 	struct rule_set *hosts;
 	struct strings headers; /* lower case; the defaults are filled in */
+	char *origin;		/* where it was first named: FILE:LINE:COLUMN, or a flag */
 };
 
 /* Paths are absolute (with ~ expanded) or relative to the workspace. They need not exist. */
@@ -56,6 +60,11 @@ struct env_policy {
 	struct strings set;  /* NAME=VALUE, each name once */
 };
 
+/* What loading has counted towards the ceilings. */
+struct policy_usage {
+	size_t text, files, rule_memory, entries;
+};
+
 struct policy {
 	struct network_policy network;
 	struct secret_policy *secrets;
@@ -64,6 +73,8 @@ struct policy {
 	struct env_policy env;
 	struct strings sources;	 /* every file that was read, absolute, links not resolved */
 	struct strings warnings; /* for the command to print */
+	struct strings notes;	 /* worth saying when asked to check, but not at each launch */
+	struct policy_usage used;
 };
 
 enum policy_flag {

@@ -1,0 +1,90 @@
+#include "lib/policy/advice.h"
+
+#include "lib/base/alloc.h"
+#include "lib/policy/rule_set.h"
+#include "lib/policy/special.h"
+
+/* Comparing every pair of rules for one host would be quadratic, and advice need not be complete.
+ */
+#define COMPARISONS_PER_RULE 16
+
+static bool methods_cover(const struct rule *wide, const struct rule *narrow)
+{
+	if (wide->methods.count == 0)
+		return true;
+	strings_each(method, &narrow->methods)
+		if (!strings_contain(&wide->methods, *method))
+			return false;
+	return narrow->methods.count > 0;
+}
+
+/* A rule for the same traffic may still ask for inspection, any protocol or a guarded address. */
+static bool adds_something(const struct rule *narrow, const struct rule *wide)
+{
+	if (narrow->inspect && !wide->inspect)
+		return true;
+	if (narrow->ports.form == PORTS_SPELLED && !rule_reads_requests(narrow) &&
+	    ports_need_tls(&wide->ports, narrow->ports.last))
+		return true;
+	return narrow->host.kind == HOST_SUBNET && special_subnet(&narrow->host.subnet) &&
+	       !special_subnet(&wide->host.subnet);
+}
+
+static const struct rule *find_wider(const struct rule_set *allow, const struct rule *narrow)
+{
+	struct rule_search search = rule_search(allow, narrow->host);
+	const struct rule *wide;
+
+	search.patience = COMPARISONS_PER_RULE;
+	while ((wide = rule_search_next(&search)))
+		if (wide != narrow && ports_cover(&wide->ports, &narrow->ports) &&
+		    methods_cover(wide, narrow) &&
+		    path_pattern_covers(&wide->path, &narrow->path) &&
+		    !adds_something(narrow, wide))
+			break;
+	return wide;
+}
+
+static void count_the_rest(struct strings *remarks, size_t count)
+{
+	if (count > ADVICE_MAX)
+		strings_adopt(remarks,
+			      xformat("the same goes for %zu more rules", count - ADVICE_MAX));
+}
+
+void advise_on_redundancy(struct policy *policy)
+{
+	const struct rule_set *allow = policy->network.allow;
+	size_t count = 0;
+
+	for (size_t i = 0; i < allow->count; i++) {
+		const struct rule *narrow = allow->rules[i], *wide = find_wider(allow, narrow);
+
+		if (wide && ++count <= ADVICE_MAX)
+			strings_adopt(
+				&policy->warnings,
+				xformat("%s: '%s' has no effect, because '%s' (%s) allows all "
+					"that it does; remove one of them",
+					narrow->origin, narrow->text, wide->text, wide->origin));
+	}
+	count_the_rest(&policy->warnings, count);
+}
+
+void advise_on_wildcards(struct policy *policy)
+{
+	const struct rule_set *allow = policy->network.allow;
+	size_t count = 0;
+
+	for (size_t i = 0; i < allow->count; i++) {
+		const struct rule *rule = allow->rules[i];
+
+		if (rule->host.kind == HOST_WILDCARD && ++count <= ADVICE_MAX)
+			strings_adopt(
+				&policy->notes,
+				xformat("%s: '%s' lets the workload choose labels that go out in "
+					"DNS queries when it connects; name each host if that "
+					"matters",
+					rule->origin, rule->text));
+	}
+	count_the_rest(&policy->notes, count);
+}

@@ -1,0 +1,256 @@
+#include "lib/policy/judge.h"
+
+#include "lib/base/alloc.h"
+#include "lib/policy/rule_set.h"
+#include "lib/policy/special.h"
+
+static struct verdict refuse(enum refusal refusal, const struct rule *rule)
+{
+	return (struct verdict){ .refusal = refusal, .rule = rule };
+}
+
+static struct rule_search search_host(const struct rule_set *set, const struct host *host)
+{
+	return rule_search(set, host_pattern_of(host));
+}
+
+static const struct rule *next_on_port(struct rule_search *search, uint16_t port)
+{
+	const struct rule *rule;
+
+	do
+		rule = rule_search_next(search);
+	while (rule && !ports_contain(&rule->ports, port));
+	return rule;
+}
+
+/* `closed` has a byte for each port. */
+static bool has_open_port(const struct ports *ports, const char *closed)
+{
+	if (ports->form == PORTS_WEB)
+		return !closed[ports->first] || !closed[ports->last];
+	return memchr(closed + ports->first, 0, ports->last - ports->first + 1U) != NULL;
+}
+
+struct verdict judge_name(const struct policy *policy, const struct host *host)
+{
+	struct rule_search search = search_host(policy->network.deny, host);
+	const struct rule *rule, *deny = NULL;
+	scoped_free char *closed = NULL;
+	bool named = false;
+
+	while ((rule = rule_search_next(&search))) {
+		if (rule_reads_requests(rule))
+			continue;
+		if (rule->ports.first == 1 && rule->ports.last == UINT16_MAX)
+			return refuse(REFUSAL_DENY_RULE, rule);
+		if (!closed)
+			closed = xalloc(UINT16_MAX + 1);
+		memset(closed + rule->ports.first, 1, rule->ports.last - rule->ports.first + 1U);
+		deny = rule;
+	}
+	search = search_host(policy->network.allow, host);
+	while ((rule = rule_search_next(&search))) {
+		if (!closed || has_open_port(&rule->ports, closed))
+			return (struct verdict){ .rule = rule };
+		named = true;
+	}
+	return named ? refuse(REFUSAL_DENY_RULE, deny) : refuse(REFUSAL_HOST, NULL);
+}
+
+bool judge_secret_connection(const struct secret_policy *secret, const struct access *access)
+{
+	struct rule_search search = search_host(secret->hosts, access->host);
+
+	return access->port != PORT_HTTP && next_on_port(&search, access->port);
+}
+
+static bool is_inspected_anyway(const struct policy *policy, const struct access *access)
+{
+	for (size_t i = 0; i < policy->secret_count; i++)
+		if (judge_secret_connection(&policy->secrets[i], access))
+			return true;
+	return access->port == PORT_HTTP ||
+	       (access->port == PORT_HTTPS && policy->network.inspect_all);
+}
+
+static enum carriage carriage_of(const struct rule *rule)
+{
+	if (rule_reads_requests(rule))
+		return CARRY_REQUESTS;
+	return rule->ports.form == PORTS_SPELLED ? CARRY_TCP : CARRY_TLS;
+}
+
+struct verdict judge_connection(const struct policy *policy, const struct access *access)
+{
+	_Static_assert(CARRY_TCP < CARRY_TLS && CARRY_TLS < CARRY_REQUESTS, "the freest is first");
+	struct rule_search search = search_host(policy->network.deny, access->host);
+	struct verdict verdict = refuse(REFUSAL_HOST, NULL);
+	const struct rule *rule;
+	bool inspect = false;
+
+	while ((rule = next_on_port(&search, access->port))) {
+		if (!rule_reads_requests(rule))
+			return refuse(REFUSAL_DENY_RULE, rule);
+		inspect = true;
+	}
+	search = search_host(policy->network.allow, access->host);
+	while ((rule = rule_search_next(&search))) {
+		if (ports_contain(&rule->ports, access->port)) {
+			inspect |= rule->inspect;
+			if (!verdict.rule || carriage_of(rule) < verdict.carriage)
+				verdict = (struct verdict){ REFUSAL_NONE, rule, carriage_of(rule) };
+		} else if (!verdict.rule) {
+			verdict.refusal = REFUSAL_PORT;
+		}
+	}
+	if (verdict.rule && (inspect || is_inspected_anyway(policy, access)))
+		verdict.carriage = CARRY_REQUESTS;
+	return verdict;
+}
+
+static bool has_method(const struct rule *rule, struct slice method, bool any_case)
+{
+	strings_each(listed, &rule->methods)
+		if (any_case ? slice_equal_nocase(slice_of(*listed), method)
+			     : slice_equal(slice_of(*listed), method))
+			return true;
+	return rule->methods.count == 0;
+}
+
+static struct verdict apply_denials(const struct rule_set *set, const struct access *access,
+				    struct path_readings *path)
+{
+	struct rule_search search = search_host(set, access->host);
+	struct verdict verdict = { 0 };
+	const struct rule *rule;
+
+	while ((rule = next_on_port(&search, access->port))) {
+		if (!has_method(rule, access->method, true))
+			continue;
+		if (rule->path.text && access->path_form != PATH_PLAIN)
+			verdict = refuse(REFUSAL_AMBIGUOUS_PATH, rule);
+		else if (!rule->path.text || path_pattern_may_match(&rule->path, path))
+			return refuse(REFUSAL_DENY_RULE, rule);
+	}
+	return verdict;
+}
+
+/* For allow rules and for a secret's hosts. */
+static struct verdict apply_grants(const struct rule_set *set, const struct access *access,
+				   struct path_readings *path)
+{
+	struct rule_search search = search_host(set, access->host);
+	const struct rule *rule, *undecided = NULL;
+	enum refusal refusal = REFUSAL_PORT;
+
+	while ((rule = next_on_port(&search, access->port))) {
+		if (!access->tls && ports_need_tls(&rule->ports, access->port))
+			continue;
+		refusal = REFUSAL_REQUEST;
+		if (!has_method(rule, access->method, false))
+			continue;
+		if (rule->path.text && access->path_form != PATH_PLAIN)
+			undecided = rule;
+		else if (!rule->path.text || path_pattern_surely_matches(&rule->path, path))
+			return (struct verdict){ .rule = rule };
+	}
+	return refuse(undecided ? REFUSAL_AMBIGUOUS_PATH : refusal, undecided);
+}
+
+struct verdict judge_request(const struct policy *policy, const struct access *access)
+{
+	scoped_readings struct path_readings path = { .canonical = access->path };
+	struct verdict connection = judge_connection(policy, access), verdict;
+
+	if (connection.refusal)
+		return connection;
+	verdict = apply_denials(policy->network.deny, access, &path);
+	if (!verdict.refusal)
+		verdict = apply_grants(policy->network.allow, access, &path);
+	verdict.carriage = connection.carriage;
+	if (verdict.refusal || access->path_form == PATH_PLAIN || !access->tls)
+		return verdict;
+	for (size_t i = 0; i < policy->secret_count; i++) {
+		struct verdict scope = apply_grants(policy->secrets[i].hosts, access, &path);
+
+		if (scope.refusal == REFUSAL_AMBIGUOUS_PATH)
+			return scope;
+	}
+	return verdict;
+}
+
+bool judge_secret(const struct secret_policy *secret, const struct access *access)
+{
+	scoped_readings struct path_readings path = { .canonical = access->path };
+
+	return access->tls && access->port != PORT_HTTP &&
+	       !apply_grants(secret->hosts, access, &path).refusal;
+}
+
+static bool is_host_itself(const struct access *access, const struct address *address)
+{
+	return access->host->is_address && address_equal(&access->host->address, address);
+}
+
+/*
+ * Requests are judged against the host that the workload named. An address reached under another
+ * name escapes that, so there a deny rule's methods and path cannot narrow it.
+ */
+static const struct rule *find_address_denial(const struct policy *policy,
+					      const struct access *access,
+					      const struct address *address)
+{
+	struct host_pattern host = { .kind = HOST_SUBNET, .subnet = { *address, SUBNET_SINGLE } };
+	struct rule_search search = rule_search(policy->network.deny, host);
+	const struct rule *rule;
+
+	do
+		rule = next_on_port(&search, access->port);
+	while (rule && rule_reads_requests(rule) && is_host_itself(access, address));
+	return rule;
+}
+
+/* An allow rule whose author can only have meant a guarded address such as this one. */
+static const struct rule *find_deliberate_grant(const struct policy *policy,
+						const struct access *access)
+{
+	struct rule_search search = search_host(policy->network.allow, access->host);
+	const struct rule *rule, *narrow = NULL;
+	bool swept_in = false;
+
+	while ((rule = next_on_port(&search, access->port))) {
+		if (rule->host.subnet.prefix != SUBNET_SINGLE &&
+		    !special_subnet(&rule->host.subnet))
+			swept_in = true;
+		else if (rule_reads_requests(rule))
+			narrow = rule;
+		else
+			return rule;
+	}
+	/* A grant of a few requests must not open the address to all that 0.0.0.0/0 allows. */
+	return swept_in ? NULL : narrow;
+}
+
+struct verdict judge_address(const struct policy *policy, const struct access *access,
+			     const struct address *address, bool own)
+{
+	struct address reached[1 + UNWRAPPED_MAX] = { *address };
+	size_t count = 1 + special_unwrap(address, reached + 1);
+	const struct rule *rule = NULL;
+
+	for (size_t i = 0; i < count; i++) {
+		const struct rule *deny = find_address_denial(policy, access, &reached[i]);
+
+		if (deny)
+			return refuse(REFUSAL_DENY_RULE, deny);
+	}
+	if (!own && !special_kind(address))
+		return (struct verdict){ 0 };
+	for (size_t i = 0; i < policy->network.private_count; i++)
+		if (subnet_contains(&policy->network.private_subnets[i], address))
+			return (struct verdict){ 0 };
+	if (is_host_itself(access, address))
+		rule = find_deliberate_grant(policy, access);
+	return rule ? (struct verdict){ .rule = rule } : refuse(REFUSAL_PRIVATE_ADDRESS, NULL);
+}

@@ -1,0 +1,16 @@
+/* Reading a policy file, and those that it includes. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "lib/policy/keys.h"
+
+struct policy_file {
+	const struct policy_file *includer;
+	struct slice directory; /* absolute */
+	dev_t device;
+	ino_t inode;
+};
+
+/* Merges in the policy that --policy or `include` names. */
+text_reader load_policy;

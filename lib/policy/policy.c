@@ -1,0 +1,95 @@
+#include "lib/policy/policy.h"
+
+#include "lib/base/alloc.h"
+#include "lib/policy/advice.h"
+#include "lib/policy/load.h"
+#include "lib/policy/sections.h"
+
+static int read_version(struct reader *reader, const char *text, void *policy)
+{
+	(void)policy;
+	if (strcmp(text, "1") == 0 || strcmp(text, "1.0") == 0)
+		return 0;
+	return error_set(reader->err, "version '%.64s' is unknown; write 1, or use a newer exeat",
+			 text);
+}
+
+static void print_version(struct printer *printer, const void *policy)
+{
+	(void)policy;
+	print_word(printer, "1");
+}
+
+/* Includes come early, so that a file's own scalars win over theirs. */
+const struct key policy_keys[] = {
+	{ "version", .text = read_version, .print = print_version },
+	{ "include", .each = load_policy },
+	{ "network", .keys = network_keys },
+	{ "secrets", .node = secrets_read, .print = secrets_print },
+	{ "files", .keys = files_keys },
+	{ "env", .keys = env_keys },
+	{ 0 },
+};
+
+static const struct {
+	const char *name;
+	text_reader *read;
+	const char *implied_value;
+} flags[] = {
+	[FLAG_POLICY] = { "--policy", load_policy, NULL },
+	[FLAG_ALLOW] = { "--allow", network_add_allow, NULL },
+	[FLAG_DENY] = { "--deny", network_add_deny, NULL },
+	[FLAG_SECRET] = { "--secret", secrets_add_flag, NULL },
+	[FLAG_READ] = { "--read", files_add_read, NULL },
+	[FLAG_WRITE] = { "--write", files_add_write, NULL },
+	[FLAG_ENV] = { "--env", env_add_flag, NULL },
+	[FLAG_INSPECT] = { "--inspect", network_set_inspect, "all" },
+};
+
+struct policy *policy_new(void)
+{
+	struct policy *policy = xalloc(sizeof(*policy));
+
+	network_init(&policy->network);
+	return policy;
+}
+
+void policy_free(struct policy *policy)
+{
+	if (!policy)
+		return;
+	network_free(&policy->network);
+	secrets_free(policy);
+	files_free(&policy->files);
+	env_free(&policy->env);
+	strings_free(&policy->sources);
+	strings_free(&policy->warnings);
+	strings_free(&policy->notes);
+	free(policy);
+}
+
+int policy_add_flag(struct policy *policy, enum policy_flag flag, const char *value,
+		    struct error *err)
+{
+	struct reader reader = { .policy = policy, .name = flags[flag].name, .err = err };
+
+	if (flags[flag].read(&reader, value ? value : flags[flag].implied_value, policy) == 0)
+		return 0;
+	/* An error about a policy file names the file, which says more than the flag would. */
+	return flag == FLAG_POLICY ? -1 : error_prefix(err, "%s", reader.name);
+}
+
+int policy_finish(struct policy *policy, struct error *err)
+{
+	/* Advice is for the rules that the user wrote, so it precedes those that secrets add. */
+	advise_on_redundancy(policy);
+	if (secrets_finish(policy, err) < 0 || network_finish(&policy->network, err) < 0)
+		return -1;
+	advise_on_wildcards(policy);
+	return 0;
+}
+
+void policy_print(const struct policy *policy, struct buffer *out)
+{
+	print_keys(&(struct printer){ .out = out }, policy_keys, policy);
+}

@@ -1,0 +1,143 @@
+/* Refusals in words. */
+#include "lib/base/text.h"
+#include "lib/policy/judge.h"
+#include "lib/policy/rule.h"
+#include "lib/policy/special.h"
+
+const char *refusal_name(enum refusal refusal)
+{
+	static const char *const names[] = {
+		[REFUSAL_NONE] = "allowed",
+		[REFUSAL_HOST] = "host-not-allowed",
+		[REFUSAL_PORT] = "port-not-allowed",
+		[REFUSAL_REQUEST] = "request-not-allowed",
+		[REFUSAL_DENY_RULE] = "deny-rule",
+		[REFUSAL_AMBIGUOUS_PATH] = "ambiguous-path",
+		[REFUSAL_PRIVATE_ADDRESS] = "private-address",
+	};
+
+	return names[refusal];
+}
+
+static bool needs_port_spelled(const struct access *access)
+{
+	if (access->port == PORT_HTTPS)
+		return access->method.len && !access->tls;
+	return access->port != 0 && access->port != PORT_HTTP;
+}
+
+static struct rule_draft draft_for_connection(const struct access *access)
+{
+	struct rule_draft draft = { .host = host_pattern_of(access->host) };
+
+	if (needs_port_spelled(access))
+		draft.ports = (struct ports){ PORTS_SPELLED, access->port, access->port };
+	return draft;
+}
+
+static bool suggest(const struct rule_draft *draft, struct buffer *remedy)
+{
+	struct error ignored;
+	struct rule *rule = rule_new(draft, &ignored);
+
+	if (!rule)
+		return false;
+	buffer_add_text(remedy, "add --allow ");
+	text_add_shell_word(remedy, slice_of(rule->text));
+	rule_free(rule);
+	return true;
+}
+
+static void suggest_connection(const struct access *access, struct buffer *remedy)
+{
+	struct rule_draft draft = draft_for_connection(access);
+
+	suggest(&draft, remedy);
+}
+
+/* Leaves out a method or a path that no rule can spell, so that the remedy always works. */
+static void suggest_request(const struct access *access, struct buffer *remedy)
+{
+	scoped_draft struct rule_draft draft = draft_for_connection(access);
+	struct error ignored;
+
+	if (rule_draft_add_method(&draft, access->method, &ignored) < 0 ||
+	    !slice_equal(slice_of(draft.methods.items[0]), access->method))
+		strings_free(&draft.methods);
+	if (access->path_form == PATH_PLAIN)
+		draft.path = access->path;
+	if (suggest(&draft, remedy))
+		return;
+	draft.path = SLICE("");
+	suggest(&draft, remedy);
+}
+
+static void explain_deny_rule(const struct rule *rule, const struct address *address,
+			      struct buffer *detail, struct buffer *remedy)
+{
+	char text[ADDRESS_TEXT_MAX];
+
+	buffer_format(detail, "the deny rule '%s' (%s) covers %s", rule->text, rule->origin,
+		      address ? address_format(address, text) : "it");
+	if (rule->column) {
+		buffer_format(remedy, "remove or narrow the rule at %s", rule->origin);
+	} else {
+		buffer_add_text(remedy, "remove or narrow --deny ");
+		text_add_shell_word(remedy, slice_of(rule->text));
+	}
+}
+
+static void explain_private_address(const struct access *access, const struct address *address,
+				    struct buffer *detail, struct buffer *remedy)
+{
+	const char *kind = special_kind(address);
+	char text[ADDRESS_TEXT_MAX];
+
+	address_format(address, text);
+	if (kind)
+		buffer_format(detail, "%s is not a public address (%s)", text, kind);
+	else
+		buffer_format(detail, "%s is one of this machine's own addresses", text);
+	if (access->host->is_address) {
+		suggest_connection(access, remedy);
+		buffer_add_text(remedy, ", or ");
+	}
+	buffer_format(remedy, "add \"%s\" to network.private in a policy file", text);
+}
+
+void verdict_explain(const struct verdict *verdict, const struct access *access,
+		     const struct address *address, struct buffer *detail, struct buffer *remedy)
+{
+	switch (verdict->refusal) {
+	case REFUSAL_NONE:
+		break;
+	case REFUSAL_HOST:
+		buffer_add_text(detail, "no rule allows this host");
+		suggest_connection(access, remedy);
+		break;
+	case REFUSAL_PORT:
+		buffer_format(detail, "no rule allows %sport %u of this host",
+			      access->method.len && !access->tls ? "plain HTTP on " : "",
+			      access->port);
+		suggest_connection(access, remedy);
+		break;
+	case REFUSAL_REQUEST:
+		buffer_add_text(detail, "no rule allows this method and path");
+		suggest_request(access, remedy);
+		break;
+	case REFUSAL_DENY_RULE:
+		explain_deny_rule(verdict->rule, address, detail, remedy);
+		break;
+	case REFUSAL_AMBIGUOUS_PATH:
+		buffer_format(detail,
+			      "servers disagree on what this path names, so the rule '%s' (%s) "
+			      "cannot judge it",
+			      verdict->rule->text, verdict->rule->origin);
+		buffer_add_text(remedy, "send it without dot segments, backslashes or odd escapes, "
+					"or take the path out of that rule");
+		break;
+	case REFUSAL_PRIVATE_ADDRESS:
+		explain_private_address(access, address, detail, remedy);
+		break;
+	}
+}
