@@ -1,0 +1,54 @@
+"""One world for each worker, and a fresh scene in it for each test.
+
+This is not in e2e/ because pytest would find it there only after starting its workers.
+"""
+import os
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("world", "checks")
+
+from world import World, enclose  # noqa: E402 (must follow the line above)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_configure(config):
+    # xdist's workers are born inside their controller's enclosure.
+    if not hasattr(config, "workerinput"):
+        enclose()
+
+
+@pytest.fixture(scope="session")
+def exeat_binary():
+    if "EXEAT" not in os.environ:
+        pytest.exit("set EXEAT to the program's path, or use ./dev test", returncode=2)
+    return Path(os.environ["EXEAT"]).resolve(strict=True)
+
+
+@pytest.fixture(scope="session")
+def empty_world(exeat_binary):
+    return World(exeat_binary)
+
+
+@pytest.fixture
+def world(empty_world):
+    with empty_world.scene():
+        yield empty_world
+
+
+@pytest.fixture
+def user(world):
+    return world.user
+
+
+@pytest.fixture
+def exeat(world):
+    return world.exeat
+
+
+@pytest.fixture
+def root_exeat(world):
+    if os.geteuid() != 0:
+        pytest.skip("NOT TESTED: exeat run by real root; run the tests as root to cover it")
+    return world.exeat_as_root()

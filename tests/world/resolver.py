@@ -1,0 +1,49 @@
+"""The internet's name server, which records what it is asked."""
+import socket
+import threading
+from typing import Sequence
+
+import dnslib
+
+from .network import ROUTER_V4, Namespace
+
+
+class Resolver:
+    def __init__(self, internet: Namespace) -> None:
+        self.queries: list[tuple[str, str]] = []
+        self._answers: dict[str, list[Sequence[str]]] = {}
+        self._socket = internet.bind(ROUTER_V4, 53, socket.SOCK_DGRAM)
+        threading.Thread(target=self._serve, daemon=True).start()
+
+    def set(self, name: str, *addresses: str) -> None:
+        self.set_in_turn(name, addresses)
+
+    def set_in_turn(self, name: str, *answers: Sequence[str]) -> None:
+        """Move on to the next answer after each A query; the last one stays."""
+        self._answers[name] = list(answers)
+
+    def reset(self) -> None:
+        self._answers.clear()
+        self.queries.clear()
+
+    def _reply_to(self, query: dnslib.DNSRecord) -> dnslib.DNSRecord:
+        name, kind = str(query.q.qname).rstrip(".").lower(), dnslib.QTYPE[query.q.qtype]
+        self.queries.append((name, kind))
+        reply = query.reply()
+        answers = self._answers.get(name)
+        if answers is None:
+            reply.header.rcode = dnslib.RCODE.NXDOMAIN
+            return reply
+        for address in answers.pop(0) if kind == "A" and len(answers) > 1 else answers[0]:
+            if kind == ("AAAA" if ":" in address else "A"):
+                data = getattr(dnslib, kind)(address)
+                reply.add_answer(dnslib.RR(query.q.qname, query.q.qtype, rdata=data))
+        return reply
+
+    def _serve(self) -> None:
+        while True:
+            packet, sender = self._socket.recvfrom(65535)
+            try:
+                self._socket.sendto(self._reply_to(dnslib.DNSRecord.parse(packet)).pack(), sender)
+            except dnslib.DNSError:
+                self.queries.append((repr(packet), "malformed"))
