@@ -34,9 +34,7 @@ class Exeat:
 
     def __call__(self, *args: Argument, **options: Any) -> Process:
         """Run `exeat ARGS` to its end."""
-        process = self.start(*args, **options)
-        assert process.ends(), f"still running: {process!r}"
-        return process
+        return self.start(*args, **options).finished()
 
     def policy(self, **sections: object) -> list[str]:
         """Save a policy outside the workspace, and return the flags that name it."""

@@ -98,11 +98,14 @@ class Process(Task):
     def stderr(self) -> str:
         return _contents(self._stderr).decode(errors="replace")
 
+    def finished(self) -> "Process":
+        assert self.ends(), f"still running: {self!r}"
+        return self
+
     @property
     def status(self) -> int:
         """Waits for the end. Death by a signal is negative, unlike an exit with 128 + signal."""
-        assert self.ends(), f"still running: {self!r}"
-        return self._child.wait()
+        return self.finished()._child.wait()
 
     def succeeded(self) -> str:
         """Insist on status 0, and return standard output."""

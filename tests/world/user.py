@@ -3,7 +3,7 @@ import os
 import shutil
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Mapping, Optional, Union
+from typing import Mapping, Optional, Sequence, Union
 
 from .files import HOMES
 from .process import Argument, Input, Process
@@ -59,7 +59,7 @@ class User:
                 "--"]
 
     def start(self, *argv: Argument, env: Environment = None, cwd: Argument = ".",
-              stdin: Input = b"", via: tuple[str, ...] = ()) -> Process:
+              stdin: Input = b"", via: Sequence[str] = ()) -> Process:
         """via is a command that runs first, with the harness's privileges, and executes ours."""
         process = Process([*via, *self._become(), *argv], {**self.env, **(env or {})},
                           self.path(cwd), stdin)

@@ -1,0 +1,1 @@
+"""Benchmarks. Each module here is one, named for its file, with a function measure(world)."""

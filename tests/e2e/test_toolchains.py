@@ -1,0 +1,86 @@
+"""Toolchains on the caller's PATH run inside, read-only and without their credentials."""
+import pytest
+
+from checks import CANARY
+
+
+def script(user, path, body):
+    return user.write(path, f"#!/bin/sh\n{body}\n", 0o755)
+
+
+def pyenv(user):
+    script(user, "~/.pyenv/versions/3.99/bin/tool", 'cat "${0%/bin/*}/lib/answer"')
+    user.write("~/.pyenv/versions/3.99/lib/answer", "works")
+    user.write("~/.pyenv/version", "3.99")
+    root = user.path("~/.pyenv")
+    script(user, "~/.pyenv/libexec/pyenv", f'exec {root}/versions/$(cat {root}/version)/bin/tool')
+    return script(user, "~/.pyenv/shims/tool", f"exec {root}/libexec/pyenv").parent
+
+
+def nvm(user):
+    prefix = "~/.nvm/versions/node/v99.0.0"
+    script(user, f"{prefix}/lib/node_modules/tool/cli.js", "printf works")
+    return user.symlink(f"{prefix}/bin/tool", "../lib/node_modules/tool/cli.js").parent
+
+
+def cargo(user):
+    script(user, "~/.rustup/toolchains/stable/bin/tool", "printf works")
+    script(user, "~/.cargo/bin/rustup", 'exec "$HOME/.rustup/toolchains/stable/bin/tool"')
+    return user.symlink("~/.cargo/bin/tool", "rustup").parent
+
+
+def pipx(user):
+    venv = "~/.local/share/pipx/venvs/tool"
+    user.write(f"{venv}/lib/answer", "works")
+    target = script(user, f"{venv}/bin/tool", f"cat {user.path(venv)}/lib/answer")
+    return user.symlink("~/.local/bin/tool", target).parent
+
+
+def plain_bin(user):
+    return script(user, "~/bin/tool", "printf works").parent
+
+
+CREDENTIALS = ["~/.cargo/credentials.toml", "~/.cargo/credentials", "~/.npmrc", "~/.pypirc",
+               "~/.local/share/keyrings/login.keyring", "~/.local/state/history", "~/.ssh/id"]
+
+
+def on_path(user, *directories):
+    return {"PATH": ":".join([*map(str, directories), user.env["PATH"]])}
+
+
+@pytest.mark.parametrize("install", [pyenv, nvm, cargo, pipx, plain_bin])
+def test_a_toolchain_runs_read_only_and_without_credentials(exeat, user, install):
+    directory = install(user)
+    for path in CREDENTIALS:
+        user.write(path, CANARY)
+    env = on_path(user, directory)
+    assert user.run("tool", env=env) == "works"
+
+    assert exeat("run", "--", "tool", env=env).succeeded() == "works"
+    box = exeat.sandbox(env=env)
+    assert box.run("grep", "-r", CANARY, user.home).stdout == ""
+    for path in (directory / "tool", directory / "new"):
+        with pytest.raises(OSError):
+            box.write(path, "changed")
+
+
+def test_a_toolchain_that_is_not_on_the_path_is_absent(exeat, user):
+    pyenv(user)
+    assert exeat.sandbox().listdir(user.home) == ["project"]
+
+
+def test_odd_path_entries_neither_stop_the_launch_nor_expose_the_home(exeat, user):
+    user.write("~/.ssh/id", CANARY)
+    user.write("~/.netrc", CANARY)
+    env = on_path(user, user.home, "/home", "/", "", ".", "..", "/missing",
+                  user.write("~/file", ""), user.symlink("~/loop", "loop"))
+    assert exeat.sandbox(env=env).run("grep", "-r", CANARY, user.home).stdout == ""
+
+
+def test_a_link_planted_in_the_workspace_does_not_expose_its_target_to_the_next_run(exeat, user):
+    key = user.write("~/.ssh/id", CANARY, 0o700)
+    user.symlink(".venv/bin/tool", key)
+    user.symlink("node_modules/.bin", key.parent)
+    box = exeat.sandbox(env=on_path(user, user.path(".venv/bin"), user.path("node_modules/.bin")))
+    assert box.run("cat", key, ".venv/bin/tool", "node_modules/.bin/id").stdout == ""
+    box.write(".venv/bin/new", "the workspace stays writable")
