@@ -7,6 +7,7 @@ MIB = 1 << 20
 TOTAL_MIB = 1024
 READER_MIB_PER_SECOND = 100
 SAMPLE_EVERY_MIB = 16
+MODES: dict[str, list[str]] = {"relayed": [], "inspected": ["--inspect"]}
 
 
 def read_slowly(exchange: Exchange) -> None:
@@ -44,7 +45,7 @@ def measure(world: World) -> None:
     world.web("ok.test", handler=read_slowly)
     print(f"{'MiB':12}" + "".join(f"{title:>9}" for title in
                                   ("before", "at 25%", "at 50%", "at 100%", "peak")))
-    for mode, flags in ("relayed", []), ("inspected", ["--inspect"]):
+    for mode, flags in MODES.items():
         box = world.exeat.sandbox("--allow", "ok.test", *flags)
         samples = upload(box)
         box.finish()

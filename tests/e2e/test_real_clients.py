@@ -3,8 +3,12 @@ import pytest
 
 from checks import CANARY, denial_lines, with_secret
 from world import AuditLog
+from world.files import BUNDLE
 from world.git_server import basic, git, git_backend
 from world.nginx import start_nginx
+
+# On a relayed connection Node meets the world's authority, which its built-in roots lack.
+WORLD_ROOTS = f"NODE_EXTRA_CA_CERTS={BUNDLE}"
 
 # Each is given a URL, sends $TOKEN if there is one, and prints the body.
 CLIENTS = {
@@ -25,8 +29,8 @@ fetch(process.argv[1], {headers}).then(r => r.text()).then(t => process.stdout.w
 def test_an_agent_reaches_allowed_hosts_and_uses_a_secret_it_never_sees(world, exeat, user, client):
     allowed, api, denied = world.web("ok.test"), world.web("api.test"), world.web("no.test")
     user.write("fetch", f"#!/bin/sh\n{CLIENTS[client]}", 0o755)
-    user.write("agent.sh", """#!/bin/sh -e
-        env -u TOKEN ./fetch https://ok.test/
+    user.write("agent.sh", f"""#!/bin/sh -e
+        env -u TOKEN {WORLD_ROOTS} ./fetch https://ok.test/
         ./fetch https://api.test/user
         ./fetch https://no.test/ 2>/dev/null || echo refused
         env >environment
@@ -48,10 +52,10 @@ def test_an_agent_reaches_allowed_hosts_and_uses_a_secret_it_never_sees(world, e
 
 @pytest.mark.parametrize("client", CLIENTS)
 @pytest.mark.parametrize("scheme", ["http", "https"])
-def test_capture_needs_nothing_in_the_environment(world, exeat, client, scheme):
+def test_capture_needs_no_proxy_variables(world, exeat, client, scheme):
     world.web("ok.test")
     run = exeat("run", "-a", "ok.test", "--", "env", "-i", "PATH=/usr/local/bin:/usr/bin",
-                "/bin/sh", "-c", CLIENTS[client], "-", f"{scheme}://ok.test/")
+                WORLD_ROOTS, "/bin/sh", "-c", CLIENTS[client], "-", f"{scheme}://ok.test/")
     assert run.succeeded() == "hello\n"
 
 
