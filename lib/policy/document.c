@@ -6,9 +6,6 @@
 #include "lib/base/table.h"
 #include "lib/policy/syntax_error.h"
 
-#define obstack_chunk_alloc xalloc
-#define obstack_chunk_free free
-
 #define scoped_keys __attribute__((cleanup(forget_keys)))
 
 struct builder {
@@ -286,7 +283,7 @@ int document_parse(struct document *document, struct slice text, size_t *text_us
 
 	builder.text_used = text_used;
 	*document = (struct document){ .memory = xalloc(sizeof(struct obstack)) };
-	obstack_init(document->memory);
+	obstack_specify_allocation(document->memory, 0, _Alignof(struct node), xalloc, free);
 	if (!yaml_parser_initialize(&builder.parser))
 		return error_set(err, "out of memory");
 	yaml_parser_set_encoding(&builder.parser, YAML_UTF8_ENCODING);

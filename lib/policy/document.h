@@ -8,6 +8,9 @@
 #define DOCUMENT_DEPTH_MAX 64
 #define DOCUMENT_NODES_MAX 2000000
 
+/* In UTF-8. It comes along when a policy is copied from a web page. */
+#define NO_BREAK_SPACE "\xc2\xa0"
+
 enum node_kind {
 	NODE_NULL,
 	NODE_TEXT,
@@ -21,12 +24,12 @@ struct position {
 
 struct node {
 	enum node_kind kind;
+	uint32_t weight; /* roughly its length if its aliases were written out */
 	struct position position;
 	const char *text;	  /* as written, even for a null; empty for a list or a map */
 	const struct node *first; /* a list's first item, or a map's first key */
 	const struct node *next;  /* the next item or key */
 	const struct node *value; /* of a key */
-	size_t weight;		  /* roughly its length if its aliases were written out */
 };
 
 struct document {

@@ -97,22 +97,23 @@ static bool is_ascii(struct slice text)
 
 static int add_unicode_label(struct slice label, struct buffer *out, struct error *err)
 {
-	scoped_free char *terminated = slice_dup(label);
+	scoped_free char *typed = slice_dup(label);
 	char *ascii = NULL;
-	int status = idn2_to_ascii_8z(terminated, &ascii, IDN2_NFC_INPUT | IDN2_NONTRANSITIONAL);
-	bool has_star;
+	int status = idn2_to_ascii_8z(typed, &ascii, IDN2_NFC_INPUT | IDN2_NONTRANSITIONAL);
+	/* Punycode reorders a label, and some other characters become a '*' on the way. */
+	bool has_star = strchr(typed, '*') || (status == IDN2_OK && strchr(ascii, '*'));
 
-	if (status != IDN2_OK)
-		return error_set(err, "'%s' cannot be part of a host name (%s); retype it",
-				 terminated, idn2_strerror(status));
-	/* Punycode reorders a label, so a '*' in it would stand for something else. */
-	has_star = strchr(ascii, '*') != NULL;
-	buffer_add_text(out, ascii);
-	idn2_free(ascii);
+	if (status == IDN2_OK) {
+		buffer_add_text(out, ascii);
+		idn2_free(ascii);
+	}
 	if (has_star)
 		return error_set(err,
 				 "'%s' mixes '*' with Unicode; give a plain * a label of its own",
-				 terminated);
+				 typed);
+	if (status != IDN2_OK)
+		return error_set(err, "'%s' cannot be part of a host name (%s); retype it", typed,
+				 idn2_strerror(status));
 	return 0;
 }
 

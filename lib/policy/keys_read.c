@@ -83,7 +83,7 @@ static int refuse_key(struct reader *reader, const struct node *unknown, const s
 		suggestion_consider(&suggestion, key->name);
 		buffer_format(&known, "%s%s", known.len ? ", " : "", key->name);
 	}
-	if (strstr(unknown->text, "\xc2\xa0"))
+	if (strstr(unknown->text, NO_BREAK_SPACE))
 		return error_remedy(reader->err, "replace its no-break spaces with ordinary ones");
 	if (suggestion.best)
 		return error_remedy(reader->err, "did you mean '%s'?", suggestion.best);

@@ -21,6 +21,13 @@ static bool places_have(const struct places *places, size_t at)
 	return places->words[at / WORD_BITS] >> (at % WORD_BITS) & 1;
 }
 
+static bool places_left(const struct places *places)
+{
+	static const struct places none;
+
+	return memcmp(places, &none, sizeof(none)) != 0;
+}
+
 static void places_unite(struct places *places, const struct places *more)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(places->words); i++)
@@ -42,87 +49,80 @@ static void reach(struct places *places, struct slice pattern, size_t at)
 }
 
 /* Follows one character of the path from one place. */
-typedef void step_function(struct slice pattern, size_t at, unsigned int c, struct places *next);
-
-static void step_exactly(struct slice pattern, size_t at, unsigned int c, struct places *next)
+static void step(struct slice pattern, size_t at, unsigned int c, struct places *next)
 {
 	struct slice rest = slice_skip(pattern, at);
 
 	if (slice_starts(rest, SLICE("*"))) {
 		if ((c & ~PATH_ESCAPED) != '/' || slice_starts(rest, SLICE("**")))
 			reach(next, pattern, at);
-	} else if (rest.len && path_take_character(&rest) == c) {
+	} else if (rest.len && path_take_character(&rest) == (c == SOFT_SLASH ? '/' : c)) {
 		reach(next, pattern, pattern.len - rest.len);
 	}
 }
 
-static void step_loosely(struct slice pattern, size_t at, unsigned int c, struct places *next)
-{
-	if (c == SOFT_SLASH) {
-		step_exactly(pattern, at, c, next);
-		c = '/';
-	}
-	if (c == '/' && at > 0 && pattern.at[at - 1] == '/')
-		reach(next, pattern, at);
-	step_exactly(pattern, at, c, next);
-}
-
-/* Returns false when no place is left. */
-static bool advance(struct places *places, struct slice pattern, unsigned int c,
-		    step_function *step)
+static void advance(struct places *places, struct slice pattern, unsigned int c)
 {
 	struct places next = { 0 };
-	bool alive = false;
 
-	for (size_t i = 0; i <= pattern.len / WORD_BITS; i++) {
+	for (size_t i = 0; i <= pattern.len / WORD_BITS; i++)
 		for (uint64_t word = places->words[i]; word; word &= word - 1)
 			step(pattern, i * WORD_BITS + (size_t)__builtin_ctzll(word), c, &next);
-		alive = alive || next.words[i];
-	}
 	*places = next;
-	return alive;
 }
 
-static bool matches_exactly(struct slice pattern, struct slice path)
+static bool matches_exactly(const char *text, struct slice path)
 {
+	struct slice pattern = { text, strlen(text) };
 	struct places places = { 0 };
 
 	reach(&places, pattern, 0);
-	while (path.len)
-		if (!advance(&places, pattern, path_take_character(&path), step_exactly))
-			return false;
+	while (path.len && places_left(&places))
+		advance(&places, pattern, path_take_character(&path));
 	return places_have(&places, pattern.len);
 }
 
-static bool matches_loosely(struct slice pattern, struct slice path)
+static bool is_slash(char c)
 {
-	/* Where a server that drops ;parameters would carry on from, at the next slash. */
-	struct places before_parameters = { 0 }, places = { 0 };
+	return c == '/' || c == SOFT_SLASH;
+}
+
+/* Also follows a server that drops ;parameters or empty segments: it resumes at the next slash. */
+static bool matches_loosely(const char *text, struct slice path)
+{
+	struct slice pattern = { text, strlen(text) };
+	struct places places = { 0 }, before_parameters = { 0 }, before_empty_segment = { 0 };
 
 	reach(&places, pattern, 0);
 	for (size_t i = 0; i < path.len; i++) {
-		uint8_t c = (uint8_t)path.at[i];
+		char c = path.at[i];
 
 		if (c == ';')
 			places_unite(&before_parameters, &places);
-		if (c == '/' || c == SOFT_SLASH)
+		if (i > 0 && is_slash(path.at[i - 1]) && (c == ';' || is_slash(c)))
+			places_unite(&before_empty_segment, &places);
+		if (is_slash(c))
 			places_unite(&places, &before_parameters);
-		if (c == '/')
-			before_parameters = (struct places){ 0 };
-		if (!advance(&places, pattern, c, step_loosely) && c == '/')
+		advance(&places, pattern, (uint8_t)c);
+		if (is_slash(c))
+			places_unite(&places, &before_empty_segment);
+		if (c != '/')
+			continue;
+		if (!places_left(&places))
 			return false;
+		before_parameters = before_empty_segment = (struct places){ 0 };
 	}
 	return places_have(&places, pattern.len);
 }
 
 bool path_pattern_surely_matches(const struct path_pattern *pattern, struct path_readings *path)
 {
-	if (!matches_exactly(slice_of(pattern->text), path->canonical))
+	if (!matches_exactly(pattern->text, path->canonical))
 		return false;
 	if (path->tidy.len == 0)
 		path_tidy(path->canonical, &path->tidy);
 	return path->tidy.len == path->canonical.len ||
-	       matches_exactly(slice_of(pattern->tidy), buffer_slice(&path->tidy));
+	       matches_exactly(pattern->tidy, buffer_slice(&path->tidy));
 }
 
 bool path_pattern_may_match(const struct path_pattern *pattern, struct path_readings *path)
@@ -131,7 +131,7 @@ bool path_pattern_may_match(const struct path_pattern *pattern, struct path_read
 		path_decode(path->canonical, SOFT_SLASH, &path->decoded);
 		buffer_add_byte(&path->decoded, '/');
 	}
-	return matches_loosely(slice_of(pattern->decoded), buffer_slice(&path->decoded));
+	return matches_loosely(pattern->decoded, buffer_slice(&path->decoded));
 }
 
 bool path_pattern_covers(const struct path_pattern *wide, const struct path_pattern *narrow)
@@ -144,16 +144,19 @@ bool path_pattern_covers(const struct path_pattern *wide, const struct path_patt
 	       slice_starts(inner, slice_head(outer, outer.len - strlen("**")));
 }
 
-/* Ends in one slash, as the decoded path does, so that a final slash makes no difference. */
+/* Ends in a slash, as the decoded path does, so that a final slash makes no difference. */
 static char *decode_pattern(struct slice canonical)
 {
 	scoped_buffer struct buffer decoded = { 0 };
-	scoped_buffer struct buffer tidy = { 0 };
+	scoped_buffer struct buffer pattern = { 0 };
 
 	path_decode(canonical, '/', &decoded);
-	buffer_add_byte(&decoded, '/');
-	path_tidy(buffer_slice(&decoded), &tidy);
-	return slice_dup(buffer_slice(&tidy));
+	for (struct slice rest = buffer_slice(&decoded), segment; rest.len;) {
+		slice_cut(&rest, '/', &segment);
+		if (segment.len)
+			buffer_format(&pattern, "/%.*s", SLICE_ARGS(segment));
+	}
+	return xformat("%s/", buffer_text(&pattern));
 }
 
 int path_pattern_parse(struct slice text, struct path_pattern *pattern, struct error *err)

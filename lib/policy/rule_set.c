@@ -37,45 +37,54 @@ static void note_prefix(struct rule_set *set, uint8_t prefix)
 	set->prefixes[at] = prefix;
 }
 
-/* A rule for a whole host goes first, because it tends to end a search. */
-static void add_to_bucket(struct table *table, struct slice key, struct rule *rule)
+static struct table *index_for(struct rule_set *set, const struct rule *rule, struct slice *key)
 {
-	struct rule *first = table_get(table, key);
+	if (rule->host.kind == HOST_SUBNET) {
+		note_prefix(set, rule->host.subnet.prefix);
+		*key = subnet_key(&rule->host.subnet);
+		return &set->by_subnet;
+	}
+	*key = host_pattern_suffix(&rule->host);
+	return rule->host.kind == HOST_NAME ? &set->by_name : &set->by_suffix;
+}
 
+/* Equal rules share a bucket, so a rule that is alone in one is spared a place in `by_text`. */
+static bool merge_into_equal(struct rule_set *set, struct rule *first, struct rule *rule)
+{
+	struct rule *equal;
+
+	if (!first->next_in_bucket)
+		table_put(&set->by_text, slice_of(first->text), first);
+	equal = table_get(&set->by_text, slice_of(rule->text));
+	if (!equal) {
+		table_put(&set->by_text, slice_of(rule->text), rule);
+		return false;
+	}
+	equal->inspect |= rule->inspect;
+	equal->grants_itself |= rule->grants_itself;
+	return true;
+}
+
+void rule_set_add(struct rule_set *set, struct rule *rule)
+{
+	struct slice key;
+	struct table *index = index_for(set, rule, &key);
+	struct rule *first = table_get(index, key);
+
+	if (first && merge_into_equal(set, first, rule)) {
+		rule_free(rule);
+		return;
+	}
+	set->rules = xgrow(set->rules, set->count, sizeof(struct rule *));
+	rule->position = set->count++;
+	set->rules[rule->position] = rule;
+	/* A rule for a whole host stays first, because it tends to end a search. */
 	if (first && !rule_reads_requests(first) && rule_reads_requests(rule)) {
 		rule->next_in_bucket = first->next_in_bucket;
 		first->next_in_bucket = rule;
 	} else {
 		rule->next_in_bucket = first;
-		table_put(table, key, rule);
-	}
-}
-
-void rule_set_add(struct rule_set *set, struct rule *rule)
-{
-	struct rule *same = table_get(&set->by_text, slice_of(rule->text));
-
-	if (same) {
-		same->inspect |= rule->inspect;
-		same->grants_itself |= rule->grants_itself;
-		rule_free(rule);
-		return;
-	}
-	table_put(&set->by_text, slice_of(rule->text), rule);
-	set->rules = xgrow(set->rules, set->count, sizeof(struct rule *));
-	rule->position = set->count++;
-	set->rules[rule->position] = rule;
-	switch (rule->host.kind) {
-	case HOST_NAME:
-		add_to_bucket(&set->by_name, rule->host.name, rule);
-		break;
-	case HOST_WILDCARD:
-		add_to_bucket(&set->by_suffix, host_pattern_suffix(&rule->host), rule);
-		break;
-	case HOST_SUBNET:
-		add_to_bucket(&set->by_subnet, subnet_key(&rule->host.subnet), rule);
-		note_prefix(set, rule->host.subnet.prefix);
-		break;
+		table_put(index, key, rule);
 	}
 }
 

@@ -35,6 +35,14 @@ static struct slice line_at(struct slice text, size_t index)
 	return slice_skip(slice_head(text, end), start);
 }
 
+/* One that follows a key's colon makes the key plain text, and it is the next line that fails. */
+static const char *find_no_break_space(struct slice text, size_t line)
+{
+	const char *found = slice_find(line_at(text, line ? line - 1 : 0), SLICE(NO_BREAK_SPACE));
+
+	return found ? found : slice_find(line_at(text, line), SLICE(NO_BREAK_SPACE));
+}
+
 static bool mentions(const char *message, const char *words)
 {
 	return message && strstr(message, words);
@@ -61,6 +69,7 @@ int syntax_error(const yaml_parser_t *parser, struct slice text, struct position
 {
 	struct slice line = line_at(text, parser->problem_mark.line);
 	const char *tab = slice_find(line, SLICE("\t"));
+	const char *no_break_space = find_no_break_space(text, parser->problem_mark.line);
 	const char *remedy = "check the indentation, and put quotes around a value that holds "
 			     "any of : [ ] { } , # *";
 
@@ -76,10 +85,17 @@ int syntax_error(const yaml_parser_t *parser, struct slice text, struct position
 		*where = position_of(text, (size_t)(tab - text.at));
 		return error_set(err, "YAML does not allow a tab here; use spaces");
 	}
+	if (no_break_space) {
+		*where = position_of(text, (size_t)(no_break_space - text.at));
+		return error_set(err,
+				 "YAML does not count a no-break space as a space; replace it");
+	}
 	*where = position_at(parser->problem_mark);
+	if (slice_starts(line, SLICE("```")))
+		return error_set(err, "a Markdown fence is not YAML; remove the lines with ```");
 	if (mentions(parser->problem, "escape") || mentions(parser->problem, "hexdecimal"))
 		remedy = "use single quotes around a value that holds a backslash";
-	if (!parser->context)
+	if (!parser->context || parser->context_mark.line == parser->problem_mark.line)
 		return error_set(err, "%s; %s", parser->problem ? parser->problem : "out of memory",
 				 remedy);
 	return error_set(err, "%s %s that starts on line %zu; %s", parser->problem, parser->context,
