@@ -114,10 +114,25 @@ const char *buffer_text(struct buffer *buffer)
 	return buffer->storage + buffer->start;
 }
 
+void buffer_move(struct buffer *to, struct buffer *from, size_t len)
+{
+	if (to->len == 0 && len == from->len && !to->sensitive && !from->sensitive) {
+		struct buffer emptied = *to;
+
+		*to = *from;
+		*from = emptied;
+		return;
+	}
+	buffer_add(to, slice_head(buffer_slice(from), len));
+	buffer_consume(from, len);
+}
+
 void buffer_consume(struct buffer *buffer, size_t len)
 {
 	if (len > buffer->len)
 		abort();
+	if (buffer->sensitive && len)
+		explicit_bzero(buffer->storage + buffer->start, len);
 	buffer->len -= len;
 	buffer->start = buffer->len ? buffer->start + len : 0;
 }

@@ -6,7 +6,7 @@
 struct buffer {
 	char *storage;
 	size_t start, len, capacity;
-	bool sensitive; /* may hold a secret: storage is wiped before it is given back */
+	bool sensitive; /* may hold a secret: bytes are wiped when consumed or freed */
 };
 
 #define scoped_buffer __attribute__((cleanup(buffer_free)))
@@ -33,6 +33,9 @@ void buffer_add_block(struct buffer *buffer, size_t width, struct slice block);
 
 /* The contents followed by a NUL, valid for as long as buffer_slice() would be. */
 const char *buffer_text(struct buffer *buffer);
+
+/* Moves the first `len` bytes of `from`, without copying where it can. */
+void buffer_move(struct buffer *to, struct buffer *from, size_t len);
 
 void buffer_consume(struct buffer *buffer, size_t len);
 void buffer_clear(struct buffer *buffer);

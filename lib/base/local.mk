@@ -2,13 +2,20 @@ libexeat_a_SOURCES += \
 	lib/base/address.c lib/base/address.h \
 	lib/base/alloc.c lib/base/alloc.h \
 	lib/base/buffer.c lib/base/buffer.h \
+	lib/base/channel.c lib/base/channel.h \
 	lib/base/cursor.h \
+	lib/base/digest.c lib/base/digest.h \
 	lib/base/encoding.c lib/base/encoding.h \
 	lib/base/error.c lib/base/error.h \
 	lib/base/io.c lib/base/io.h \
+	lib/base/landlock.c lib/base/landlock.h \
+	lib/base/loop.c lib/base/loop.h \
+	lib/base/pathname.c lib/base/pathname.h \
+	lib/base/privilege.c lib/base/privilege.h \
 	lib/base/random.c lib/base/random.h \
 	lib/base/report.c lib/base/report.h \
 	lib/base/scope.h \
+	lib/base/secret.c lib/base/secret.h \
 	lib/base/slice.c lib/base/slice.h \
 	lib/base/strings.c lib/base/strings.h \
 	lib/base/table.c lib/base/table.h \

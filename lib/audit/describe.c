@@ -1,0 +1,53 @@
+#include "lib/audit/describe.h"
+
+#include <inttypes.h>
+
+static void add_field(const struct record *record, const char *before, enum audit_field field,
+		      const char *after, struct buffer *out)
+{
+	if (!record_has(record, field))
+		return;
+	buffer_add_text(out, before);
+	buffer_add(out, record_get(record, field));
+	buffer_add_text(out, after);
+}
+
+void describe_subject(const struct record *record, struct buffer *out)
+{
+	struct slice host = record_get(record, FIELD_HOST);
+	bool has_port = record_has(record, FIELD_PORT);
+	bool bracket = has_port && slice_find(host, SLICE(":"));
+
+	if (record->event == EVENT_PACKET)
+		add_field(record, "", FIELD_PROTOCOL, " to ", out);
+	if (record->event == EVENT_LEASE)
+		add_field(record, "secret ", FIELD_SECRET, host.len ? " for " : "", out);
+	add_field(record, "", FIELD_METHOD, " ", out);
+	add_field(record, bracket ? "[" : "", FIELD_HOST, bracket ? "]" : "", out);
+	if (has_port)
+		buffer_format(out, ":%" PRIu64, record->values[FIELD_PORT].number);
+	add_field(record, "", FIELD_PATH, "", out);
+}
+
+bool record_is_trouble(const struct record *record)
+{
+	return record_is_denial(record) || record->event == EVENT_LIMIT ||
+	       record_has(record, FIELD_ERROR) || record_has(record, FIELD_WARNING);
+}
+
+void describe_trouble(const struct record *record, struct buffer *out)
+{
+	if (record->event == EVENT_LIMIT) {
+		add_field(record, "reached the ", FIELD_LIMIT, " limit", out);
+	} else {
+		if (record_is_denial(record))
+			buffer_add_text(out, "denied ");
+		else
+			buffer_add_text(out,
+					record_has(record, FIELD_ERROR) ? "failed " : "warning: ");
+		describe_subject(record, out);
+	}
+	add_field(record, " (from ", FIELD_EXE, ")", out);
+	add_field(record, ": ", FIELD_DETAIL, "", out);
+	add_field(record, "; ", FIELD_REMEDY, "", out);
+}

@@ -1,0 +1,220 @@
+#include "lib/base/channel.h"
+
+#include <poll.h>
+#include <sys/socket.h>
+
+#include "lib/base/cursor.h"
+
+/* A message is its type in one byte, its length in three, and the payload. */
+#define HEADER_SIZE 4
+#define READ_STEP 65536
+
+union fd_control {
+	struct cmsghdr header;
+	char space[CMSG_SPACE(CHANNEL_FDS_MAX * sizeof(int))];
+};
+
+static void add_message(struct buffer *out, unsigned int type, struct slice payload)
+{
+	buffer_add_number(out, 1, type);
+	buffer_add_block(out, 3, payload);
+}
+
+int parcel_send(int socket, unsigned int type, struct slice payload, const int *fds,
+		size_t fd_count)
+{
+	scoped_buffer struct buffer out = { 0 };
+	union fd_control control = { .space = "" };
+	struct iovec piece;
+	struct msghdr message = { .msg_iov = &piece, .msg_iovlen = 1 };
+
+	if (payload.len > CHANNEL_PAYLOAD_MAX || fd_count > CHANNEL_FDS_MAX) {
+		errno = EMSGSIZE;
+		return -1;
+	}
+	add_message(&out, type, payload);
+	if (fd_count) {
+		message.msg_control = &control;
+		message.msg_controllen = CMSG_SPACE(fd_count * sizeof(int));
+		control.header.cmsg_len = CMSG_LEN(fd_count * sizeof(int));
+		control.header.cmsg_level = SOL_SOCKET;
+		control.header.cmsg_type = SCM_RIGHTS;
+		memcpy(CMSG_DATA(&control.header), fds, fd_count * sizeof(int));
+	}
+	while (out.len) {
+		ssize_t sent;
+
+		piece = (struct iovec){ out.storage + out.start, out.len };
+		sent = sendmsg(socket, &message, MSG_NOSIGNAL);
+		if (sent < 0 && errno == EINTR)
+			continue;
+		if (sent < 0)
+			return -1;
+		buffer_consume(&out, (size_t)sent);
+		message.msg_controllen = 0;
+	}
+	return 0;
+}
+
+static void keep_fds(const struct msghdr *message, struct parcel *parcel)
+{
+	const struct cmsghdr *header = CMSG_FIRSTHDR(message);
+
+	if (!header || header->cmsg_level != SOL_SOCKET || header->cmsg_type != SCM_RIGHTS)
+		return;
+	parcel->fd_count = (header->cmsg_len - CMSG_LEN(0)) / sizeof(int);
+	memcpy(parcel->fds, CMSG_DATA(header), parcel->fd_count * sizeof(int));
+}
+
+static int receive_exactly(int socket, int timeout_ms, size_t len, struct parcel *parcel)
+{
+	while (parcel->payload.len < len) {
+		size_t missing = len - parcel->payload.len;
+		union fd_control control;
+		struct iovec piece = { buffer_reserve(&parcel->payload, missing), missing };
+		struct msghdr message = { .msg_iov = &piece,
+					  .msg_iovlen = 1,
+					  .msg_control = &control,
+					  .msg_controllen =
+						  parcel->fd_count ? 0 : sizeof(control) };
+		ssize_t got =
+			poll(&(struct pollfd){ .fd = socket, .events = POLLIN }, 1, timeout_ms);
+
+		if (got == 0) {
+			errno = ETIMEDOUT;
+			return -1;
+		}
+		if (got > 0)
+			got = recvmsg(socket, &message, MSG_CMSG_CLOEXEC);
+		if (got < 0 && errno == EINTR)
+			continue;
+		if (got == 0 || (got < 0 && errno == ECONNRESET))
+			errno = EPIPE;
+		if (got <= 0)
+			return -1;
+		keep_fds(&message, parcel);
+		buffer_commit(&parcel->payload, (size_t)got);
+	}
+	return 0;
+}
+
+int parcel_receive(int socket, int timeout_ms, struct parcel *parcel)
+{
+	struct slice header;
+	uint64_t type, len;
+
+	parcel_free(parcel);
+	if (receive_exactly(socket, timeout_ms, HEADER_SIZE, parcel) < 0)
+		return -1;
+	header = buffer_slice(&parcel->payload);
+	if (!cursor_number(&header, 1, &type) || !cursor_number(&header, 3, &len))
+		abort();
+	parcel->type = (unsigned int)type;
+	buffer_clear(&parcel->payload);
+	return receive_exactly(socket, timeout_ms, len, parcel);
+}
+
+void parcel_free(struct parcel *parcel)
+{
+	while (parcel->fd_count)
+		close_fd(&parcel->fds[--parcel->fd_count]);
+	buffer_free(&parcel->payload);
+}
+
+void channel_stop(struct channel *channel)
+{
+	channel->closed = true;
+	task_cancel(&channel->reader);
+	task_cancel(&channel->writer);
+	buffer_free(&channel->in);
+	buffer_free(&channel->out);
+}
+
+static bool handle_messages(struct channel *channel)
+{
+	struct slice rest = buffer_slice(&channel->in), payload;
+	size_t unhandled = rest.len;
+	uint64_t type;
+
+	while (cursor_number(&rest, 1, &type) && cursor_block(&rest, 3, &payload)) {
+		if (!channel->on_message(channel->context, (unsigned int)type, payload))
+			return false;
+		unhandled = rest.len;
+	}
+	buffer_consume(&channel->in, channel->in.len - unhandled);
+	return true;
+}
+
+bool channel_poll(struct channel *channel)
+{
+	ssize_t got;
+	bool valid;
+
+	if (channel->closed)
+		return false;
+	got = recv(channel->socket, buffer_reserve(&channel->in, READ_STEP), READ_STEP,
+		   MSG_DONTWAIT);
+	if (got < 0 && (errno == EAGAIN || errno == EINTR))
+		return false;
+	buffer_commit(&channel->in, got > 0 ? (size_t)got : 0);
+	valid = got > 0 && handle_messages(channel);
+	if (channel->on_batch_end)
+		channel->on_batch_end(channel->context);
+	if (!valid) {
+		channel_stop(channel);
+		channel->on_close(channel->context);
+	}
+	return valid;
+}
+
+static void on_readable(void *context)
+{
+	struct channel *channel = context;
+
+	channel->paused = channel->backlog_max && channel->out.len > channel->backlog_max;
+	if (channel->paused)
+		task_cancel(&channel->reader);
+	else
+		channel_poll(channel);
+}
+
+void channel_flush(struct channel *channel, bool wait)
+{
+	while (channel->out.len) {
+		ssize_t sent = send(channel->socket, buffer_slice(&channel->out).at,
+				    channel->out.len, MSG_NOSIGNAL | (wait ? 0 : MSG_DONTWAIT));
+
+		if (sent < 0 && errno == EAGAIN) {
+			task_watch(&channel->writer, channel->socket, EV_WRITE);
+			return;
+		}
+		/* If the other side has gone, the reader finds out, after its last messages. */
+		if (sent >= 0 || errno != EINTR)
+			buffer_consume(&channel->out, sent < 0 ? channel->out.len : (size_t)sent);
+	}
+	task_cancel(&channel->writer);
+	if (channel->paused && !channel->closed)
+		task_watch(&channel->reader, channel->socket, EV_READ);
+	channel->paused = false;
+}
+
+static void on_writable(void *context)
+{
+	channel_flush(context, false);
+}
+
+void channel_start(struct channel *channel, int socket)
+{
+	channel->socket = socket;
+	task_init(&channel->reader, on_readable, channel);
+	task_init(&channel->writer, on_writable, channel);
+	task_watch(&channel->reader, socket, EV_READ);
+}
+
+void channel_send(struct channel *channel, unsigned int type, struct slice payload)
+{
+	if (channel->closed)
+		return;
+	add_message(&channel->out, type, payload);
+	task_wake(&channel->writer);
+}

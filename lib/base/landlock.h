@@ -1,0 +1,28 @@
+/* Landlock, at whatever ABI the running kernel has. */
+#pragma once
+
+#include <linux/landlock.h>
+#include <stdint.h>
+
+#include "lib/base/scope.h"
+
+/* Newer than the oldest headers that we build with. */
+#define LANDLOCK_FS_REFER (UINT64_C(1) << 13)
+#define LANDLOCK_FS_TRUNCATE (UINT64_C(1) << 14)
+#define LANDLOCK_FS_IOCTL_DEV (UINT64_C(1) << 15)
+#define LANDLOCK_FS_RESOLVE_UNIX (UINT64_C(1) << 16)
+#define LANDLOCK_SCOPED_ABSTRACT_SOCKETS UINT64_C(1)
+#define LANDLOCK_SCOPED_SIGNALS UINT64_C(2)
+
+/* 0 if the kernel has no Landlock. */
+int landlock_abi(void);
+
+/* Every file right that this ABI knows. */
+uint64_t landlock_file_rights(int abi);
+
+/* A ruleset that denies `rights` unless granted. `scopes` is ignored where the ABI has none. */
+int landlock_begin(int abi, uint64_t rights, uint64_t scopes);
+
+/* Rights that make sense only for directories are left out for any other file. */
+MUST_CHECK int landlock_grant(int ruleset, int file, uint64_t rights);
+MUST_CHECK int landlock_enforce(int ruleset);

@@ -1,0 +1,88 @@
+#include "lib/base/loop.h"
+
+#include <string.h>
+#include <time.h>
+
+#include "lib/base/alloc.h"
+#include "lib/base/report.h"
+
+/* Tasks that keep waking each other must not keep the loop from looking at its descriptors. */
+#define TASKS_PER_TURN 128
+
+static struct event_base *base;
+
+void loop_init(void)
+{
+	struct event_config *config = xcheck(event_config_new());
+
+	event_config_set_flag(config, EVENT_BASE_FLAG_NOLOCK | EVENT_BASE_FLAG_IGNORE_ENV);
+	event_config_require_features(config, EV_FEATURE_ET);
+	event_config_set_max_dispatch_interval(config, NULL, TASKS_PER_TURN, 0);
+	base = event_base_new_with_config(config);
+	event_config_free(config);
+	if (!base)
+		fatal("cannot create an event loop: %s", strerror(errno));
+}
+
+void loop_run(void)
+{
+	if (event_base_loop(base, EVLOOP_NO_EXIT_ON_EMPTY) < 0)
+		fatal("the event loop failed: %s", strerror(errno));
+}
+
+void loop_stop(void)
+{
+	event_base_loopbreak(base);
+}
+
+uint64_t loop_now(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+	return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+}
+
+static void on_event(int fd, short ready, void *argument)
+{
+	struct task *task = argument;
+
+	(void)fd;
+	task->ready = ready;
+	task->run(task->context);
+}
+
+void task_init(struct task *task, void (*run)(void *context), void *context)
+{
+	task->run = run;
+	task->context = context;
+	event_assign(&task->event, base, -1, 0, on_event, task);
+}
+
+void task_watch(struct task *task, int fd, short conditions)
+{
+	event_del(&task->event);
+	event_assign(&task->event, base, fd, (short)(conditions | EV_PERSIST), on_event, task);
+	if (event_add(&task->event, NULL) < 0)
+		fatal("cannot watch a descriptor: %s", strerror(errno));
+}
+
+void task_wake(struct task *task)
+{
+	if (task)
+		event_active(&task->event, 0, 0);
+}
+
+void task_after(struct task *task, uint64_t ms)
+{
+	struct timeval delay = { (time_t)(ms / 1000), (suseconds_t)(ms % 1000 * 1000) };
+
+	if (event_add(&task->event, &delay) < 0)
+		fatal("out of memory");
+}
+
+void task_cancel(struct task *task)
+{
+	if (task->run)
+		event_del(&task->event);
+}

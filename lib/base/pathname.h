@@ -1,0 +1,34 @@
+/* File names. Those passed in are absolute unless said otherwise; those returned are for free(). */
+#pragma once
+
+#include "lib/base/strings.h"
+
+/* `name` itself if it is absolute. */
+char *pathname_join(const char *directory, const char *name);
+char *pathname_parent(const char *path);
+const char *pathname_last(const char *path);
+
+/*
+ * If `path` is `directory` or lies beneath it, going by spelling alone, returns the rest of it:
+ * "" or "/more". Otherwise NULL.
+ */
+const char *pathname_within(const char *path, const char *directory);
+
+/* Where a path leads, and the symbolic links on the way there. */
+struct trail {
+	char *end; /* holds no links */
+	bool exists, is_directory;
+	struct strings links; /* each holds no link but its last part */
+};
+
+#define scoped_trail __attribute__((cleanup(trail_free)))
+
+/* Where the path dangles or loops, `end` is the place at which it stopped, and errno says why. */
+void trail_follow(const char *path, struct trail *trail);
+void trail_free(struct trail *trail);
+
+/* The target of a link, or NULL. */
+char *pathname_read_link(const char *path);
+
+/* openat() that follows no link in any part of the path. O_CLOEXEC is implied. */
+int open_without_links(int dir, const char *path, int flags, unsigned int mode);

@@ -1,0 +1,31 @@
+#include "lib/base/privilege.h"
+
+#include <linux/capability.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
+int privilege_drop(struct error *err)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = { 0 };
+	unsigned long capability = 0;
+
+	/*
+	 * This ends with EINVAL after the last capability, or at once with EPERM for an ordinary
+	 * user. Either way no_new_privs keeps an empty set empty.
+	 */
+	while (prctl(PR_CAPBSET_DROP, capability, 0UL, 0UL, 0UL) == 0)
+		capability++;
+	if (syscall(SYS_capset, &header, none) < 0)
+		return error_errno(err, "cannot drop capabilities");
+	if (prctl(PR_SET_NO_NEW_PRIVS, 1UL, 0UL, 0UL, 0UL) < 0)
+		return error_errno(err, "cannot set no_new_privs");
+	return 0;
+}
+
+int privilege_forbid_tracing(struct error *err)
+{
+	if (prctl(PR_SET_DUMPABLE, 0UL, 0UL, 0UL, 0UL) < 0)
+		return error_errno(err, "cannot forbid tracing");
+	return 0;
+}

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "lib/base/error.h"
+
+/*
+ * Leaves the calling thread with no capabilities, and no way to gain any, even as root, by
+ * executing a program.
+ */
+MUST_CHECK int privilege_drop(struct error *err);
+
+/* Keeps the process out of core dumps, and out of reach of ptrace by the same user. */
+MUST_CHECK int privilege_forbid_tracing(struct error *err);

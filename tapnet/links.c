@@ -1,0 +1,127 @@
+#include "tapnet/links.h"
+
+#include <linux/if_link.h>
+#include <linux/rtnetlink.h>
+#include <linux/veth.h>
+#include <net/if.h>
+
+#include "lib/base/address.h"
+#include "tapnet/netlink.h"
+
+/* Above the tunnel devices that some kernels put in every new namespace. */
+#define ETH_INDEX 101
+#define PEER_INDEX 100
+
+static struct ifinfomsg *put_link(struct nlmsghdr *request, int index)
+{
+	struct ifinfomsg *link = mnl_nlmsg_put_extra_header(request, sizeof(*link));
+
+	link->ifi_index = index;
+	return link;
+}
+
+static void raise_link(struct netlink_batch *batch, int index, unsigned int more_flags)
+{
+	struct ifinfomsg *link = put_link(netlink_request(batch, RTM_NEWLINK, 0), index);
+
+	link->ifi_flags = link->ifi_change = IFF_UP | more_flags;
+}
+
+/* One queue each way: the default is one for every CPU, and each takes time to make. */
+static void describe_end(struct nlmsghdr *request, int index, const char *name)
+{
+	put_link(request, index);
+	mnl_attr_put_strz(request, IFLA_IFNAME, name);
+	mnl_attr_put_u32(request, IFLA_NUM_TX_QUEUES, 1);
+	mnl_attr_put_u32(request, IFLA_NUM_RX_QUEUES, 1);
+}
+
+static void add_pair(struct netlink_batch *batch)
+{
+	struct nlmsghdr *request = netlink_request(batch, RTM_NEWLINK, NLM_F_CREATE | NLM_F_EXCL);
+	struct nlattr *info, *data, *peer;
+
+	describe_end(request, ETH_INDEX, "eth0");
+	info = mnl_attr_nest_start(request, IFLA_LINKINFO);
+	mnl_attr_put_strz(request, IFLA_INFO_KIND, "veth");
+	data = mnl_attr_nest_start(request, IFLA_INFO_DATA);
+	peer = mnl_attr_nest_start(request, VETH_INFO_PEER);
+	describe_end(request, PEER_INDEX, "void0");
+	mnl_attr_nest_end(request, peer);
+	mnl_attr_nest_end(request, data);
+	mnl_attr_nest_end(request, info);
+}
+
+/* A link-local address appearing later would make browsers think that the network had changed. */
+static void forbid_link_local(struct netlink_batch *batch, int index)
+{
+	struct nlmsghdr *request = netlink_request(batch, RTM_NEWLINK, 0);
+	struct nlattr *families, *ipv6;
+
+	put_link(request, index);
+	families = mnl_attr_nest_start(request, IFLA_AF_SPEC);
+	ipv6 = mnl_attr_nest_start(request, AF_INET6);
+	mnl_attr_put_u8(request, IFLA_INET6_ADDR_GEN_MODE, IN6_ADDR_GEN_MODE_NONE);
+	mnl_attr_nest_end(request, ipv6);
+	mnl_attr_nest_end(request, families);
+}
+
+static void add_address_and_route(struct netlink_batch *batch, const char *text)
+{
+	struct nlmsghdr *request = netlink_request(batch, RTM_NEWADDR, NLM_F_CREATE);
+	struct ifaddrmsg *header = mnl_nlmsg_put_extra_header(request, sizeof(*header));
+	struct address address;
+	struct rtmsg *route;
+	struct slice bytes;
+	uint8_t family;
+
+	if (!address_parse(slice_of(text), &address))
+		abort();
+	bytes = address_bytes(&address);
+	family = address_is_v4(&address) ? AF_INET : AF_INET6;
+	*header = (struct ifaddrmsg){ .ifa_family = family,
+				      .ifa_prefixlen = (uint8_t)(bytes.len * 8),
+				      .ifa_flags = IFA_F_NODAD,
+				      .ifa_index = ETH_INDEX };
+	mnl_attr_put(request, IFA_LOCAL, bytes.len, bytes.at);
+
+	request = netlink_request(batch, RTM_NEWROUTE, NLM_F_CREATE);
+	route = mnl_nlmsg_put_extra_header(request, sizeof(*route));
+	*route = (struct rtmsg){ .rtm_family = family,
+				 .rtm_table = RT_TABLE_MAIN,
+				 .rtm_protocol = RTPROT_STATIC,
+				 .rtm_scope = RT_SCOPE_LINK,
+				 .rtm_type = RTN_UNICAST };
+	mnl_attr_put_u32(request, RTA_OIF, ETH_INDEX);
+}
+
+int links_create(bool ipv6, struct error *err)
+{
+	scoped_fd int socket = netlink_open(NETLINK_ROUTE);
+	struct netlink_batch batch = { 0 };
+
+	if (socket < 0)
+		return error_errno(err, "cannot open a routing socket");
+	raise_link(&batch, LOOPBACK_INDEX, 0);
+	if (netlink_run(socket, &batch) < 0)
+		return error_errno(err, "cannot raise the loopback interface");
+
+	add_pair(&batch);
+	if (netlink_run(socket, &batch) < 0) {
+		error_errno(err, "cannot create the sandbox's interface");
+		return err->code == EOPNOTSUPP ? error_remedy(err, "run `modprobe veth`") : -1;
+	}
+
+	if (ipv6) {
+		forbid_link_local(&batch, PEER_INDEX);
+		forbid_link_local(&batch, ETH_INDEX);
+	}
+	raise_link(&batch, PEER_INDEX, IFF_NOARP);
+	raise_link(&batch, ETH_INDEX, IFF_NOARP);
+	add_address_and_route(&batch, SANDBOX_ADDRESS_V4);
+	if (ipv6)
+		add_address_and_route(&batch, SANDBOX_ADDRESS_V6);
+	if (netlink_run(socket, &batch) < 0)
+		return error_errno(err, "cannot give the sandbox its addresses");
+	return 0;
+}
