@@ -1,0 +1,13 @@
+libexeat_a_SOURCES += \
+	launch/environment.c launch/environment.h \
+	launch/ns/diagnose.c launch/ns/diagnose.h \
+	launch/ns/etc.c launch/ns/etc.h \
+	launch/ns/init.c launch/ns/init.h \
+	launch/ns/mount_calls.c launch/ns/mount_calls.h \
+	launch/ns/mounts.c launch/ns/mounts.h \
+	launch/ns/plan.c launch/ns/plan.h \
+	launch/ns/protocol.h \
+	launch/ns/sandbox.c launch/ns/sandbox.h \
+	launch/ns/toolchains.c launch/ns/toolchains.h \
+	launch/ns/view.c launch/ns/view.h \
+	launch/ns/workload.c launch/ns/workload.h

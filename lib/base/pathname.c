@@ -31,6 +31,22 @@ char *pathname_parent(const char *path)
 	return slice_dup((struct slice){ path, len > 1 ? len - 1 : len });
 }
 
+char *pathname_spell_out(const char *directory, const char *name)
+{
+	scoped_free char *joined = pathname_join(directory, name);
+	char *path = xstrdup("/"), *rest = joined;
+
+	for (const char *part; (part = strsep(&rest, "/"));) {
+		char *shorter = path;
+
+		if (!part[0] || strcmp(part, ".") == 0)
+			continue;
+		path = strcmp(part, "..") == 0 ? pathname_parent(path) : pathname_join(path, part);
+		free(shorter);
+	}
+	return path;
+}
+
 const char *pathname_within(const char *path, const char *directory)
 {
 	size_t len = strlen(directory);

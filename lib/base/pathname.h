@@ -5,6 +5,9 @@
 
 /* `name` itself if it is absolute. */
 char *pathname_join(const char *directory, const char *name);
+
+/* As pathname_join(), less ".", ".." and doubled slashes, going by spelling alone. */
+char *pathname_spell_out(const char *directory, const char *name);
 char *pathname_parent(const char *path);
 const char *pathname_last(const char *path);
 

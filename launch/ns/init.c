@@ -1,0 +1,142 @@
+/* Builds the sandbox from within, at the broker's word, and then hands over to workload.c. */
+#include "launch/ns/init.h"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+
+#include "launch/ns/diagnose.h"
+#include "launch/ns/etc.h"
+#include "launch/ns/mounts.h"
+#include "launch/ns/protocol.h"
+#include "launch/ns/workload.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cursor.h"
+#include "lib/base/io.h"
+#include "lib/base/privilege.h"
+#include "lib/base/report.h"
+
+struct init {
+	int socket;
+	const struct sandbox_spec *spec;
+	struct mounts mounts;
+	struct view view;
+	struct strings environment;
+};
+
+static int map_ids(uid_t uid, gid_t gid, struct error *err)
+{
+	scoped_free char *users = xformat("%u %u 1\n", uid, uid);
+	scoped_free char *groups = xformat("%u %u 1\n", gid, gid);
+
+	/* Only a process that may be traced owns its files in /proc. It holds no secret. */
+	if (prctl(PR_SET_DUMPABLE, 1UL, 0UL, 0UL, 0UL) < 0 ||
+	    write_setting(AT_FDCWD, "/proc/self/setgroups", "deny") < 0 ||
+	    write_setting(AT_FDCWD, "/proc/self/uid_map", users) < 0 ||
+	    write_setting(AT_FDCWD, "/proc/self/gid_map", groups) < 0)
+		return error_errno(err, "cannot map the user into the sandbox");
+	return privilege_forbid_tracing(err);
+}
+
+static int detach(const struct init *init, struct error *err)
+{
+	/* A broker that died before this is noticed at the first read from it. */
+	if (prctl(PR_SET_PDEATHSIG, (unsigned long)SIGKILL, 0UL, 0UL, 0UL) < 0 ||
+	    prctl(PR_SET_NAME, "exeat-init", 0UL, 0UL, 0UL) < 0 || setsid() < 0 ||
+	    close_other_fds(&init->socket, 1) < 0)
+		return error_errno(err, "cannot detach the sandbox from the caller");
+	return 0;
+}
+
+static int reply(const struct init *init, enum init_message type, const struct parcel *parcel,
+		 struct error *err)
+{
+	if (parcel_send(init->socket, type, buffer_slice(&parcel->payload), parcel->fds,
+			parcel->fd_count) < 0)
+		return error_errno(err, "cannot answer the broker");
+	return 0;
+}
+
+static int begin(struct init *init, uid_t uid, gid_t gid, struct error *err)
+{
+	scoped_parcel struct parcel network = { 0 };
+
+	if (detach(init, err) < 0)
+		return -1;
+	if (map_ids(uid, gid, err) < 0 ||
+	    init->spec->make_network(init->spec->context, &network, err) < 0 ||
+	    reply(init, INIT_NETWORK, &network, err) < 0 || mounts_begin(&init->mounts, err) < 0) {
+		diagnose_powerless(err);
+		return -1;
+	}
+	if (sethostname(SANDBOX_HOSTNAME, strlen(SANDBOX_HOSTNAME)) < 0)
+		return error_errno(err, "cannot name the sandbox");
+	return 0;
+}
+
+static int on_mount(struct init *init, struct slice steps, struct error *err)
+{
+	size_t first = init->view.count;
+
+	if (!view_decode(&init->view, steps))
+		return error_set(err, "the sandbox's plan is malformed");
+	for (size_t i = first; i < init->view.count; i++) {
+		if (mounts_apply(&init->mounts, &init->view.steps[i], err) < 0)
+			return -1;
+		buffer_free(&init->view.steps[i].contents);
+	}
+	return 0;
+}
+
+static int on_seal(struct init *init, struct slice payload, struct error *err)
+{
+	scoped_parcel struct parcel sealed = { 0 };
+	scoped_free char *directory = NULL;
+	struct slice block;
+
+	if (!cursor_block(&payload, 4, &block))
+		return error_set(err, "the sandbox's plan names no directory");
+	directory = slice_dup(block);
+	while (cursor_block(&payload, 4, &block))
+		strings_adopt(&init->environment, slice_dup(block));
+	if (mounts_enter(&init->mounts, err) < 0 || privilege_drop(err) < 0)
+		return -1;
+	close_fd(&init->mounts.root);
+	if (chdir(directory) < 0)
+		return error_errno(err, "cannot enter %s in the sandbox", directory);
+	return reply(init, INIT_SEALED, &sealed, err);
+}
+
+static int build(struct init *init, struct error *err)
+{
+	scoped_parcel struct parcel order = { 0 };
+
+	for (bool sealed = false;;) {
+		if (parcel_receive(init->socket, -1, &order) < 0)
+			return error_errno(err, "no word from the broker");
+		if (sealed)
+			return order.type == INIT_RUN
+				       ? 0
+				       : error_set(err, "the broker spoke out of turn");
+		sealed = order.type == INIT_SEAL;
+		if ((sealed ? on_seal : on_mount)(init, buffer_slice(&order.payload), err) < 0)
+			return -1;
+	}
+}
+
+void init_main(int socket, const struct sandbox_spec *spec, uid_t uid, gid_t gid)
+{
+	struct init init = { .socket = socket, .spec = spec };
+	mode_t callers_umask = umask(0);
+	struct error err;
+
+	if (begin(&init, uid, gid, &err) == 0 && build(&init, &err) == 0) {
+		umask(callers_umask);
+		view_free(&init.view);
+		if (workload_host(socket, spec, init.environment.items, &err) == 0)
+			_exit(0);
+	}
+	if (parcel_send(socket, INIT_FAILED, slice_of(err.text), NULL, 0) < 0 && errno != EPIPE)
+		report("%s", err.text);
+	_exit(EXIT_OWN_FAILURE);
+}

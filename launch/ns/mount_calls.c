@@ -1,0 +1,62 @@
+/* By number, because glibc has wrappers only from 2.36, in a header that clashes with Linux's. */
+#include "launch/ns/mount_calls.h"
+
+#include <fcntl.h>
+#include <sys/syscall.h>
+
+#define UMOUNT_DETACH 2
+
+static int set_attributes(int mount, unsigned int flags, struct mount_attr attributes)
+{
+	return (int)syscall(SYS_mount_setattr, mount, "", AT_EMPTY_PATH | flags, &attributes,
+			    sizeof(attributes));
+}
+
+int mount_new(const char *type, const char *const *options, unsigned int attributes)
+{
+	scoped_fd int context = (int)syscall(SYS_fsopen, type, FSOPEN_CLOEXEC);
+
+	if (context < 0)
+		return -1;
+	for (; options && options[0]; options += 2)
+		if (syscall(SYS_fsconfig, context,
+			    options[1] ? FSCONFIG_SET_STRING : FSCONFIG_SET_FLAG, options[0],
+			    options[1], 0) < 0)
+			return -1;
+	if (syscall(SYS_fsconfig, context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0)
+		return -1;
+	return (int)syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, attributes);
+}
+
+int mount_copy(int source, uint64_t attributes)
+{
+	scoped_fd int copy =
+		(int)syscall(SYS_open_tree, source, "",
+			     OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH | AT_RECURSIVE);
+
+	if (copy < 0 ||
+	    set_attributes(copy, AT_RECURSIVE, (struct mount_attr){ .attr_set = attributes }) < 0)
+		return -1;
+	return take_fd(&copy);
+}
+
+int mount_attach(int mount, int target)
+{
+	return (int)syscall(SYS_move_mount, mount, "", target, "",
+			    MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH);
+}
+
+int mount_detach(const char *path)
+{
+	return (int)syscall(SYS_umount2, path, UMOUNT_DETACH);
+}
+
+int mount_make_private(int tree)
+{
+	return set_attributes(tree, AT_RECURSIVE, (struct mount_attr){ .propagation = MS_PRIVATE });
+}
+
+int mount_make_read_only(int mount)
+{
+	return set_attributes(mount, 0, (struct mount_attr){ .attr_set = MOUNT_ATTR_RDONLY });
+}

@@ -1,0 +1,20 @@
+/* Linux's descriptor-based mount calls. Each returns a descriptor or 0, or -1 with errno set. */
+#pragma once
+
+#include <linux/mount.h>
+#include <stdint.h>
+
+#include "lib/base/scope.h"
+
+/* A new file system, not yet attached. `options` is NULL, or keys and values (or NULL) in turn. */
+int mount_new(const char *type, const char *const *options, unsigned int attributes);
+
+/* A copy of `source` and of the mounts beneath it, not yet attached. Attributes are only added. */
+int mount_copy(int source, uint64_t attributes);
+
+MUST_CHECK int mount_attach(int mount, int target);
+MUST_CHECK int mount_detach(const char *path);
+MUST_CHECK int mount_make_private(int tree);
+
+/* Leaves the mounts beneath it as they are. */
+MUST_CHECK int mount_make_read_only(int mount);

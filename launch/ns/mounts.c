@@ -1,0 +1,273 @@
+/*
+ * Everything goes through descriptors opened without following links, so that a link swapped in
+ * while we work cannot redirect a mount.
+ */
+#include "launch/ns/mounts.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "launch/ns/diagnose.h"
+#include "launch/ns/mount_calls.h"
+#include "lib/base/alloc.h"
+#include "lib/base/io.h"
+
+#define STORE ".exeat/store"
+#define INERT (MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV)
+#define READ_ONLY (INERT | MOUNT_ATTR_RDONLY)
+
+static int open_place(const struct mounts *mounts, const char *place)
+{
+	return open_without_links(mounts->root, place[1] ? place + 1 : ".", O_PATH | O_NOFOLLOW, 0);
+}
+
+static bool is_directory(int fd)
+{
+	struct stat status;
+
+	return fstat(fd, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+static bool is_ours(const struct mounts *mounts, int fd)
+{
+	struct stat status;
+
+	return fstat(fd, &status) == 0 && status.st_dev == mounts->own_device;
+}
+
+/* The directory that is to hold `place`, made if need be. ENOENT if it would be the host's. */
+static int make_parent(const struct mounts *mounts, const char *place)
+{
+	scoped_free char *parents = pathname_parent(place);
+	scoped_fd int directory = open_place(mounts, "/");
+	char *rest = parents + 1;
+
+	for (const char *name; directory >= 0 && (name = strsep(&rest, "/")) && *name;) {
+		scoped_fd int above = take_fd(&directory);
+
+		if (is_ours(mounts, above) && mkdirat(above, name, 0755) < 0 && errno != EEXIST)
+			return -1;
+		directory = open_without_links(above, name, O_PATH | O_DIRECTORY, 0);
+	}
+	if (directory < 0 || is_ours(mounts, directory))
+		return take_fd(&directory);
+	errno = ENOENT;
+	return -1;
+}
+
+static int make_place(const struct mounts *mounts, const char *place, bool directory)
+{
+	int existing = open_place(mounts, place);
+	scoped_fd int parent = existing < 0 && errno == ENOENT ? make_parent(mounts, place) : -1;
+
+	if (parent < 0)
+		return existing;
+	if ((directory ? mkdirat(parent, pathname_last(place), 0755)
+		       : mknodat(parent, pathname_last(place), S_IFREG | 0644, 0)) < 0)
+		return -1;
+	return open_place(mounts, place);
+}
+
+/* Takes over `mount`, which may be -1 with errno set. */
+static int attach(const struct mounts *mounts, int mount, const char *place)
+{
+	scoped_fd int owned = mount;
+	scoped_fd int target = owned < 0 ? -1 : make_place(mounts, place, is_directory(owned));
+
+	return target < 0 ? -1 : mount_attach(owned, target);
+}
+
+static int copy_of(int dir, const char *path, uint64_t attributes)
+{
+	scoped_fd int source = open_without_links(dir, path, O_PATH | O_NOFOLLOW, 0);
+
+	return source < 0 ? -1 : mount_copy(source, attributes);
+}
+
+static int add_host_path(const struct mounts *mounts, const struct step *step)
+{
+	scoped_fd int source = open_without_links(AT_FDCWD, step->source, O_PATH, 0);
+	uint64_t attributes = step->kind == STEP_WRITE ? INERT : READ_ONLY;
+	struct stat status;
+
+	if (source < 0 || fstat(source, &status) < 0)
+		return -1;
+	/* A read-only mount lets a device be written, and keeps root from changing its mode. */
+	if (step->kind != STEP_READ && S_ISCHR(status.st_mode))
+		attributes = MOUNT_ATTR_NOSUID | MOUNT_ATTR_RDONLY;
+	return attach(mounts, mount_copy(source, attributes), step->place);
+}
+
+static int add_scratch(const struct mounts *mounts, const struct step *step)
+{
+	scoped_free char *backing = xformat(STORE "/%u", step->number);
+	bool shared = strstr(step->place, "/tmp") || strcmp(step->place, "/dev/shm") == 0;
+
+	if (mkdirat(mounts->root, backing, shared ? 01777 : 0700) < 0)
+		return -1;
+	return attach(mounts, copy_of(mounts->root, backing, INERT), step->place);
+}
+
+static int add_link(const struct mounts *mounts, const struct step *step)
+{
+	scoped_fd int parent = make_parent(mounts, step->place);
+
+	if (parent < 0)
+		return errno == ENOENT ? 0 : -1;
+	return symlinkat(step->source, parent, pathname_last(step->place)) < 0 && errno != EEXIST
+		       ? -1
+		       : 0;
+}
+
+static int freeze_entry(int directory, const char *name)
+{
+	scoped_fd int entry = open_without_links(directory, name, O_PATH, 0);
+	scoped_fd int copy = entry < 0 ? -1 : mount_copy(entry, READ_ONLY);
+
+	return copy < 0 ? -1 : mount_attach(copy, entry);
+}
+
+/*
+ * Root owns the kernel's files in /proc, and an owner needs no capability to write them or change
+ * their modes. Anyone else is an ordinary user to them.
+ */
+static int freeze_kernel_files(const struct mounts *mounts)
+{
+	int proc = openat(mounts->root, "proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	scoped_dir DIR *entries = proc < 0 ? NULL : fdopendir(proc);
+	struct stat status;
+
+	if (!entries || fstat(proc, &status) < 0)
+		return -1;
+	if (status.st_uid != geteuid() && geteuid() != 0)
+		return 0;
+	for (const struct dirent *entry; (entry = readdir(entries));)
+		if (entry->d_type != DT_LNK && !strchr(".123456789", entry->d_name[0]) &&
+		    freeze_entry(proc, entry->d_name) < 0)
+			return -1;
+	return 0;
+}
+
+static int add_proc(const struct mounts *mounts, const struct step *step)
+{
+	if (attach(mounts, mount_new("proc", NULL, INERT | MOUNT_ATTR_NOEXEC), step->place) < 0)
+		return -1;
+	return freeze_kernel_files(mounts);
+}
+
+static int add_sys(const struct mounts *mounts, const struct step *step)
+{
+	int fresh = mount_new("sysfs", NULL, READ_ONLY | MOUNT_ATTR_NOEXEC);
+	const char *cpus = "/sys/devices/system/cpu";
+
+	if (fresh >= 0 || errno != EPERM)
+		return attach(mounts, fresh, step->place);
+	/* A container masks parts of /sys, and then no fresh one may be had. Show less instead. */
+	return access(cpus, F_OK) < 0 ? 0
+				      : attach(mounts, copy_of(AT_FDCWD, cpus, READ_ONLY), cpus);
+}
+
+static int add_pts(const struct mounts *mounts, const struct step *step)
+{
+	static const char *const options[] = { "ptmxmode", "0666", "mode", "0620",
+					       "max",	   "256",  NULL };
+
+	return attach(mounts, mount_new("devpts", options, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC),
+		      step->place);
+}
+
+static int make_cover(const struct mounts *mounts, const struct step *step, int target)
+{
+	scoped_free char *backing = xformat(STORE "/%u", step->number);
+
+	if (step->kind == STEP_PIN || step->kind == STEP_FREEZE)
+		return mount_copy(target, step->kind == STEP_PIN ? INERT : READ_ONLY);
+	if (step->kind == STEP_FILE) {
+		if (faccessat(mounts->root, backing, F_OK, 0) < 0 &&
+		    create_file(mounts->root, backing, 0644, buffer_slice(&step->contents)) < 0)
+			return -1;
+		return copy_of(mounts->root, backing, READ_ONLY);
+	}
+	if (step->kind == STEP_EMPTY)
+		return copy_of(mounts->root,
+			       is_directory(target) ? STORE "/empty.d" : STORE "/empty", READ_ONLY);
+	return copy_of(mounts->root, is_directory(target) ? STORE "/sealed.d" : STORE "/sealed",
+		       READ_ONLY);
+}
+
+static int add_own_file(const struct mounts *mounts, const struct step *step)
+{
+	scoped_fd int parent = make_parent(mounts, step->place);
+
+	if (parent < 0)
+		return errno == ENOENT ? 0 : -1;
+	return create_file(parent, pathname_last(step->place), 0600, buffer_slice(&step->contents));
+}
+
+static int add_cover(const struct mounts *mounts, const struct step *step)
+{
+	scoped_fd int target = open_place(mounts, step->place);
+	scoped_fd int cover = -1;
+
+	if (target < 0 && errno == ENOENT && step->kind == STEP_FILE)
+		return add_own_file(mounts, step);
+	/* What we cannot reach, the workload cannot either. */
+	if (target < 0)
+		return errno == ENOENT || errno == ENOTDIR || errno == EACCES ? 0 : -1;
+	cover = make_cover(mounts, step, target);
+	return cover < 0 ? -1 : mount_attach(cover, target);
+}
+
+int mounts_apply(const struct mounts *mounts, const struct step *step, struct error *err)
+{
+	static int (*const builders[])(const struct mounts *, const struct step *) = {
+		[STEP_READ] = add_host_path,   [STEP_WRITE] = add_host_path,
+		[STEP_DEVICE] = add_host_path, [STEP_SCRATCH] = add_scratch,
+		[STEP_PROC] = add_proc,	       [STEP_SYS] = add_sys,
+		[STEP_PTS] = add_pts,	       [STEP_LINK] = add_link,
+	};
+
+	if ((step_is_cover(step) ? add_cover : builders[step->kind])(mounts, step) == 0)
+		return 0;
+	error_errno(err, "cannot set up %s in the sandbox", step->place);
+	if (step->kind == STEP_PROC)
+		diagnose_proc(err);
+	else if (err->code == ENOENT && strcmp(step->place, step->source) != 0)
+		error_remedy(err,
+			     "nothing is created in the host's directories, so create it there "
+			     "first, or choose another place");
+	return -1;
+}
+
+int mounts_begin(struct mounts *mounts, struct error *err)
+{
+	static const char *const options[] = { "mode", "0755", NULL };
+	scoped_fd int old_root = open("/", O_PATH | O_CLOEXEC);
+	struct stat status;
+
+	if (old_root < 0 || mount_make_private(old_root) < 0)
+		return error_errno(err, "cannot make the sandbox's mounts private");
+	/* Stacked on the old root it hides nothing: absolute paths still start beneath it. */
+	mounts->root = mount_new("tmpfs", options, INERT);
+	if (mounts->root < 0 || mount_attach(mounts->root, old_root) < 0 ||
+	    fstat(mounts->root, &status) < 0)
+		return error_errno(err, "cannot mount the sandbox's root");
+	mounts->own_device = status.st_dev;
+	if (mkdirat(mounts->root, ".exeat", 0755) < 0 || mkdirat(mounts->root, STORE, 0111) < 0 ||
+	    mkdirat(mounts->root, STORE "/empty.d", 0555) < 0 ||
+	    mkdirat(mounts->root, STORE "/sealed.d", 0) < 0 ||
+	    mknodat(mounts->root, STORE "/empty", S_IFREG | 0444, 0) < 0 ||
+	    mknodat(mounts->root, STORE "/sealed", S_IFREG, 0) < 0)
+		return error_errno(err, "cannot fill the sandbox's root");
+	return 0;
+}
+
+int mounts_enter(const struct mounts *mounts, struct error *err)
+{
+	if (mount_make_read_only(mounts->root) < 0 || fchdir(mounts->root) < 0 ||
+	    syscall(SYS_pivot_root, ".", ".") < 0 || mount_detach(".") < 0 || chdir("/") < 0)
+		return error_errno(err, "cannot enter the sandbox's root");
+	return 0;
+}

@@ -1,0 +1,19 @@
+/* Carrying out a view's steps, inside the sandbox's mount namespace. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "launch/ns/view.h"
+#include "lib/base/error.h"
+
+struct mounts {
+	int root;	  /* the new root: one tmpfs, which holds all scratch space too */
+	dev_t own_device; /* its device: nothing is ever created on another */
+};
+
+MUST_CHECK int mounts_begin(struct mounts *mounts, struct error *err);
+MUST_CHECK int mounts_apply(const struct mounts *mounts, const struct step *step,
+			    struct error *err);
+
+/* Makes the new root read-only, enters it, and lets go of the host's. */
+MUST_CHECK int mounts_enter(const struct mounts *mounts, struct error *err);

@@ -1,0 +1,210 @@
+#include "launch/ns/plan.h"
+
+#include <pwd.h>
+
+#include "launch/ns/toolchains.h"
+#include "lib/base/alloc.h"
+
+#define FALLBACK_HOME "/home/sandbox"
+
+static const char *const system_paths[] = {
+	"/usr",	   "/bin", "/sbin", "/lib",	  "/lib32",	"/lib64",
+	"/libx32", "/etc", "/opt",  "/nix/store", "/gnu/store", "/var/cache/fontconfig",
+};
+static const char *const devices[] = {
+	"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty",
+};
+static const char *const device_links[][2] = {
+	{ "/dev/fd", "/proc/self/fd" },	      { "/dev/stdin", "/proc/self/fd/0" },
+	{ "/dev/stdout", "/proc/self/fd/1" }, { "/dev/stderr", "/proc/self/fd/2" },
+	{ "/dev/ptmx", "pts/ptmx" },
+};
+static const char *const scratch_places[] = { "/tmp", "/var/tmp", "/dev/shm" };
+static const char *const kernel_places[] = { "/proc", "/sys", "/dev/pts", VIEW_OWN_DIRECTORY };
+
+const char *plan_host_home(void)
+{
+	const char *home = getenv("HOME");
+	const struct passwd *user;
+
+	if (home && home[0] == '/')
+		return home;
+	user = getpwuid(geteuid());
+	return user && user->pw_dir[0] == '/' ? user->pw_dir : NULL;
+}
+
+static void add_system(struct view *view)
+{
+	scoped_trail struct trail trail = { 0 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(system_paths); i++) {
+		trail_follow(system_paths[i], &trail);
+		if (trail.exists)
+			view_mirror(view, view_shows(view, trail.end) ? STEP_LINK : STEP_READ,
+				    &trail);
+	}
+	view_add(view, STEP_PROC, "/proc", NULL);
+	view_add(view, STEP_SYS, "/sys", NULL);
+	view_add(view, STEP_PTS, "/dev/pts", NULL);
+	for (size_t i = 0; i < ARRAY_SIZE(devices); i++)
+		view_add(view, STEP_DEVICE, devices[i], devices[i]);
+	for (size_t i = 0; i < ARRAY_SIZE(device_links); i++)
+		view_add(view, STEP_LINK, device_links[i][0], device_links[i][1]);
+}
+
+/* A grant of the place, or of anything above it, is a wish to see the host's. */
+static void add_scratch(struct view *view, size_t first_grant, const char *place)
+{
+	const struct step *step = view_supplier(view, place);
+
+	if (!step || step->number < first_grant)
+		view_add(view, STEP_SCRATCH, place, NULL);
+}
+
+static void add_home(struct view *view, size_t first_grant)
+{
+	scoped_trail struct trail trail = { 0 };
+	const char *home = plan_host_home();
+
+	if (home)
+		trail_follow(home, &trail);
+	/* The home of a system account can be / or /usr/sbin, which must not be covered. */
+	if (home && trail.is_directory && trail.end[1] && !pathname_within(trail.end, "/usr")) {
+		view_mirror(view, STEP_LINK, &trail);
+		view->home = xstrdup(trail.end);
+	} else {
+		view->home = xstrdup(FALLBACK_HOME);
+	}
+	add_scratch(view, first_grant, view->home);
+}
+
+static int check_place(const char *place, struct error *err)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(kernel_places); i++)
+		if (pathname_within(place, kernel_places[i]) || strcmp(place, "/dev") == 0)
+			return error_set(err, "%s cannot be shared: the sandbox has its own",
+					 place);
+	return 0;
+}
+
+/* The root itself is always ours, so granting / grants what is in it. */
+static int add_root_entries(struct view *view, enum step_kind kind, struct error *err)
+{
+	scoped_dir DIR *root = opendir("/");
+	scoped_trail struct trail trail = { 0 };
+	struct error reserved;
+
+	if (!root)
+		return error_errno(err, "cannot list /");
+	for (const struct dirent *entry; (entry = readdir(root));) {
+		scoped_free char *path = pathname_join("/", entry->d_name);
+
+		trail_follow(path, &trail);
+		if (trail.exists && trail.end[1] && check_place(path, &reserved) == 0)
+			view_mirror(view, trail.links.count ? STEP_LINK : kind, &trail);
+	}
+	return 0;
+}
+
+static int add_grant(struct view *view, const struct file_grant *grant, struct error *err)
+{
+	enum step_kind kind = grant->writable ? STEP_WRITE : STEP_READ;
+	scoped_free char *source = pathname_join(view->workspace, grant->source);
+	scoped_free char *place = NULL;
+	scoped_trail struct trail trail = { 0 };
+
+	trail_follow(source, &trail);
+	if (!trail.exists) {
+		error_errno(err, "cannot share %s", source);
+		return error_remedy(err, "create it, or remove the grant");
+	}
+	if (!grant->destination && !trail.end[1])
+		return add_root_entries(view, kind, err);
+	if (check_place(trail.end, err) < 0)
+		return -1;
+	if (!grant->destination) {
+		view_mirror(view, kind, &trail);
+		return 0;
+	}
+	place = pathname_spell_out(view->workspace, grant->destination);
+	if (!place[1])
+		return error_set(err, "%s cannot take the place of /", trail.end);
+	view_add(view, kind, place, trail.end);
+	return check_place(place, err);
+}
+
+/* A link that an earlier workload could have planted must not decide what this one is given. */
+static int check_links(const struct view *view, const struct file_grant *grant, struct error *err)
+{
+	scoped_free char *source = pathname_join(view->workspace, grant->source);
+	scoped_trail struct trail trail = { 0 };
+
+	trail_follow(source, &trail);
+	strings_each(link, &trail.links) {
+		for (const struct step *step = view->steps; step < view->steps + view->count;
+		     step++)
+			if (step->kind == STEP_WRITE && pathname_within(*link, step->source) &&
+			    !pathname_within(trail.end, step->source))
+				return error_set(
+					err,
+					"cannot share %s: the link %s, which a workload can "
+					"change, leads out to %s; if that is meant, name it "
+					"instead",
+					source, *link, trail.end);
+	}
+	return 0;
+}
+
+static int add_workspace(struct view *view, const struct files_policy *files, struct error *err)
+{
+	scoped_trail struct trail home = { 0 };
+	size_t first_grant = view->count;
+
+	for (size_t i = 0; i < files->grant_count; i++)
+		if (add_grant(view, &files->grants[i], err) < 0)
+			return -1;
+	for (size_t i = first_grant; i < view->count; i++)
+		if (strcmp(view->steps[i].place, view->workspace) == 0 ||
+		    (!view->workspace[1] && strcmp(view->steps[i].place, "/usr") == 0))
+			return 0;
+	trail_follow(plan_host_home() ? plan_host_home() : "/", &home);
+	if (pathname_within(home.end, view->workspace))
+		return error_set(
+			err,
+			"running in %s would hand over your whole home directory; change to "
+			"a project's directory, or say --write %s",
+			view->workspace, view->workspace);
+	view_add(view, STEP_WRITE, view->workspace, view->workspace);
+	return check_place(view->workspace, err);
+}
+
+int plan_view(struct view *view, const struct files_policy *files, struct error *err)
+{
+	size_t first_grant, last_grant;
+
+	view->workspace = getcwd(NULL, 0);
+	if (!view->workspace)
+		return error_errno(err, "cannot find the current directory");
+	add_system(view);
+	first_grant = view->count;
+	if (add_workspace(view, files, err) < 0)
+		return -1;
+	last_grant = view->count;
+	for (size_t i = 0; i < files->grant_count; i++)
+		if (check_links(view, &files->grants[i], err) < 0)
+			return -1;
+	for (size_t i = 0; i < ARRAY_SIZE(scratch_places); i++)
+		add_scratch(view, first_grant, scratch_places[i]);
+	add_home(view, first_grant);
+	toolchains_add(view, getenv("PATH"));
+
+	for (size_t i = first_grant; i < last_grant; i++)
+		if (view->steps[i].kind == STEP_READ)
+			view_cover(view, STEP_PIN, view->steps[i].source);
+	strings_each(hidden, &files->hide) {
+		scoped_free char *path = pathname_join(view->workspace, *hidden);
+
+		view_cover(view, STEP_EMPTY, path);
+	}
+	return 0;
+}

@@ -1,0 +1,132 @@
+#include "launch/ns/sandbox.h"
+
+#include <sched.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "launch/ns/diagnose.h"
+#include "launch/ns/init.h"
+#include "launch/ns/protocol.h"
+#include "lib/base/cursor.h"
+
+#define STAGE_TIMEOUT_MS 60000
+#define NAMESPACES \
+	(CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS | \
+	 CLONE_NEWCGROUP)
+
+int sandbox_create(struct sandbox *sandbox, const struct sandbox_spec *spec, struct error *err)
+{
+	uid_t uid = geteuid();
+	gid_t gid = getegid();
+	int pair[2];
+	long pid;
+
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
+		return error_errno(err, "cannot create a channel to the sandbox");
+	sandbox->socket = pair[0];
+	pid = syscall(SYS_clone, NAMESPACES | SIGCHLD, NULL, NULL, NULL, NULL);
+	if (pid == 0)
+		init_main(pair[1], spec, uid, gid);
+	close_fd(&pair[1]);
+	if (pid < 0) {
+		error_errno(err, "cannot create the sandbox's namespaces");
+		diagnose_clone(err);
+		return -1;
+	}
+	sandbox->init = (pid_t)pid;
+	return 0;
+}
+
+static int expect(struct sandbox *sandbox, enum init_message type, struct parcel *parcel,
+		  struct error *err)
+{
+	if (parcel_receive(sandbox->socket, STAGE_TIMEOUT_MS, parcel) < 0)
+		return errno == EPIPE ? error_set(err, "the sandbox's init was killed")
+				      : error_errno(err, "no word from the sandbox's init");
+	if (parcel->type == INIT_FAILED)
+		return error_set(err, "%s", buffer_text(&parcel->payload));
+	return parcel->type == type ? 0 : error_set(err, "the sandbox's init spoke out of turn");
+}
+
+static int tell(struct sandbox *sandbox, enum init_message type, struct slice payload,
+		struct error *err)
+{
+	scoped_parcel struct parcel parcel = { 0 };
+
+	if (parcel_send(sandbox->socket, type, payload, NULL, 0) == 0)
+		return 0;
+	if (errno != EPIPE && errno != ECONNRESET)
+		return error_errno(err, "cannot instruct the sandbox's init");
+	/* It has gone, and its last words say why. */
+	if (expect(sandbox, INIT_NETWORK, &parcel, err) < 0)
+		return -1;
+	return expect(sandbox, INIT_FAILED, &parcel, err);
+}
+
+int sandbox_mount(struct sandbox *sandbox, struct view *view, struct error *err)
+{
+	scoped_buffer struct buffer steps = { 0 };
+
+	view_encode(view, &steps);
+	return tell(sandbox, INIT_MOUNT, buffer_slice(&steps), err);
+}
+
+int sandbox_network(struct sandbox *sandbox, struct parcel *made, struct error *err)
+{
+	return expect(sandbox, INIT_NETWORK, made, err);
+}
+
+int sandbox_seal(struct sandbox *sandbox, const char *directory, const struct strings *environment,
+		 struct error *err)
+{
+	scoped_parcel struct parcel parcel = { 0 };
+
+	buffer_add_block(&parcel.payload, 4, slice_of(directory));
+	strings_each(variable, environment)
+		buffer_add_block(&parcel.payload, 4, slice_of(*variable));
+	if (tell(sandbox, INIT_SEAL, buffer_slice(&parcel.payload), err) < 0)
+		return -1;
+	return expect(sandbox, INIT_SEALED, &parcel, err);
+}
+
+int sandbox_run(struct sandbox *sandbox, struct error *err)
+{
+	return tell(sandbox, INIT_RUN, SLICE(""), err);
+}
+
+void sandbox_signal(struct sandbox *sandbox, int number, bool whole_group)
+{
+	const char payload[] = { (char)number, (char)whole_group };
+
+	if (parcel_send(sandbox->socket, INIT_SIGNAL, (struct slice){ payload, sizeof(payload) },
+			NULL, 0) < 0)
+		return; /* The workload has ended, which the caller is about to learn. */
+}
+
+int sandbox_read_exit(struct sandbox *sandbox, int *status, struct error *err)
+{
+	scoped_parcel struct parcel parcel = { 0 };
+	struct slice payload;
+	uint64_t number;
+
+	if (expect(sandbox, INIT_EXITED, &parcel, err) < 0)
+		return -1;
+	payload = buffer_slice(&parcel.payload);
+	if (!cursor_number(&payload, 2, &number))
+		return error_set(err, "the sandbox's init gave no status");
+	*status = (int)number;
+	return 0;
+}
+
+void sandbox_destroy(struct sandbox *sandbox)
+{
+	/* The kernel lets a namespace's init be reaped only after everything else in it. */
+	if (sandbox->init > 0) {
+		kill(sandbox->init, SIGKILL);
+		while (waitpid(sandbox->init, NULL, 0) < 0 && errno == EINTR)
+			continue;
+	}
+	sandbox->init = 0;
+	close_fd(&sandbox->socket);
+}

@@ -1,0 +1,45 @@
+/*
+ * A sandbox, as the broker sees it. It is built in stages, so that the broker can plan the next
+ * while init carries out the last:
+ *
+ *   sandbox_create, sandbox_mount (any number of times), sandbox_network, sandbox_seal, sandbox_run
+ */
+#pragma once
+
+#include <signal.h>
+
+#include "launch/ns/view.h"
+#include "lib/base/channel.h"
+#include "lib/base/error.h"
+
+struct sandbox_spec {
+	char **argv;
+	sigset_t signal_mask; /* for the workload */
+	/* Runs inside, with every capability there. Descriptors put in `made` go to the broker. */
+	int (*make_network)(const void *context, struct parcel *made, struct error *err);
+	const void *context;
+};
+
+struct sandbox {
+	pid_t init; /* 0 once it has been reaped */
+	int socket;
+};
+
+/* The sandbox dies with the calling thread. */
+MUST_CHECK int sandbox_create(struct sandbox *sandbox, const struct sandbox_spec *spec,
+			      struct error *err);
+MUST_CHECK int sandbox_mount(struct sandbox *sandbox, struct view *view, struct error *err);
+MUST_CHECK int sandbox_network(struct sandbox *sandbox, struct parcel *made, struct error *err);
+
+/* Enters the view and gives up every privilege. */
+MUST_CHECK int sandbox_seal(struct sandbox *sandbox, const char *directory,
+			    const struct strings *environment, struct error *err);
+MUST_CHECK int sandbox_run(struct sandbox *sandbox, struct error *err);
+
+void sandbox_signal(struct sandbox *sandbox, int number, bool whole_group);
+
+/* Call when `socket` is readable. Gives the workload's wait status. */
+MUST_CHECK int sandbox_read_exit(struct sandbox *sandbox, int *status, struct error *err);
+
+/* Ends every process in it, and returns when they are gone. */
+void sandbox_destroy(struct sandbox *sandbox);

@@ -1,0 +1,193 @@
+/*
+ * Tools keep credentials beside their programs (~/.cargo/credentials.toml, ~/.fly/config.yml), so
+ * the directory above a bin directory is never shown whole: only the parts named here are.
+ */
+#include "launch/ns/toolchains.h"
+
+#include <fcntl.h>
+
+#include "lib/base/alloc.h"
+
+/* A program may link into another installation, and that one into a third. */
+#define LINK_DEPTH_MAX 3
+#define TOOLCHAIN_STEPS_MAX 1024
+
+static const struct layout {
+	const char *marker; /* an entry of the prefix that identifies the layout */
+	const char *parts;
+} layouts[] = {
+	{ "bin", "lib lib64 libexec include pyvenv.cfg" },
+	{ "shims", "bin libexec plugins versions version installs completions pyenv.d rbenv.d" },
+	{ "lib/node_modules", "share" },
+	{ "conda-meta", "bin condabin conda-meta share ssl x86_64-conda-linux-gnu" },
+	{ "pkg/tool", "pkg src go.env VERSION" },
+	{ "jmods", "conf jmods release" },
+	{ "boot", "boot conf/logging" },
+	{ "tools/image", "tools" },
+	{ "install/global", "install/global" },
+	{ "Cellar", "Cellar opt share" },
+};
+
+struct search {
+	struct view *view;
+	struct strings seen;
+	size_t first_step;
+};
+
+/* What a workload can write, or could in an earlier run, must not choose what it is shown. */
+static bool is_tainted(const struct view *view, const struct trail *trail)
+{
+	strings_each(link, &trail->links)
+		if (view_can_write(view, *link))
+			return true;
+	return view_can_write(view, trail->end);
+}
+
+static bool would_expose(const struct view *view, const char *path)
+{
+	const struct step *step = view_supplier(view, path);
+
+	return pathname_within(view->home, path) || pathname_within(view->workspace, path) ||
+	       pathname_within("/var/tmp", path) || strcmp(path, "/tmp") == 0 ||
+	       pathname_within(path, "/dev") || (step && step->kind > STEP_SCRATCH);
+}
+
+/* Says whether the path was new to the view. */
+static bool show(struct search *search, const char *path, struct trail *trail)
+{
+	bool shown;
+
+	trail_follow(path, trail);
+	if (!trail->exists || search->view->count >= search->first_step + TOOLCHAIN_STEPS_MAX ||
+	    is_tainted(search->view, trail) || would_expose(search->view, trail->end))
+		return false;
+	shown = view_shows(search->view, trail->end);
+	view_mirror(search->view, shown ? STEP_LINK : STEP_READ, trail);
+	return !shown;
+}
+
+static void show_part(struct search *search, const char *prefix, struct slice part)
+{
+	scoped_free char *name = slice_dup(part);
+	scoped_free char *path = pathname_join(prefix, name);
+	scoped_trail struct trail trail = { 0 };
+
+	if (access(path, F_OK) == 0)
+		show(search, path, &trail);
+}
+
+static bool has_entry(const char *directory, const char *name)
+{
+	scoped_free char *path = pathname_join(directory, name);
+
+	return access(path, F_OK) == 0;
+}
+
+static void show_prefix(struct search *search, const char *bin)
+{
+	scoped_free char *prefix = pathname_parent(bin);
+	scoped_free char *local = pathname_join(search->view->home, ".local");
+	const char *rustup_home = getenv("RUSTUP_HOME");
+
+	if (has_entry(bin, "rustup"))
+		show_part(search, search->view->home,
+			  slice_of(rustup_home ? rustup_home : ".rustup"));
+	if (pathname_within(search->view->home, prefix))
+		return;
+	if (strcmp(prefix, local) == 0) {
+		/* Its share directory holds keyrings. */
+		show_part(search, prefix, SLICE("lib"));
+		show_part(search, prefix, SLICE("share/uv/python"));
+		return;
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(layouts); i++) {
+		struct slice parts = slice_of(layouts[i].parts), part;
+
+		if (!has_entry(prefix, layouts[i].marker))
+			continue;
+		while (parts.len) {
+			slice_cut(&parts, ' ', &part);
+			show_part(search, prefix, part);
+		}
+	}
+}
+
+static bool is_named_as_bin(const char *directory)
+{
+	const char *name = pathname_last(directory);
+
+	return strcmp(name, "bin") == 0 || strcmp(name, "sbin") == 0 ||
+	       strcmp(name, "shims") == 0 || strcmp(name, "condabin") == 0;
+}
+
+/* Adds to `more` the bin directories that links in this one lead to. */
+static void follow_programs(struct search *search, const char *bin, struct strings *more)
+{
+	scoped_dir DIR *directory = opendir(bin);
+	scoped_trail struct trail trail = { 0 };
+
+	for (const struct dirent *entry; directory && (entry = readdir(directory));) {
+		scoped_free char *program = NULL, *parent = NULL;
+		const char *modules;
+
+		if (entry->d_type != DT_LNK && entry->d_type != DT_UNKNOWN)
+			continue;
+		program = pathname_join(bin, entry->d_name);
+		trail_follow(program, &trail);
+		if (!trail.exists || trail.is_directory || is_tainted(search->view, &trail) ||
+		    access(trail.end, X_OK) < 0)
+			continue;
+		view_mirror(search->view, STEP_LINK, &trail);
+		if (view_shows(search->view, trail.end))
+			continue;
+		parent = pathname_parent(trail.end);
+		modules = strstr(trail.end, "/node_modules/");
+		if (modules)
+			show_part(search, "/",
+				  (struct slice){ trail.end,
+						  (size_t)(strchr(modules + 1, '/') - trail.end) });
+		else if (is_named_as_bin(parent))
+			strings_add_once(more, parent);
+		else
+			show_part(search, "/", slice_of(trail.end));
+	}
+}
+
+static void add_directory(struct search *search, const char *path, struct strings *more)
+{
+	scoped_trail struct trail trail = { 0 };
+	bool is_new = show(search, path, &trail);
+	const struct step *step =
+		trail.is_directory ? view_supplier(search->view, trail.end) : NULL;
+
+	/* The system's own directories are large, and complete already. */
+	if (!step || strings_contain(&search->seen, trail.end) ||
+	    is_tainted(search->view, &trail) || (!is_new && step->number < search->first_step))
+		return;
+	strings_add(&search->seen, trail.end);
+	if (is_named_as_bin(trail.end))
+		show_prefix(search, trail.end);
+	follow_programs(search, trail.end, more);
+}
+
+void toolchains_add(struct view *view, const char *search_path)
+{
+	struct search search = { .view = view, .first_step = view->count };
+	scoped_strings struct strings directories = { 0 };
+	struct slice rest = slice_of(search_path), entry;
+
+	while (rest.len) {
+		slice_cut(&rest, ':', &entry);
+		if (slice_starts(entry, SLICE("/")))
+			strings_adopt(&directories, slice_dup(entry));
+	}
+	for (int depth = 0; depth < LINK_DEPTH_MAX; depth++) {
+		struct strings more = { 0 };
+
+		strings_each(directory, &directories)
+			add_directory(&search, *directory, &more);
+		strings_free(&directories);
+		directories = more;
+	}
+	strings_free(&search.seen);
+}

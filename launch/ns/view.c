@@ -1,0 +1,201 @@
+#include "launch/ns/view.h"
+
+#include "lib/base/alloc.h"
+#include "lib/base/cursor.h"
+
+struct step *view_add(struct view *view, enum step_kind kind, const char *place, const char *source)
+{
+	/* Copied first: the arguments may belong to a step that is about to move. */
+	struct step step = { .kind = kind,
+			     .number = (unsigned int)view->count,
+			     .place = xstrdup(place),
+			     .source = xstrdup(source ? source : "") };
+
+	view->steps = xgrow(view->steps, view->count, sizeof(step));
+	view->steps[view->count] = step;
+	return &view->steps[view->count++];
+}
+
+void view_add_file(struct view *view, const char *place, struct slice contents)
+{
+	buffer_add(&view_add(view, STEP_FILE, place, NULL)->contents, contents);
+}
+
+static bool is_planned(const struct view *view, enum step_kind kind, const char *place)
+{
+	for (size_t i = 0; i < view->count; i++)
+		if (view->steps[i].kind == kind && strcmp(view->steps[i].place, place) == 0)
+			return true;
+	return false;
+}
+
+void view_mirror(struct view *view, enum step_kind kind, const struct trail *trail)
+{
+	strings_each(link, &trail->links) {
+		scoped_free char *target = pathname_read_link(*link);
+
+		if (target && !is_planned(view, STEP_LINK, *link))
+			view_add(view, STEP_LINK, *link, target);
+	}
+	if (kind != STEP_LINK)
+		view_add(view, kind, trail->end, trail->end);
+}
+
+const struct step *view_supplier(const struct view *view, const char *place)
+{
+	const struct step *best = NULL;
+
+	for (const struct step *step = view->steps; step < view->steps + view->count; step++)
+		if (step->kind < STEP_LINK && pathname_within(place, step->place) &&
+		    (!best || strlen(step->place) >= strlen(best->place)))
+			best = step;
+	return best;
+}
+
+static bool is_from_host(const struct step *step)
+{
+	return step->kind == STEP_READ || step->kind == STEP_WRITE;
+}
+
+bool view_shows(const struct view *view, const char *path)
+{
+	const struct step *step = view_supplier(view, path);
+
+	return step && is_from_host(step) && strcmp(step->place, step->source) == 0;
+}
+
+/* Where the step at `index` shows a host path, for free(); or NULL. */
+static char *place_through(const struct view *view, size_t index, const char *path)
+{
+	const struct step *step = &view->steps[index];
+	const char *rest = is_from_host(step) ? pathname_within(path, step->source) : NULL;
+	scoped_free char *place = rest ? xformat("%s%s", step->place, rest) : NULL;
+
+	return place && view_supplier(view, place) == step ? take_pointer(&place) : NULL;
+}
+
+bool view_can_write(const struct view *view, const char *path)
+{
+	for (size_t i = 0; i < view->count; i++) {
+		scoped_free char *place = place_through(view, i, path);
+
+		if (place && view->steps[i].kind == STEP_WRITE)
+			return true;
+	}
+	return false;
+}
+
+static void pin_ancestors(struct view *view, const char *place)
+{
+	scoped_free char *ancestor = pathname_parent(place);
+
+	while (ancestor[1]) {
+		const struct step *step = view_supplier(view, ancestor);
+		char *next = pathname_parent(ancestor);
+
+		if (step && step->kind == STEP_WRITE && strcmp(step->place, ancestor) != 0 &&
+		    !is_planned(view, STEP_PIN, ancestor))
+			view_add(view, STEP_PIN, ancestor, NULL);
+		free(ancestor);
+		ancestor = next;
+	}
+}
+
+static void cover_everywhere(struct view *view, enum step_kind kind, const char *path,
+			     struct slice contents)
+{
+	for (size_t i = 0, count = view->count; i < count; i++) {
+		scoped_free char *place = place_through(view, i, path);
+		bool only_guards = kind == STEP_PIN || kind == STEP_FREEZE;
+
+		if (!place)
+			continue;
+		pin_ancestors(view, place);
+		if (!(only_guards && view->steps[i].kind != STEP_WRITE) &&
+		    !is_planned(view, kind, place))
+			buffer_add(&view_add(view, kind, place, path)->contents, contents);
+	}
+}
+
+void view_cover(struct view *view, enum step_kind kind, const char *path)
+{
+	scoped_trail struct trail trail = { 0 };
+
+	trail_follow(path, &trail);
+	strings_each(link, &trail.links)
+		cover_everywhere(view, STEP_PIN, *link, SLICE(""));
+	/* Where a directory on the way is missing, the trail ends at something else. */
+	if (trail.exists || strcmp(pathname_last(trail.end), pathname_last(path)) == 0)
+		cover_everywhere(view, kind, trail.end, SLICE(""));
+}
+
+void view_replace(struct view *view, const char *path, struct slice contents)
+{
+	cover_everywhere(view, STEP_FILE, path, contents);
+}
+
+static int compare_steps(const void *left, const void *right)
+{
+	const struct step *a = *(const struct step *const *)left;
+	const struct step *b = *(const struct step *const *)right;
+	int order = step_is_cover(a) - step_is_cover(b);
+
+	if (order == 0)
+		order = strcmp(a->place, b->place);
+	if (order == 0 && step_is_cover(a))
+		order = (int)a->kind - (int)b->kind;
+	return order ? order : (int)a->number - (int)b->number;
+}
+
+void view_encode(struct view *view, struct buffer *out)
+{
+	size_t count = view->count - view->sent;
+	scoped_free const struct step **order = xresize(NULL, count, sizeof(struct step *));
+
+	for (size_t i = 0; i < count; i++)
+		order[i] = &view->steps[view->sent + i];
+	qsort(order, count, sizeof(struct step *), compare_steps);
+	for (size_t i = 0; i < count; i++) {
+		buffer_add_number(out, 1, order[i]->kind);
+		buffer_add_number(out, 4, order[i]->number);
+		buffer_add_block(out, 4, slice_of(order[i]->place));
+		buffer_add_block(out, 4, slice_of(order[i]->source));
+		buffer_add_block(out, 4, buffer_slice(&order[i]->contents));
+	}
+	view->sent = view->count;
+}
+
+bool view_decode(struct view *view, struct slice bytes)
+{
+	while (bytes.len) {
+		struct slice place, source, contents;
+		uint64_t kind, number;
+		struct step *step;
+
+		if (!cursor_number(&bytes, 1, &kind) || kind >= STEP_KINDS ||
+		    !cursor_number(&bytes, 4, &number) || !cursor_block(&bytes, 4, &place) ||
+		    !cursor_block(&bytes, 4, &source) || !cursor_block(&bytes, 4, &contents))
+			return false;
+		view->steps = xgrow(view->steps, view->count, sizeof(*step));
+		step = &view->steps[view->count++];
+		*step = (struct step){ .kind = (enum step_kind)kind,
+				       .number = (unsigned int)number,
+				       .place = slice_dup(place),
+				       .source = slice_dup(source) };
+		buffer_add(&step->contents, contents);
+	}
+	return true;
+}
+
+void view_free(struct view *view)
+{
+	for (size_t i = 0; i < view->count; i++) {
+		free(view->steps[i].place);
+		free(view->steps[i].source);
+		buffer_free(&view->steps[i].contents);
+	}
+	free(view->steps);
+	free(view->workspace);
+	free(view->home);
+	*view = (struct view){ 0 };
+}

@@ -1,0 +1,81 @@
+/*
+ * The plan of a sandbox's files. Planning needs no privilege and changes nothing; mounts.h carries
+ * a plan out.
+ */
+#pragma once
+
+#include "lib/base/buffer.h"
+#include "lib/base/pathname.h"
+
+/* Inside: where exeat keeps the files that it makes for the workload. */
+#define VIEW_OWN_DIRECTORY "/.exeat"
+
+enum step_kind {
+	/* These build the tree. */
+	STEP_READ,    /* the host's `source`, read-only */
+	STEP_WRITE,   /* the host's `source` */
+	STEP_DEVICE,  /* the host's device `source` */
+	STEP_SCRATCH, /* an empty directory in memory */
+	STEP_PROC,
+	STEP_SYS,
+	STEP_PTS,
+	STEP_LINK, /* to `source`, unless the host's own link shows there */
+	/* These cover what is at `place`, if anything is. `source` is the host's name for it. */
+	STEP_PIN,    /* cannot be renamed or removed */
+	STEP_FREEZE, /* pinned and read-only */
+	STEP_FILE,   /* replaced by `contents`; created, if its directory is one of ours */
+	STEP_EMPTY,  /* replaced by an empty file or directory */
+	STEP_SEAL,   /* replaced by one that cannot be opened */
+	STEP_KINDS,
+};
+
+struct step {
+	enum step_kind kind;
+	unsigned int number; /* in the order of planning */
+	char *place;	     /* inside; absolute and free of links but for its last part */
+	char *source;
+	struct buffer contents;
+};
+
+struct view {
+	struct step *steps;
+	size_t count;
+	size_t sent; /* the steps before this one are with the sandbox already */
+	char *workspace, *home;
+};
+
+static inline bool step_is_cover(const struct step *step)
+{
+	return step->kind >= STEP_PIN;
+}
+
+/* The step is valid until the next is added. `source` may be NULL. */
+struct step *view_add(struct view *view, enum step_kind kind, const char *place,
+		      const char *source);
+void view_add_file(struct view *view, const char *place, struct slice contents);
+
+/* Shows a host path under its own name, with the links that lead to it. */
+void view_mirror(struct view *view, enum step_kind kind, const struct trail *trail);
+
+/* The step that supplies what is at `place`, covers aside; or NULL. */
+const struct step *view_supplier(const struct view *view, const char *place);
+
+/* Does this host path, which holds no links, show under its own name? */
+bool view_shows(const struct view *view, const char *path);
+
+/* Can the workload write at this host path, which holds no links, under any name? */
+bool view_can_write(const struct view *view, const char *path);
+
+/*
+ * Covers a host path wherever it shows. The links and directories that lead to it are pinned, or
+ * the workload could move them aside and put its own in their place.
+ */
+void view_cover(struct view *view, enum step_kind kind, const char *path);
+
+/* Replaces a host file wherever it shows. */
+void view_replace(struct view *view, const char *path, struct slice contents);
+
+/* Encodes the steps that are not yet sent, parents before children. */
+void view_encode(struct view *view, struct buffer *out);
+MUST_CHECK bool view_decode(struct view *view, struct slice bytes);
+void view_free(struct view *view);

@@ -1,0 +1,8 @@
+/* Init's work once the sandbox stands: start the workload, reap orphans, pass signals on. */
+#pragma once
+
+#include "launch/ns/sandbox.h"
+
+/* Returns when the workload has ended and the broker has been told. */
+MUST_CHECK int workload_host(int socket, const struct sandbox_spec *spec, char **environment,
+			     struct error *err);
