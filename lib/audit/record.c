@@ -98,14 +98,6 @@ void record_number(struct record *record, enum audit_field field, uint64_t numbe
 	record->present |= UINT64_C(1) << field;
 }
 
-void record_deny(struct record *record, const char *reason, const char *detail, const char *remedy)
-{
-	record_text(record, FIELD_DECISION, "deny");
-	record_text(record, FIELD_REASON, reason);
-	record_text(record, FIELD_DETAIL, detail);
-	record_text(record, FIELD_REMEDY, remedy);
-}
-
 struct slice record_get(const struct record *record, enum audit_field field)
 {
 	return record_has(record, field) ? record->values[field].text : SLICE("");

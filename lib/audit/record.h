@@ -91,9 +91,6 @@ void record_slice(struct record *record, enum audit_field field, struct slice te
 void record_text(struct record *record, enum audit_field field, const char *text);
 void record_number(struct record *record, enum audit_field field, uint64_t number);
 
-/* Sets decision, reason, detail and remedy. */
-void record_deny(struct record *record, const char *reason, const char *detail, const char *remedy);
-
 static inline bool record_has(const struct record *record, enum audit_field field)
 {
 	return record->present >> field & 1;

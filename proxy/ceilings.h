@@ -1,0 +1,28 @@
+/* Everything that a workload can make the gate hold or wait for. docs/limits.md lists the same. */
+#pragma once
+
+#define CONNECTIONS_MAX 16384
+#define NAMES_MAX 65536
+#define REQUESTS_MAX 4096
+#define HEAD_MAX 65536
+#define HEADERS_MAX 256
+#define CHUNK_LINE_MAX 4096
+#define INTERIM_RESPONSES_MAX 16
+#define HELLO_MAX 32768
+#define CERTIFICATES_MAX 1024
+#define IDLE_LINKS_MAX 256
+#define DIALS_PER_ORIGIN_MAX 64
+#define PIPES_MAX 64
+#define PIPE_SIZE (256 << 10)
+#define UNSENT_RECORDS_MAX ((size_t)1 << 20)
+
+/* How far a reader runs ahead of a writer at each stage, before it stops reading. */
+#define WINDOW 65536
+
+#define OPENING_TIMEOUT_MS 60000
+#define DIAL_TIMEOUT_MS 30000
+#define IDLE_LINK_TIMEOUT_MS 30000
+#define HALF_CLOSED_TIMEOUT_MS 30000
+#define LINGER_TIMEOUT_MS 10000
+#define DNS_IDLE_TIMEOUT_MS 10000
+#define DRAIN_TIMEOUT_MS 2000

@@ -1,0 +1,81 @@
+#include "proxy/dns/answer.h"
+
+#include "proxy/dns/names.h"
+#include "proxy/dns/wire.h"
+#include "proxy/journal.h"
+
+/* RFC 6761: these are always loopback, and here that is the sandbox's own. */
+static bool is_localhost(const struct host *host)
+{
+	return strcmp(host->text, "localhost") == 0 ||
+	       slice_ends(slice_of(host->text), SLICE(".localhost"));
+}
+
+static enum dns_code refuse(struct record *record, const struct trouble *trouble)
+{
+	trouble_describe(trouble, record);
+	uplink_record(record);
+	return DNS_NO_SUCH_NAME;
+}
+
+static enum dns_code resolve(struct gate *gate, uint32_t caller, const struct dns_query *query,
+			     bool wants_address, struct address *address)
+{
+	struct slice name = { query->name, query->name_len };
+	struct destination to = { .caller = caller };
+	bool valid = host_parse(name, &to.host) && !to.host.is_address;
+	struct access access = gate_access(gate, &to);
+	char address_text[ADDRESS_TEXT_MAX];
+	struct verdict verdict;
+	struct trouble trouble;
+	struct record record;
+
+	journal_begin(&record, EVENT_DNS, &to);
+	record_text(&record, FIELD_TYPE, dns_type_name(query->type));
+	if (!valid) {
+		record_slice(&record, FIELD_HOST, name);
+		trouble_deny(&trouble, "bad-name", "this is not a valid host name");
+		return refuse(&record, &trouble);
+	}
+	if (is_localhost(&to.host)) {
+		*address = address_from_v4(INADDR_LOOPBACK);
+		return DNS_OK;
+	}
+	verdict = judge_name(gate->policy, &to.host);
+	if (verdict.refusal) {
+		trouble_from_verdict(&trouble, &verdict, &access, NULL);
+		return refuse(&record, &trouble);
+	}
+	if (!wants_address)
+		return DNS_OK;
+	if (!names_assign(gate->names, &to.host, address)) {
+		journal_limit(NULL, "names", "every address of network.dns_pool has been given to a name");
+		return DNS_SERVER_FAILURE;
+	}
+	journal_allow(&record, verdict.rule);
+	record_text(&record, FIELD_ADDRESS, address_format(address, address_text));
+	uplink_record(&record);
+	/* The broker learns from this record what the address means, before it can be dialled. */
+	uplink_flush();
+	return DNS_OK;
+}
+
+void dns_answer(struct gate *gate, uint32_t caller, struct slice message, struct buffer *out)
+{
+	struct dns_query query;
+	struct address address;
+	enum dns_code code = dns_parse(message, &query);
+	bool wants_address = query.type == DNS_TYPE_A && query.class == DNS_CLASS_INTERNET;
+
+	if (code == DNS_OK) {
+		code = resolve(gate, caller, &query, wants_address, &address);
+	} else {
+		struct destination to = { .caller = caller, .host.text = "(a DNS query)" };
+		struct trouble trouble;
+
+		trouble_deny(&trouble, "bad-name", "it is malformed, or its name is too long");
+		journal_trouble(EVENT_DNS, &to, &trouble);
+	}
+	if (code != DNS_IGNORE)
+		dns_write_answer(&query, code, code == DNS_OK && wants_address ? &address : NULL, out);
+}

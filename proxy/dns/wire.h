@@ -1,0 +1,35 @@
+/* DNS messages (RFC 1035), as far as a server that answers one question needs them. */
+#pragma once
+
+#include "lib/base/address.h"
+#include "lib/base/buffer.h"
+
+#define DNS_TYPE_A 1
+#define DNS_TYPE_AAAA 28
+#define DNS_CLASS_INTERNET 1
+
+enum dns_code {
+	DNS_OK = 0,
+	DNS_MALFORMED = 1,
+	DNS_SERVER_FAILURE = 2,
+	DNS_NO_SUCH_NAME = 3,
+	DNS_NOT_IMPLEMENTED = 4,
+	DNS_IGNORE = -1, /* not a query at all: send nothing back */
+};
+
+struct dns_query {
+	uint64_t id, flags, type, class;
+	struct slice question; /* as it arrived, in the message; empty if it was malformed */
+	char name[256];	       /* dotted; any bytes, but a dot within a label becomes a NUL */
+	size_t name_len;
+};
+
+/* Anything but DNS_OK is the code to answer with. */
+enum dns_code dns_parse(struct slice message, struct dns_query *query);
+
+/* `address` may be NULL. */
+void dns_write_answer(const struct dns_query *query, enum dns_code code,
+		      const struct address *address, struct buffer *out);
+
+/* "A", "TXT" and so on; "other" for a rare one. */
+const char *dns_type_name(uint64_t type);

@@ -1,0 +1,32 @@
+#include "proxy/gate.h"
+
+void job_start(struct job *job, struct gate *gate, void (*run)(void *context), void *context)
+{
+	job->gate = gate;
+	LIST_INSERT_HEAD(&gate->jobs, job, entry);
+	task_init(&job->task, run, context);
+	task_wake(&job->task);
+}
+
+void job_end(struct job *job)
+{
+	task_cancel(&job->task);
+	LIST_REMOVE(job, entry);
+	if (LIST_EMPTY(&job->gate->jobs))
+		loop_stop();
+}
+
+void gate_enter_phase(struct gate *gate, enum gate_phase phase)
+{
+	struct job *job;
+
+	gate->phase = phase;
+	LIST_FOREACH(job, &gate->jobs, entry)
+		task_wake(&job->task);
+}
+
+struct access gate_access(const struct gate *gate, const struct destination *to)
+{
+	(void)gate;
+	return (struct access){ .host = &to->host, .port = to->port };
+}

@@ -1,0 +1,55 @@
+/*
+ * The gate: the process that holds a sandbox's listeners, and reads whatever the workload sends.
+ *
+ * Everything in it is a job: a function that is run whenever something it waits for may have
+ * changed, does what it can without blocking, and returns.
+ */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "lib/base/loop.h"
+#include "lib/base/table.h"
+#include "lib/policy/judge.h"
+
+#define HTTP_PORT 80
+#define HTTPS_PORT 443
+
+enum gate_phase {
+	GATE_SERVING,
+	GATE_DRAINING, /* the workload has ended: deliver what it sent, and await nothing */
+	GATE_CLOSING,  /* every job ends now */
+};
+
+struct gate {
+	const struct policy *policy;
+	enum gate_phase phase;
+	LIST_HEAD(, job) jobs;
+	struct names *names;
+	struct tls *tls; /* NULL if nothing can be inspected */
+	struct keyring *keyring;
+	struct table origins;
+	size_t connection_count, connection_max, request_count, idle_link_count;
+	uint64_t last_id;
+};
+
+struct job {
+	struct task task;
+	struct gate *gate;
+	LIST_ENTRY(job) entry;
+};
+
+/* Where a connection is headed, and who made it. */
+struct destination {
+	struct host host;
+	uint16_t port;
+	uint32_t caller;
+};
+
+/* The job runs soon, and whenever the gate's phase changes. The gate ends when no job is left. */
+void job_start(struct job *job, struct gate *gate, void (*run)(void *context), void *context);
+void job_end(struct job *job);
+void gate_enter_phase(struct gate *gate, enum gate_phase phase);
+
+/* The start of a question for judge.h, pointing into `to`. */
+struct access gate_access(const struct gate *gate, const struct destination *to);

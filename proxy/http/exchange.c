@@ -1,0 +1,214 @@
+#include "proxy/http/exchange.h"
+
+#include "lib/base/alloc.h"
+#include "proxy/http/approve.h"
+#include "proxy/http/pool.h"
+#include "proxy/http/status.h"
+#include "proxy/journal.h"
+
+static void begin_record(const struct exchange *exchange, enum audit_event event, struct record *record)
+{
+	journal_begin(record, event, &exchange->to);
+	record_number(record, FIELD_ID, exchange->id);
+	record_slice(record, FIELD_METHOD, exchange->request->method);
+	record_slice(record, FIELD_PATH, buffer_slice(&exchange->shown_path));
+}
+
+static void answer_with(struct exchange *exchange, unsigned int status, const struct trouble *trouble)
+{
+	struct message *response;
+	struct record record;
+
+	begin_record(exchange, EVENT_REQUEST, &record);
+	trouble_describe(trouble, &record);
+	response = status_response(status, exchange->request->method, &record, &exchange->download.bytes);
+	STAILQ_INSERT_TAIL(&exchange->responses, response, entry);
+	exchange->status = status;
+	exchange->download.ended = true;
+	task_wake(exchange->client);
+}
+
+static void refuse(struct exchange *exchange, unsigned int status, const struct trouble *trouble)
+{
+	struct record record;
+
+	begin_record(exchange, EVENT_REQUEST, &record);
+	trouble_describe(trouble, &record);
+	record_number(&record, FIELD_STATUS, status);
+	uplink_record(&record);
+	answer_with(exchange, status, trouble);
+	exchange->state = EXCHANGE_OVER;
+}
+
+void exchange_fail(struct exchange *exchange, const struct trouble *trouble)
+{
+	if (exchange->status == 0)
+		answer_with(exchange, trouble->denied ? 403 : strcmp(trouble->code, "timeout") == 0 ? 504 : 502, trouble);
+	else
+		exchange->broken = !exchange->download.ended;
+	task_wake(exchange->client);
+}
+
+static void record_response(const struct exchange *exchange, const struct trouble *trouble)
+{
+	struct record record;
+
+	begin_record(exchange, EVENT_RESPONSE, &record);
+	if (exchange->status)
+		record_number(&record, FIELD_STATUS, exchange->status);
+	record_number(&record, FIELD_BYTES_OUT, exchange->upload.total);
+	record_number(&record, FIELD_BYTES_IN, exchange->download.total);
+	record_number(&record, FIELD_DURATION_MS, loop_now() - exchange->began);
+	if (trouble)
+		trouble_describe(trouble, &record);
+	uplink_record(&record);
+}
+
+void exchange_report_failure(struct exchange *exchange, const struct trouble *trouble)
+{
+	exchange_fail(exchange, trouble);
+	exchange->failure = xalloc(sizeof(*trouble));
+	*exchange->failure = *trouble;
+}
+
+static void judge(struct exchange *exchange)
+{
+	struct gate *gate = exchange->job.gate;
+	struct trouble trouble;
+
+	if (gate->request_count > REQUESTS_MAX) {
+		trouble_deny(&trouble, "too-many-requests", "%d requests are under way", REQUESTS_MAX);
+		journal_limit(NULL, "requests", trouble.detail);
+		refuse(exchange, 503, &trouble);
+	} else if (approve_request(gate, exchange, &trouble)) {
+		exchange->state = EXCHANGE_BORROWING;
+	} else {
+		refuse(exchange, strcmp(trouble.code, "bad-name") == 0 ? 400 : 403, &trouble);
+	}
+}
+
+static void borrow(struct exchange *exchange)
+{
+	scoped_buffer struct buffer secrets = { 0 };
+	struct trouble trouble;
+	struct record record;
+	enum loan_result result = loan_collect(&exchange->loan, exchange->request, &exchange->job.task, &trouble);
+
+	if (result == LOAN_FAILED)
+		refuse(exchange, trouble.denied ? 403 : 502, &trouble);
+	if (result != LOAN_MADE)
+		return;
+	begin_record(exchange, EVENT_REQUEST, &record);
+	journal_allow(&record, exchange->rule);
+	loan_name_secrets(&exchange->loan, &secrets);
+	if (secrets.len)
+		record_slice(&record, FIELD_SECRET, buffer_slice(&secrets));
+	uplink_record(&record);
+	call_start(&exchange->sync, GATE_SYNC, SLICE(""), &exchange->job.task);
+	exchange->state = EXCHANGE_LOGGING;
+}
+
+static void finish(struct exchange *exchange)
+{
+	if (exchange->state == EXCHANGE_LOGGING || exchange->state == EXCHANGE_SENT)
+		record_response(exchange, exchange->failure);
+	for (struct message *response; (response = exchange_take_response(exchange));)
+		message_free(response);
+	call_end(&exchange->sync);
+	loan_end(&exchange->loan);
+	message_free(exchange->request);
+	flow_free(&exchange->upload);
+	flow_free(&exchange->download);
+	buffer_free(&exchange->shown_path);
+	exchange->job.gate->request_count--;
+	job_end(&exchange->job);
+	free(exchange->failure);
+	free(exchange);
+}
+
+static void run(void *context)
+{
+	struct exchange *exchange = context;
+
+	if (!exchange->client) {
+		if (!exchange->origin)
+			finish(exchange);
+		return;
+	}
+	if (exchange->state == EXCHANGE_JUDGING)
+		judge(exchange);
+	if (exchange->state == EXCHANGE_BORROWING)
+		borrow(exchange);
+	if (exchange->state == EXCHANGE_LOGGING && exchange->sync.state == CALL_ANSWERED) {
+		exchange->state = EXCHANGE_SENT;
+		pool_submit(exchange->job.gate, exchange);
+	}
+}
+
+struct exchange *exchange_start(struct gate *gate, const struct destination *to, bool tls,
+				struct message *request, struct task *client)
+{
+	struct exchange *exchange = xalloc(sizeof(*exchange));
+
+	exchange->to = *to;
+	exchange->tls = tls;
+	exchange->client = client;
+	exchange->request = request;
+	exchange->upload.ended = !request->has_body;
+	exchange->id = ++gate->last_id;
+	exchange->began = loop_now();
+	buffer_add(&exchange->shown_path, message_path(request));
+	STAILQ_INIT(&exchange->responses);
+	gate->request_count++;
+	job_start(&exchange->job, gate, run, exchange);
+	return exchange;
+}
+
+void exchange_leave_client(struct exchange *exchange)
+{
+	exchange->client = NULL;
+	task_wake(exchange->origin ? exchange->origin : &exchange->job.task);
+}
+
+void exchange_leave_origin(struct exchange *exchange)
+{
+	exchange->origin = NULL;
+	task_wake(exchange->client ? exchange->client : &exchange->job.task);
+}
+
+struct message *exchange_take_response(struct exchange *exchange)
+{
+	struct message *response = STAILQ_FIRST(&exchange->responses);
+
+	if (response)
+		STAILQ_REMOVE_HEAD(&exchange->responses, entry);
+	return response;
+}
+
+bool exchange_wants_upload(const struct exchange *exchange)
+{
+	return exchange->state < EXCHANGE_SENT || exchange->origin;
+}
+
+bool exchange_respond(struct exchange *exchange, struct message *response, struct trouble *trouble)
+{
+	bool switches = response->status == 101;
+	const char *fault = NULL;
+
+	if (switches && !(response->websocket && exchange->request->websocket))
+		fault = "it switches to a protocol that was not asked for";
+	else if (response->status < 200 && !switches && ++exchange->interim_count > INTERIM_RESPONSES_MAX)
+		fault = "it is one interim response too many";
+	if (fault) {
+		trouble_fail(trouble, "bad-response", "the origin's response was refused: %s", fault);
+		message_free(response);
+		return false;
+	}
+	if (switches)
+		exchange->upload.ended = false;
+	if (switches || response->status >= 200)
+		exchange->status = response->status;
+	STAILQ_INSERT_TAIL(&exchange->responses, response, entry);
+	task_wake(exchange->client);
+	return true;
+}

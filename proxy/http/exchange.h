@@ -1,0 +1,63 @@
+/*
+ * One request and its response. The workload's connection holds one end and, once the request is
+ * approved and logged, a link to the origin holds the other. Neither knows which version of HTTP
+ * the other speaks. Each reads and writes the fields below, and then wakes the other.
+ */
+#pragma once
+
+#include "lib/audit/trouble.h"
+#include "proxy/gate.h"
+#include "proxy/http/flow.h"
+#include "proxy/secrets/loan.h"
+#include "proxy/uplink.h"
+
+struct exchange {
+	struct destination to;
+	bool tls;
+	const struct rule *rule;
+	struct task *client, *origin; /* NULL while that end is not held */
+
+	struct message *request;
+	struct flow upload;
+	bool delivered; /* the origin has been sent all of the request */
+
+	STAILQ_HEAD(, message) responses; /* the interim ones, then the final one */
+	unsigned int status;		  /* of the final one; 0 until it has come */
+	struct flow download;
+	bool broken; /* the response was cut short, and the workload must see that */
+
+	/* The rest is exchange.c's own, and the pool's. */
+	struct job job;
+	enum { EXCHANGE_JUDGING, EXCHANGE_BORROWING, EXCHANGE_LOGGING, EXCHANGE_SENT, EXCHANGE_OVER } state;
+	struct buffer shown_path; /* as the workload sent it: no secret has been put in */
+	struct loan loan;
+	struct call sync;
+	uint64_t id, began;
+	unsigned int interim_count, attempts;
+	struct trouble *failure; /* for the response record */
+	TAILQ_ENTRY(exchange) waiting;
+};
+
+/* Takes over `request`. The caller holds the client's end. */
+struct exchange *exchange_start(struct gate *gate, const struct destination *to, bool tls,
+				struct message *request, struct task *client);
+
+/* Letting go of an end. The exchange may not be touched afterwards. */
+void exchange_leave_client(struct exchange *exchange);
+void exchange_leave_origin(struct exchange *exchange);
+
+/* For the client's end: the next response, for it to free; or NULL. */
+struct message *exchange_take_response(struct exchange *exchange);
+
+/* For the client's end: can more of the request still be of use to anyone? */
+bool exchange_wants_upload(const struct exchange *exchange);
+
+/* For the origin's end. Takes over `response`. False if it may not pass, with the cause. */
+MUST_CHECK bool exchange_respond(struct exchange *exchange, struct message *response,
+				 struct trouble *trouble);
+
+/* For the origin's end: answers with the trouble, or if that is too late, breaks the response. */
+void exchange_fail(struct exchange *exchange, const struct trouble *trouble);
+
+/* As exchange_fail(), for trouble that is not yet in the log. */
+void exchange_report_failure(struct exchange *exchange, const struct trouble *trouble);

@@ -1,0 +1,195 @@
+#include "proxy/http/h1_client.h"
+
+#include "lib/base/alloc.h"
+#include "proxy/http/h1_body.h"
+#include "proxy/http/h1_write.h"
+
+struct h1_client {
+	struct link link;
+	struct exchange *exchange;
+	enum h1_framing sending; /* H1_NO_BODY once the request is written */
+	struct h1_parser parser;
+	struct h1_decoder decoder;
+	uint64_t read_before; /* this exchange began */
+	bool reused;
+};
+
+enum outcome {
+	OUTCOME_WAIT,
+	OUTCOME_MOVED,
+	OUTCOME_CLOSE,
+	OUTCOME_RESET,
+};
+
+static void take(struct link *link, struct exchange *exchange)
+{
+	struct h1_client *client = CONTAINER_OF(link, struct h1_client, link);
+	struct stream *stream = link->passage->stream;
+
+	link_set_available(link, false);
+	client->exchange = exchange;
+	client->parser = (struct h1_parser){ 0 };
+	client->read_before = stream->bytes_read;
+	client->sending = h1_write_request(exchange->request, &stream->out);
+}
+
+static enum outcome give_up(struct h1_client *client, const struct trouble *trouble)
+{
+	exchange_report_failure(client->exchange, trouble);
+	return OUTCOME_RESET;
+}
+
+static enum outcome refuse(struct h1_client *client, const char *fault)
+{
+	struct trouble trouble;
+
+	trouble_fail(&trouble, "bad-response", "the origin's response was refused: %s", fault);
+	return give_up(client, &trouble);
+}
+
+static enum outcome on_cut_short(struct h1_client *client, const struct stream *stream)
+{
+	struct trouble trouble;
+
+	/* An origin may close an idle connection just as we reuse it. */
+	if (client->reused && stream->bytes_read == client->read_before &&
+	    pool_retry(&client->link, client->exchange, false)) {
+		client->exchange = NULL;
+		return OUTCOME_RESET;
+	}
+	trouble_fail(&trouble, "origin-closed", "the origin %s: %s",
+		     client->exchange->status ? "cut its response short" : "gave no response",
+		     stream_failure(stream));
+	return give_up(client, &trouble);
+}
+
+static bool send_request(struct h1_client *client, struct stream *stream)
+{
+	struct exchange *exchange = client->exchange;
+	bool moved = h1_encode(&client->sending, &exchange->upload, &stream->out);
+
+	if (moved)
+		task_wake(exchange->client);
+	moved |= stream_flush(stream);
+	if (client->sending != H1_NO_BODY || stream->out.len)
+		return moved;
+	if (exchange->status == 101)
+		moved |= stream_shutdown(stream);
+	if (!exchange->delivered)
+		task_wake(exchange->client);
+	exchange->delivered = true;
+	return moved;
+}
+
+static enum outcome receive_head(struct h1_client *client, struct stream *stream)
+{
+	struct exchange *exchange = client->exchange;
+	struct message *response = NULL;
+	struct trouble trouble;
+
+	switch (h1_parse_response(&client->parser, &stream->in, exchange->request->method, &response)) {
+	case PARSE_SHORT:
+		return stream->read_ended ? on_cut_short(client, stream) : OUTCOME_WAIT;
+	case PARSE_BAD:
+		return refuse(client, client->parser.fault);
+	default:
+		break;
+	}
+	if (response->websocket) {
+		client->sending = client->parser.framing = H1_UNTIL_CLOSE;
+		client->parser.keep_alive = false;
+	}
+	h1_decoder_begin(&client->decoder, client->parser.framing, response->length);
+	return exchange_respond(exchange, response, &trouble) ? OUTCOME_MOVED : give_up(client, &trouble);
+}
+
+static enum outcome receive_body(struct h1_client *client, struct stream *stream)
+{
+	struct exchange *exchange = client->exchange;
+	struct flow *flow = &exchange->download;
+	size_t before = stream->in.len;
+	enum parse_result result;
+
+	if (client->decoder.state == DECODE_DONE && flow->ended)
+		return OUTCOME_WAIT;
+	result = h1_decode(&client->decoder, &stream->in, stream->read_ended && !stream->error, flow);
+	if (result == PARSE_BAD)
+		return refuse(client, client->decoder.trailers.fault);
+	if (result == PARSE_DONE || stream->in.len != before) {
+		task_wake(exchange->client);
+		return OUTCOME_MOVED;
+	}
+	return stream->read_ended && flow_has_room(flow) ? on_cut_short(client, stream) : OUTCOME_WAIT;
+}
+
+/* An origin that has answered may still be reading, and the upload goes on while it does. */
+static enum outcome conclude(struct h1_client *client, const struct stream *stream)
+{
+	bool sent = client->sending == H1_NO_BODY && stream->out.len == 0;
+	bool is_tunnel = client->exchange->status == 101;
+
+	if (!sent && !stream->write_ended && (is_tunnel || !stream->read_ended) && client->exchange->client)
+		return OUTCOME_WAIT;
+	if (!sent || !client->parser.keep_alive || stream->write_ended)
+		return sent ? OUTCOME_CLOSE : OUTCOME_RESET;
+	exchange_leave_origin(take_pointer(&client->exchange));
+	client->reused = true;
+	return OUTCOME_MOVED;
+}
+
+static enum outcome serve(struct h1_client *client, struct stream *stream)
+{
+	struct exchange *exchange = client->exchange;
+	enum outcome outcome = OUTCOME_MOVED;
+	bool moved;
+
+	if (!exchange->client && !exchange->download.ended)
+		return exchange->delivered ? OUTCOME_CLOSE : OUTCOME_RESET;
+	moved = send_request(client, stream);
+	while (exchange->status == 0 && outcome == OUTCOME_MOVED) {
+		outcome = receive_head(client, stream);
+		moved |= outcome == OUTCOME_MOVED;
+	}
+	if (outcome == OUTCOME_MOVED)
+		outcome = receive_body(client, stream);
+	moved |= outcome == OUTCOME_MOVED;
+	if (outcome < OUTCOME_CLOSE && exchange->download.ended)
+		outcome = conclude(client, stream);
+	return outcome == OUTCOME_WAIT && moved ? OUTCOME_MOVED : outcome;
+}
+
+/* Bytes that answer no request would be taken for the answer to the next. */
+static enum outcome rest(struct h1_client *client, const struct stream *stream)
+{
+	if (stream->in.len || stream->read_ended || !link_rest(&client->link))
+		return OUTCOME_CLOSE;
+	link_set_available(&client->link, true);
+	return OUTCOME_WAIT;
+}
+
+static void run(void *link)
+{
+	struct h1_client *client = CONTAINER_OF(link, struct h1_client, link);
+	struct stream *stream = client->link.passage->stream;
+	bool filled = stream_fill(stream);
+	enum outcome outcome = client->exchange ? serve(client, stream) : OUTCOME_WAIT;
+
+	if (outcome < OUTCOME_CLOSE && !client->exchange)
+		outcome = rest(client, stream);
+	if (outcome == OUTCOME_MOVED || (outcome == OUTCOME_WAIT && filled))
+		task_wake(&client->link.job.task);
+	if (outcome < OUTCOME_CLOSE)
+		return;
+	if (client->exchange)
+		exchange_leave_origin(client->exchange);
+	link_end(&client->link, outcome == OUTCOME_RESET);
+	free(client);
+}
+
+void h1_client_start(struct gate *gate, struct origin *origin, struct passage *passage)
+{
+	struct h1_client *client = xalloc(sizeof(*client));
+
+	client->link.take = take;
+	link_start(&client->link, gate, origin, passage, run);
+}

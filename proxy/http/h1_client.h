@@ -1,0 +1,6 @@
+#pragma once
+
+#include "proxy/http/pool.h"
+
+/* Makes a link that speaks HTTP/1.1 to an origin. Takes over `passage`. */
+void h1_client_start(struct gate *gate, struct origin *origin, struct passage *passage);

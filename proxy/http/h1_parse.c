@@ -1,0 +1,260 @@
+#include "proxy/http/h1_parse.h"
+
+#include "proxy/ceilings.h"
+
+enum head_kind {
+	HEAD_REQUEST,
+	HEAD_RESPONSE,
+	HEAD_TRAILERS,
+};
+
+/* What the headers that do not pass through have said. */
+struct head {
+	struct h1_parser *parser;
+	enum head_kind kind;
+	struct message *message;
+	struct slice method; /* of the request that a response answers */
+	struct slice host;
+	bool has_host, chunked, close, keep_alive, upgrade, to_websocket;
+};
+
+static bool refuse(struct h1_parser *parser, const char *fault)
+{
+	parser->fault = fault;
+	return false;
+}
+
+static bool refuse_size(struct h1_parser *parser, const char *fault)
+{
+	parser->too_large = true;
+	return refuse(parser, fault);
+}
+
+/* Small servers do end lines with a bare LF, and a response cannot smuggle a request. */
+static enum parse_result find_end(const struct head *head, struct slice bytes, size_t *len)
+{
+	struct h1_parser *parser = head->parser;
+	struct slice rest = slice_skip(slice_head(bytes, HEAD_MAX), parser->scanned), line;
+
+	while (slice_cut(&rest, '\n', &line)) {
+		size_t end = (size_t)(line.at - bytes.at) + line.len;
+		bool has_cr = end > 0 && bytes.at[end - 1] == '\r';
+
+		if (!has_cr && head->kind != HEAD_RESPONSE) {
+			refuse(parser, "a line ends in a bare LF");
+			return PARSE_BAD;
+		}
+		if (end == has_cr || bytes.at[end - has_cr - 1] == '\n') {
+			*len = end + 1;
+			return PARSE_DONE;
+		}
+	}
+	parser->scanned = size_min(bytes.len, HEAD_MAX);
+	if (bytes.len < HEAD_MAX)
+		return PARSE_SHORT;
+	refuse_size(parser, "its head is over 64 KiB");
+	return PARSE_BAD;
+}
+
+static struct slice take_line(struct slice *rest)
+{
+	struct slice line;
+
+	slice_cut(rest, '\n', &line);
+	line.len -= slice_ends(line, SLICE("\r"));
+	return line;
+}
+
+static bool parse_version(struct h1_parser *parser, struct slice version)
+{
+	parser->http10 = slice_equal(version, SLICE("HTTP/1.0"));
+	return parser->http10 || slice_equal(version, SLICE("HTTP/1.1")) ||
+	       refuse(parser, "it is not HTTP/1.1 or HTTP/1.0");
+}
+
+static void split_absolute_target(struct message *request)
+{
+	const char *separator = slice_find(request->target, SLICE("://"));
+	struct slice scheme = slice_head(request->target, separator ? (size_t)(separator - request->target.at) : 0);
+	struct slice rest = slice_skip(request->target, scheme.len + strlen("://")), path = rest;
+
+	if (!slice_equal_nocase(scheme, SLICE("http")) && !slice_equal_nocase(scheme, SLICE("https")))
+		return;
+	slice_cut(&path, '/', &request->authority);
+	path = slice_skip(rest, request->authority.len);
+	request->target = request->authority.len == 0 ? SLICE("") : path.len ? path : SLICE("/");
+}
+
+static bool parse_request_line(struct head *head, struct slice line)
+{
+	struct message *request = head->message;
+
+	if (!slice_cut(&line, ' ', &request->method) || !http_is_token(request->method) ||
+	    !slice_cut(&line, ' ', &request->target))
+		return refuse(head->parser, "it is not an HTTP request");
+	split_absolute_target(request);
+	if (!http_is_target(request->method, request->target))
+		return refuse(head->parser, "its target is not a path");
+	return parse_version(head->parser, line);
+}
+
+static bool parse_status_line(struct head *head, struct slice line)
+{
+	struct slice version, code;
+	uint64_t status;
+
+	slice_cut(&line, ' ', &version);
+	slice_cut(&line, ' ', &code);
+	if (!parse_version(head->parser, version))
+		return false;
+	if (code.len != 3 || !slice_to_number(code, 999, &status) || status < 100 ||
+	    !http_is_field_value(line))
+		return refuse(head->parser, "its status line is malformed");
+	head->message->status = (unsigned int)status;
+	head->message->reason = line;
+	return true;
+}
+
+static bool take_length(struct head *head, struct slice value)
+{
+	struct message *message = head->message;
+	uint64_t length;
+
+	if (!slice_to_number(value, INT64_MAX, &length))
+		return refuse(head->parser, "its Content-Length is not a number");
+	if (message->has_length && (head->kind == HEAD_REQUEST || length != message->length))
+		return refuse(head->parser, "it has two Content-Length headers");
+	message->has_length = true;
+	message->length = length;
+	return true;
+}
+
+static bool take_hop_header(struct head *head, struct slice name, struct slice value)
+{
+	if (slice_equal_nocase(name, SLICE("content-length")))
+		return take_length(head, value);
+	if (slice_equal_nocase(name, SLICE("transfer-encoding"))) {
+		if (head->chunked || head->parser->http10 || !slice_equal_nocase(value, SLICE("chunked")))
+			return refuse(head->parser, "its Transfer-Encoding is not plain chunked");
+		head->chunked = true;
+	} else if (slice_equal_nocase(name, SLICE("host"))) {
+		if (head->has_host && head->kind == HEAD_REQUEST)
+			return refuse(head->parser, "it has two Host headers");
+		head->has_host = true;
+		head->host = value;
+	} else if (slice_equal_nocase(name, SLICE("connection"))) {
+		head->close |= http_list_has(value, SLICE("close"));
+		head->keep_alive |= http_list_has(value, SLICE("keep-alive"));
+		head->upgrade |= http_list_has(value, SLICE("upgrade"));
+	} else if (slice_equal_nocase(name, SLICE("upgrade"))) {
+		/* Any other, such as h2c, would carry requests past the rules; the offer is dropped. */
+		head->to_websocket = slice_equal_nocase(value, SLICE("websocket"));
+	} else if (slice_equal_nocase(name, SLICE("te"))) {
+		head->message->takes_trailers |= http_list_has(value, SLICE("trailers"));
+	}
+	return true;
+}
+
+static bool parse_fields(struct head *head, struct slice rest)
+{
+	size_t count = 0;
+
+	for (struct slice line, name; (line = take_line(&rest)).len;) {
+		if (++count > HEADERS_MAX)
+			return refuse_size(head->parser, "it has over 256 headers");
+		if (!slice_cut(&line, ':', &name) || !http_is_token(name))
+			return refuse(head->parser, "a header's name is malformed");
+		if (!http_is_field_value(line))
+			return refuse(head->parser, "a header's value holds a control character");
+		if (!http_is_hop_header(name))
+			message_add(head->message, name, slice_trim(line));
+		else if (head->kind != HEAD_TRAILERS && !take_hop_header(head, name, slice_trim(line)))
+			return false;
+	}
+	return true;
+}
+
+static bool settle_authority(const struct head *head)
+{
+	struct message *request = head->message;
+
+	if (head->host.len == 0 && (head->has_host || !head->parser->http10))
+		return refuse(head->parser, "it has no Host header");
+	if (request->authority.len && head->has_host && !slice_equal_nocase(request->authority, head->host))
+		return refuse(head->parser, "its target and its Host header name different hosts");
+	if (head->has_host)
+		request->authority = head->host;
+	return true;
+}
+
+static bool settle_framing(const struct head *head)
+{
+	struct h1_parser *parser = head->parser;
+	struct message *message = head->message;
+	bool is_request = head->kind == HEAD_REQUEST;
+
+	if (head->chunked && message->has_length)
+		return refuse(parser, "it has both Content-Length and Transfer-Encoding");
+	if ((!is_request && !http_response_has_body(head->method, message->status)) ||
+	    (message->has_length && message->length == 0))
+		parser->framing = H1_NO_BODY;
+	else if (head->chunked || message->has_length)
+		parser->framing = head->chunked ? H1_CHUNKED : H1_SIZED;
+	else
+		parser->framing = is_request ? H1_NO_BODY : H1_UNTIL_CLOSE;
+	message->has_body = parser->framing != H1_NO_BODY;
+	parser->keep_alive = !head->close && (!parser->http10 || head->keep_alive) &&
+			     parser->framing != H1_UNTIL_CLOSE;
+	message->websocket = head->upgrade && head->to_websocket && !parser->http10 && !message->has_body &&
+			     (is_request ? slice_equal(message->method, SLICE("GET")) : message->status == 101);
+	return true;
+}
+
+static bool parse_head(struct head *head, struct slice rest)
+{
+	if (head->kind == HEAD_TRAILERS)
+		return parse_fields(head, rest);
+	if (!(head->kind == HEAD_REQUEST ? parse_request_line : parse_status_line)(head, take_line(&rest)))
+		return false;
+	return parse_fields(head, rest) && (head->kind == HEAD_RESPONSE || settle_authority(head)) &&
+	       settle_framing(head);
+}
+
+static enum parse_result parse(struct head *head, struct buffer *in, struct message **out)
+{
+	size_t len = 0;
+	enum parse_result result = find_end(head, buffer_slice(in), &len);
+
+	if (result != PARSE_DONE)
+		return result;
+	head->message = message_new();
+	if (!parse_head(head, message_keep(head->message, slice_head(buffer_slice(in), len)))) {
+		message_free(head->message);
+		return PARSE_BAD;
+	}
+	buffer_consume(in, len);
+	head->parser->scanned = 0;
+	*out = head->message;
+	return PARSE_DONE;
+}
+
+enum parse_result h1_parse_request(struct h1_parser *parser, struct buffer *in, struct message **out)
+{
+	/* RFC 9112, 2.2: old clients send an empty line after a body. */
+	while (slice_starts(buffer_slice(in), SLICE("\r\n"))) {
+		buffer_consume(in, 2);
+		parser->scanned = 0;
+	}
+	return parse(&(struct head){ .parser = parser, .kind = HEAD_REQUEST }, in, out);
+}
+
+enum parse_result h1_parse_response(struct h1_parser *parser, struct buffer *in, struct slice method,
+				    struct message **out)
+{
+	return parse(&(struct head){ .parser = parser, .kind = HEAD_RESPONSE, .method = method }, in, out);
+}
+
+enum parse_result h1_parse_trailers(struct h1_parser *parser, struct buffer *in, struct message **out)
+{
+	return parse(&(struct head){ .parser = parser, .kind = HEAD_TRAILERS }, in, out);
+}

@@ -1,0 +1,32 @@
+/*
+ * Reading the heads of HTTP/1.1 messages (RFC 9112). Whatever two parsers could read differently is
+ * refused. Nothing that is read here is forwarded as it came: h1_write.h builds new bytes.
+ */
+#pragma once
+
+#include "lib/base/cursor.h"
+#include "proxy/http/message.h"
+
+enum h1_framing {
+	H1_NO_BODY,
+	H1_SIZED,
+	H1_CHUNKED,
+	H1_UNTIL_CLOSE,
+};
+
+/* All zeroes to begin with; it is given the same growing bytes until it is done with them. */
+struct h1_parser {
+	size_t scanned;
+	/* After PARSE_DONE: */
+	enum h1_framing framing;
+	bool http10, keep_alive;
+	/* After PARSE_BAD: */
+	const char *fault;
+	bool too_large;
+};
+
+/* On PARSE_DONE each consumes the head from `in` and gives a new message. */
+enum parse_result h1_parse_request(struct h1_parser *parser, struct buffer *in, struct message **out);
+enum parse_result h1_parse_response(struct h1_parser *parser, struct buffer *in, struct slice method,
+				    struct message **out);
+enum parse_result h1_parse_trailers(struct h1_parser *parser, struct buffer *in, struct message **out);

@@ -1,0 +1,217 @@
+#include "proxy/http/h1_server.h"
+
+#include "lib/base/alloc.h"
+#include "proxy/http/exchange.h"
+#include "proxy/http/h1_body.h"
+#include "proxy/http/h1_write.h"
+#include "proxy/http/status.h"
+#include "proxy/journal.h"
+
+struct h1_server {
+	struct connection *connection;
+	struct exchange *exchange;
+	struct h1_parser parser;
+	struct h1_decoder decoder;
+	enum h1_framing sending; /* H1_NO_BODY once the response is written */
+	bool answered;		 /* the final response's head is written */
+	bool tunnel;
+	enum { SERVER_OPEN, SERVER_CLOSING, SERVER_BREAKING } ending;
+};
+
+static void release(void *state)
+{
+	struct h1_server *server = state;
+
+	if (server->exchange)
+		exchange_leave_client(server->exchange);
+	free(server);
+}
+
+static bool begin_ending(struct h1_server *server, bool broken)
+{
+	if (server->exchange)
+		exchange_leave_client(take_pointer(&server->exchange));
+	server->ending = broken ? SERVER_BREAKING : SERVER_CLOSING;
+	return true;
+}
+
+/* After a malformed request there is no telling where the next begins. */
+static bool refuse(struct h1_server *server, const struct h1_parser *parser)
+{
+	struct stream *stream = server->connection->stream;
+	unsigned int status = parser->too_large ? 431 : 400;
+	scoped_buffer struct buffer body = { 0 };
+	struct message *response;
+	struct trouble trouble;
+	struct record record;
+
+	trouble_deny(&trouble, "bad-request", "the request is malformed: %s", parser->fault);
+	journal_begin(&record, EVENT_REQUEST, &server->connection->to);
+	trouble_describe(&trouble, &record);
+	record_number(&record, FIELD_STATUS, status);
+	uplink_record(&record);
+	if (server->answered)
+		return begin_ending(server, true);
+	response = status_response(status, SLICE(""), &record, &body);
+	h1_write_response(response, false, &(bool){ false }, &stream->out);
+	buffer_add(&stream->out, buffer_slice(&body));
+	message_free(response);
+	return begin_ending(server, false);
+}
+
+static bool receive_head(struct h1_server *server, struct stream *stream)
+{
+	struct connection *connection = server->connection;
+	struct message *request = NULL;
+	enum parse_result result;
+
+	if (stream->out.len >= WINDOW)
+		return false;
+	result = h1_parse_request(&server->parser, &stream->in, &request);
+	if (result == PARSE_BAD)
+		return refuse(server, &server->parser);
+	if (result == PARSE_SHORT) {
+		if (stream->in.len && !stream->deadline)
+			stream_set_deadline(stream, OPENING_TIMEOUT_MS);
+		return stream->read_ended && begin_ending(server, false);
+	}
+	stream_set_deadline(stream, 0);
+	h1_decoder_begin(&server->decoder, server->parser.framing, request->length);
+	server->exchange = exchange_start(connection->job.gate, &connection->to, stream->tls != NULL,
+					  request, &connection->job.task);
+	return true;
+}
+
+static bool receive_body(struct h1_server *server, struct stream *stream)
+{
+	struct flow *flow = &server->exchange->upload;
+	size_t before = stream->in.len;
+	enum parse_result result;
+
+	if (server->decoder.state == DECODE_DONE)
+		return false;
+	result = h1_decode(&server->decoder, &stream->in, stream->read_ended && !stream->error, flow);
+	if (result == PARSE_BAD)
+		return refuse(server, &server->decoder.trailers);
+	if (result == PARSE_DONE || stream->in.len != before) {
+		task_wake(server->exchange->origin);
+		return true;
+	}
+	return stream->read_ended && flow_has_room(flow) && begin_ending(server, !server->answered || server->sending != H1_NO_BODY);
+}
+
+static bool send_head(struct h1_server *server, struct stream *stream)
+{
+	struct message *response = exchange_take_response(server->exchange);
+
+	if (!response)
+		return false;
+	server->answered = response->status >= 200 || response->websocket;
+	server->tunnel = response->websocket;
+	if (server->tunnel)
+		h1_decoder_begin(&server->decoder, H1_UNTIL_CLOSE, 0);
+	if (server->answered && server->decoder.state != DECODE_DONE && !exchange_wants_upload(server->exchange))
+		server->parser.keep_alive = false;
+	if (server->answered || !server->parser.http10)
+		server->sending = h1_write_response(response, server->parser.http10,
+						    &server->parser.keep_alive, &stream->out);
+	message_free(response);
+	return true;
+}
+
+static bool conclude(struct h1_server *server, struct stream *stream)
+{
+	struct exchange *exchange = server->exchange;
+	bool received = server->decoder.state == DECODE_DONE;
+
+	if (exchange_wants_upload(exchange) && !(received && exchange->delivered && !server->tunnel))
+		return server->tunnel && stream_shutdown(stream);
+	if (!received || !server->parser.keep_alive)
+		return begin_ending(server, false);
+	exchange_leave_client(take_pointer(&server->exchange));
+	server->answered = false;
+	return true;
+}
+
+static bool send_response(struct h1_server *server, struct stream *stream)
+{
+	struct exchange *exchange = server->exchange;
+	bool moved = false;
+
+	while (!server->answered && send_head(server, stream))
+		moved = true;
+	if (!server->answered)
+		return moved;
+	if (h1_encode(&server->sending, &exchange->download, &stream->out)) {
+		task_wake(exchange->origin);
+		moved = true;
+	}
+	if (server->sending == H1_NO_BODY)
+		return conclude(server, stream) || moved;
+	if (exchange->broken && exchange->download.bytes.len == 0)
+		return begin_ending(server, true);
+	return moved;
+}
+
+/*
+ * A client that has closed has usually given up, and the origin should stop working for it. But in
+ * plain HTTP it may have closed only its own half, and still be listening.
+ */
+static bool has_left(const struct h1_server *server, struct stream *stream)
+{
+	if (stream->error)
+		return true;
+	if (!stream->read_ended || !server->exchange->delivered || server->decoder.state != DECODE_DONE)
+		return false;
+	if (stream->idle_ms > HALF_CLOSED_TIMEOUT_MS)
+		stream_set_idle(stream, HALF_CLOSED_TIMEOUT_MS);
+	return (stream->tls && !server->tunnel && stream->in.len == 0) ||
+	       server->connection->job.gate->phase != GATE_SERVING;
+}
+
+/* Closing with bytes unread would reset the connection, and could take our answer with it. */
+static bool linger(struct h1_server *server, struct stream *stream)
+{
+	bool moved = stream->in.len > 0;
+
+	buffer_clear(&stream->in);
+	if (stream->out.len)
+		return moved;
+	if (server->ending == SERVER_BREAKING)
+		return connection_reset(server->connection);
+	if (stream_shutdown(stream))
+		stream_set_deadline(stream, LINGER_TIMEOUT_MS);
+	return stream->read_ended ? connection_close(server->connection) : moved;
+}
+
+static bool run(struct connection *connection)
+{
+	struct h1_server *server = connection->state;
+	struct stream *stream = connection->stream;
+	bool moved = stream_fill(stream);
+
+	if (!server->exchange && !server->ending)
+		moved |= receive_head(server, stream);
+	if (server->exchange)
+		moved |= receive_body(server, stream);
+	if (server->exchange)
+		moved |= send_response(server, stream);
+	moved |= stream_flush(stream);
+	if (server->exchange ? has_left(server, stream) : stream->error == ETIME)
+		return server->ending == SERVER_CLOSING ? connection_close(connection)
+							: connection_reset(connection);
+	if (server->ending)
+		moved |= linger(server, stream);
+	if (!moved)
+		stream_rest(stream);
+	return moved;
+}
+
+void h1_server_start(struct connection *connection)
+{
+	static const struct stage stage = { run, release };
+	struct h1_server *server = xalloc(sizeof(*server));
+
+	server->connection = connection;
+	connection_hand_over(connection, &stage, server);
+}

@@ -1,0 +1,81 @@
+#include "proxy/http/h1_write.h"
+
+#include <inttypes.h>
+
+#define SWITCH_TO_WEBSOCKET "Connection: Upgrade\r\nUpgrade: websocket\r\n"
+
+static void write_headers(const struct message *message, struct buffer *out)
+{
+	for (size_t i = 0; message && i < message->header_count; i++) {
+		buffer_add(out, message->headers[i].name);
+		buffer_add(out, SLICE(": "));
+		buffer_add(out, message->headers[i].value);
+		buffer_add(out, SLICE("\r\n"));
+	}
+}
+
+static enum h1_framing write_framing(const struct message *message, bool can_chunk, struct buffer *out)
+{
+	if (message->has_length)
+		buffer_format(out, "Content-Length: %" PRIu64 "\r\n", message->length);
+	if (!message->has_body)
+		return H1_NO_BODY;
+	if (message->has_length)
+		return H1_SIZED;
+	if (!can_chunk)
+		return H1_UNTIL_CLOSE;
+	buffer_add(out, SLICE("Transfer-Encoding: chunked\r\n"));
+	return H1_CHUNKED;
+}
+
+enum h1_framing h1_write_request(const struct message *request, struct buffer *out)
+{
+	enum h1_framing framing;
+
+	out->sensitive |= request->sensitive;
+	buffer_add(out, request->method);
+	buffer_add_byte(out, ' ');
+	buffer_add(out, request->target);
+	buffer_add(out, SLICE(" HTTP/1.1\r\nHost: "));
+	buffer_add(out, request->authority);
+	buffer_add(out, SLICE("\r\n"));
+	write_headers(request, out);
+	framing = write_framing(request, true, out);
+	if (request->websocket)
+		buffer_add(out, SLICE(SWITCH_TO_WEBSOCKET));
+	else if (request->takes_trailers)
+		buffer_add(out, SLICE("Connection: TE\r\nTE: trailers\r\n"));
+	buffer_add(out, SLICE("\r\n"));
+	return framing;
+}
+
+enum h1_framing h1_write_response(const struct message *response, bool http10, bool *keep_alive,
+				  struct buffer *out)
+{
+	enum h1_framing framing = H1_NO_BODY;
+
+	buffer_format(out, "HTTP/1.1 %u ", response->status);
+	buffer_add(out, response->reason);
+	buffer_add(out, SLICE("\r\n"));
+	write_headers(response, out);
+	if (response->websocket) {
+		buffer_add(out, SLICE(SWITCH_TO_WEBSOCKET));
+		framing = H1_UNTIL_CLOSE;
+		*keep_alive = false;
+	} else if (response->status >= 200) {
+		framing = write_framing(response, !http10, out);
+		*keep_alive &= framing != H1_UNTIL_CLOSE;
+		if (!*keep_alive)
+			buffer_add(out, SLICE("Connection: close\r\n"));
+		else if (http10)
+			buffer_add(out, SLICE("Connection: keep-alive\r\n"));
+	}
+	buffer_add(out, SLICE("\r\n"));
+	return framing;
+}
+
+void h1_write_trailers(const struct message *trailers, struct buffer *out)
+{
+	write_headers(trailers, out);
+	buffer_add(out, SLICE("\r\n"));
+}

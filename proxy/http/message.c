@@ -1,0 +1,147 @@
+#include "proxy/http/message.h"
+
+#include "lib/base/alloc.h"
+
+#define BLOCK_MIN 1000
+
+struct block {
+	struct block *next;
+	size_t used, size;
+	char bytes[];
+};
+
+struct message *message_new(void)
+{
+	return xalloc(sizeof(struct message));
+}
+
+void message_free(struct message *message)
+{
+	if (!message)
+		return;
+	for (struct block *block = message->storage, *next; block; block = next) {
+		next = block->next;
+		if (message->sensitive)
+			explicit_bzero(block->bytes, block->used);
+		free(block);
+	}
+	free(message->headers);
+	free(message);
+}
+
+struct slice message_keep(struct message *message, struct slice text)
+{
+	struct block *block = message->storage;
+	struct slice kept = { .len = text.len };
+
+	if (text.len == 0)
+		return SLICE("");
+	if (!block || block->size - block->used < text.len) {
+		size_t size = text.len > BLOCK_MIN ? text.len : BLOCK_MIN;
+
+		block = xresize(NULL, sizeof(*block) + size, 1);
+		*block = (struct block){ .next = message->storage, .size = size };
+		message->storage = block;
+	}
+	kept.at = memcpy(block->bytes + block->used, text.at, text.len);
+	block->used += text.len;
+	return kept;
+}
+
+void message_add(struct message *message, struct slice name, struct slice value)
+{
+	message->headers = xgrow(message->headers, message->header_count, sizeof(struct header));
+	message->headers[message->header_count++] = (struct header){ name, value };
+}
+
+struct header *message_find(const struct message *message, struct slice name)
+{
+	for (size_t i = 0; i < message->header_count; i++)
+		if (slice_equal_nocase(message->headers[i].name, name))
+			return &message->headers[i];
+	return NULL;
+}
+
+void message_remove(struct message *message, struct slice name)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < message->header_count; i++)
+		if (!slice_equal_nocase(message->headers[i].name, name))
+			message->headers[kept++] = message->headers[i];
+	message->header_count = kept;
+}
+
+struct slice message_path(const struct message *request)
+{
+	struct slice rest = request->target, path;
+
+	slice_cut(&rest, '?', &path);
+	return path;
+}
+
+struct slice message_query(const struct message *request)
+{
+	return slice_skip(request->target, message_path(request).len + 1);
+}
+
+bool http_is_token(struct slice text)
+{
+	for (size_t i = 0; i < text.len; i++) {
+		char c = ascii_lower(text.at[i]);
+
+		if (!(c >= 'a' && c <= 'z') && !(c >= '0' && c <= '9') && c != '-' &&
+		    !(c && strchr("!#$%&'*+.^_`|~", c)))
+			return false;
+	}
+	return text.len > 0;
+}
+
+bool http_is_field_value(struct slice text)
+{
+	for (size_t i = 0; i < text.len; i++)
+		if (((uint8_t)text.at[i] < ' ' && text.at[i] != '\t') || text.at[i] == 0x7f)
+			return false;
+	return true;
+}
+
+/* Servers disagree on whether '#' ends the path, so it could hide part of one from the rules. */
+bool http_is_target(struct slice method, struct slice target)
+{
+	for (size_t i = 0; i < target.len; i++)
+		if ((uint8_t)target.at[i] <= ' ' || target.at[i] == 0x7f || target.at[i] == '#')
+			return false;
+	return slice_starts(target, SLICE("/")) ||
+	       (slice_equal(target, SLICE("*")) && slice_equal(method, SLICE("OPTIONS")));
+}
+
+bool http_list_has(struct slice list, struct slice item)
+{
+	while (list.len) {
+		struct slice next;
+
+		slice_cut(&list, ',', &next);
+		if (slice_equal_nocase(slice_trim(next), item))
+			return true;
+	}
+	return false;
+}
+
+bool http_is_hop_header(struct slice name)
+{
+	const struct slice names[] = {
+		SLICE("connection"), SLICE("content-length"), SLICE("host"), SLICE("http2-settings"),
+		SLICE("keep-alive"), SLICE("proxy-connection"), SLICE("te"), SLICE("transfer-encoding"),
+		SLICE("upgrade"),
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		if (name.len == names[i].len && slice_equal_nocase(name, names[i]))
+			return true;
+	return false;
+}
+
+bool http_response_has_body(struct slice method, unsigned int status)
+{
+	return status >= 200 && status != 204 && status != 304 && !slice_equal(method, SLICE("HEAD"));
+}

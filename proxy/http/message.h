@@ -1,0 +1,63 @@
+/*
+ * The one form of an HTTP message's head, whatever version carried it. What concerns a single
+ * connection (framing, Connection and its kin) is held in fields or dropped, never in `headers`.
+ */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "lib/base/buffer.h"
+
+struct header {
+	struct slice name, value; /* a name keeps the case that it arrived in */
+};
+
+/* Its slices point into its own storage, or at constants. */
+struct message {
+	struct slice method, authority, target; /* of a request; the target includes the query */
+	unsigned int status;			/* of a response */
+	struct slice reason;
+	struct header *headers;
+	size_t header_count;
+	bool has_body;
+	bool has_length; /* the answer to HEAD has a length and no body */
+	uint64_t length;
+	bool websocket;	     /* asks for, or grants, the switch */
+	bool takes_trailers; /* TE: trailers */
+	bool sensitive;	     /* holds a secret: it is wiped when freed */
+	struct block *storage;
+	STAILQ_ENTRY(message) entry;
+};
+
+struct message *message_new(void);
+
+/* Accepts NULL. */
+void message_free(struct message *message);
+
+/* A copy that lives as long as the message. */
+struct slice message_keep(struct message *message, struct slice text);
+
+/* Both slices must live as long as the message. */
+void message_add(struct message *message, struct slice name, struct slice value);
+
+/* The first header of that name, in any case; or NULL. */
+struct header *message_find(const struct message *message, struct slice name);
+void message_remove(struct message *message, struct slice name);
+
+/* A request's target, before and after the '?'. */
+struct slice message_path(const struct message *request);
+struct slice message_query(const struct message *request);
+
+/* RFC 9110's grammar. */
+bool http_is_token(struct slice text);
+bool http_is_field_value(struct slice text);
+bool http_is_target(struct slice method, struct slice target);
+
+/* Does a comma-separated list hold this item, in any case? */
+bool http_list_has(struct slice list, struct slice item);
+
+/* Does the header describe one connection or a message's framing, and so never pass through? */
+bool http_is_hop_header(struct slice name);
+
+/* Can a response with this status, to a request with this method, have a body? */
+bool http_response_has_body(struct slice method, unsigned int status);

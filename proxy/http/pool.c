@@ -1,0 +1,212 @@
+#include "proxy/http/pool.h"
+
+#include "lib/base/alloc.h"
+#include "proxy/http/h1_client.h"
+
+#define ATTEMPTS_MAX 3
+
+struct origin {
+	struct job job;
+	char *key;
+	enum dial_purpose purpose;
+	bool one_at_a_time; /* a link is known to carry one exchange only, so each needs its own */
+	TAILQ_HEAD(, exchange) waiting;
+	size_t waiting_count;
+	TAILQ_HEAD(, link) available; /* the last used first, so that spare ones expire */
+	size_t link_count;
+	struct dial *dials[DIALS_PER_ORIGIN_MAX];
+	size_t dial_count;
+};
+
+static void dequeue(struct origin *origin, struct exchange *exchange)
+{
+	TAILQ_REMOVE(&origin->waiting, exchange, waiting);
+	origin->waiting_count--;
+}
+
+static void dispatch(struct origin *origin)
+{
+	for (struct exchange *exchange = TAILQ_FIRST(&origin->waiting), *next; exchange; exchange = next) {
+		struct link *link = TAILQ_FIRST(&origin->available);
+
+		next = TAILQ_NEXT(exchange, waiting);
+		if (!exchange->client) {
+			dequeue(origin, exchange);
+			exchange_leave_origin(exchange);
+		} else if (link) {
+			dequeue(origin, exchange);
+			origin->job.gate->idle_link_count -= link->idle;
+			link->idle = false;
+			stream_set_idle(link->passage->stream, 0);
+			exchange->origin = &link->job.task;
+			exchange->attempts++;
+			link->take(link, exchange);
+			task_wake(&link->job.task);
+		}
+	}
+}
+
+/* Where one dial stood for every waiting exchange, its failure is theirs too. */
+static void fail_waiting(struct origin *origin, const struct trouble *trouble)
+{
+	do {
+		struct exchange *exchange = TAILQ_FIRST(&origin->waiting);
+
+		if (!exchange)
+			return;
+		dequeue(origin, exchange);
+		exchange_fail(exchange, trouble);
+		exchange_leave_origin(exchange);
+	} while (!origin->one_at_a_time);
+}
+
+static void start_link(struct origin *origin, struct passage *passage)
+{
+	origin->one_at_a_time = true;
+	h1_client_start(origin->job.gate, origin, passage);
+}
+
+static void advance_dials(struct origin *origin)
+{
+	bool useless = origin->job.gate->phase != GATE_SERVING && origin->waiting_count == 0;
+
+	for (size_t i = origin->dial_count; i-- > 0;) {
+		struct passage *passage = NULL;
+		struct trouble trouble;
+
+		if (!useless) {
+			enum dial_result result = dial_advance(origin->dials[i], &passage, &trouble);
+
+			if (result == DIAL_PENDING)
+				continue;
+			if (result == DIAL_DONE)
+				start_link(origin, passage);
+			else
+				fail_waiting(origin, &trouble);
+		}
+		dial_free(origin->dials[i]);
+		origin->dials[i] = origin->dials[--origin->dial_count];
+	}
+}
+
+static void start_dials(struct origin *origin)
+{
+	size_t wanted = size_min(origin->waiting_count, origin->one_at_a_time ? DIALS_PER_ORIGIN_MAX : 1);
+	const struct exchange *exchange = TAILQ_FIRST(&origin->waiting);
+
+	for (size_t i = 0; i < wanted; i++, exchange = TAILQ_NEXT(exchange, waiting))
+		if (i == origin->dial_count)
+			origin->dials[origin->dial_count++] =
+				dial_start(origin->job.gate, &exchange->to, exchange->rule, origin->purpose,
+					   &origin->job.task);
+}
+
+static void run(void *context)
+{
+	struct origin *origin = context;
+
+	dispatch(origin);
+	advance_dials(origin);
+	dispatch(origin);
+	start_dials(origin);
+	if (origin->waiting_count || origin->link_count || origin->dial_count)
+		return;
+	table_remove(&origin->job.gate->origins, slice_of(origin->key));
+	job_end(&origin->job);
+	free(origin->key);
+	free(origin);
+}
+
+static struct origin *find_origin(struct gate *gate, const struct exchange *exchange)
+{
+	enum dial_purpose purpose = exchange->tls ? DIAL_HTTPS : DIAL_HTTP;
+	scoped_free char *key = xformat("%d %u %s", purpose, exchange->to.port, exchange->to.host.text);
+	struct origin *origin = table_get(&gate->origins, slice_of(key));
+
+	if (origin)
+		return origin;
+	origin = xalloc(sizeof(*origin));
+	origin->key = take_pointer(&key);
+	origin->purpose = purpose;
+	origin->one_at_a_time = purpose != DIAL_HTTPS;
+	TAILQ_INIT(&origin->waiting);
+	TAILQ_INIT(&origin->available);
+	table_put(&gate->origins, slice_of(origin->key), origin);
+	job_start(&origin->job, gate, run, origin);
+	return origin;
+}
+
+void pool_submit(struct gate *gate, struct exchange *exchange)
+{
+	struct origin *origin = find_origin(gate, exchange);
+
+	exchange->origin = &origin->job.task;
+	TAILQ_INSERT_TAIL(&origin->waiting, exchange, waiting);
+	origin->waiting_count++;
+	task_wake(&origin->job.task);
+}
+
+static bool is_safe_to_repeat(struct slice method)
+{
+	return slice_equal(method, SLICE("GET")) || slice_equal(method, SLICE("HEAD")) ||
+	       slice_equal(method, SLICE("OPTIONS"));
+}
+
+bool pool_retry(struct link *link, struct exchange *exchange, bool ignored)
+{
+	/* What has been taken of a body is gone. */
+	if (exchange->attempts >= ATTEMPTS_MAX || exchange->upload.total || exchange->status ||
+	    exchange->interim_count || !(ignored || is_safe_to_repeat(exchange->request->method)))
+		return false;
+	exchange->delivered = false;
+	pool_submit(link->job.gate, exchange);
+	return true;
+}
+
+void link_start(struct link *link, struct gate *gate, struct origin *origin, struct passage *passage,
+		void (*run_link)(void *link))
+{
+	link->origin = origin;
+	link->passage = passage;
+	passage->stream->owner = &link->job.task;
+	origin->link_count++;
+	job_start(&link->job, gate, run_link, link);
+	link_set_available(link, true);
+}
+
+void link_set_available(struct link *link, bool available)
+{
+	struct origin *origin = link->origin;
+
+	if (available && !link->available)
+		TAILQ_INSERT_HEAD(&origin->available, link, entry);
+	else if (!available && link->available)
+		TAILQ_REMOVE(&origin->available, link, entry);
+	if (available != link->available && origin->waiting_count)
+		task_wake(&origin->job.task);
+	link->available = available;
+}
+
+bool link_rest(struct link *link)
+{
+	struct gate *gate = link->job.gate;
+
+	if (gate->phase != GATE_SERVING || (!link->idle && gate->idle_link_count == IDLE_LINKS_MAX))
+		return false;
+	if (!link->idle)
+		stream_set_idle(link->passage->stream, IDLE_LINK_TIMEOUT_MS);
+	gate->idle_link_count += !link->idle;
+	link->idle = true;
+	stream_rest(link->passage->stream);
+	return true;
+}
+
+void link_end(struct link *link, bool reset)
+{
+	link_set_available(link, false);
+	link->job.gate->idle_link_count -= link->idle;
+	link->origin->link_count--;
+	task_wake(&link->origin->job.task);
+	passage_close(link->passage, reset);
+	job_end(&link->job);
+}

@@ -1,0 +1,33 @@
+/* Connections to origins, shared by the exchanges of one sandbox. */
+#pragma once
+
+#include "proxy/http/exchange.h"
+#include "proxy/net/dial.h"
+
+/* What the pool knows of a connection. Each version of HTTP embeds one. */
+struct link {
+	struct job job;
+	struct passage *passage;
+	struct origin *origin;
+	void (*take)(struct link *link, struct exchange *exchange);
+	bool available, idle;
+	TAILQ_ENTRY(link) entry;
+};
+
+/* The pool holds the origin's end of the exchange until a link takes it. */
+void pool_submit(struct gate *gate, struct exchange *exchange);
+
+/*
+ * For a link that lost its connection before any answer. If sending the request again is safe, or
+ * the origin has said that it `ignored` it, the pool takes the exchange back.
+ */
+MUST_CHECK bool pool_retry(struct link *link, struct exchange *exchange, bool ignored);
+
+/* `run` is given the link. */
+void link_start(struct link *link, struct gate *gate, struct origin *origin, struct passage *passage,
+		void (*run)(void *link));
+void link_set_available(struct link *link, bool available);
+
+/* Says whether a link that has nothing to do may stay. */
+MUST_CHECK bool link_rest(struct link *link);
+void link_end(struct link *link, bool reset);

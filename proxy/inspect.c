@@ -1,0 +1,95 @@
+#include "proxy/inspect.h"
+
+#include <openssl/err.h>
+#include <openssl/ssl.h>
+
+#include "proxy/ceilings.h"
+#include "proxy/greeting.h"
+#include "proxy/http/h1_server.h"
+#include "proxy/journal.h"
+#include "proxy/tls/tls.h"
+
+
+
+/* Some clients send an alert when they distrust a certificate, and others just hang up. */
+static void explain_failed_handshake(const struct connection *connection)
+{
+	const struct stream *stream = connection->stream;
+	bool alerted = ERR_GET_REASON(stream->tls_error) >= SSL_AD_REASON_OFFSET;
+	bool saw_certificate = BIO_number_written(SSL_get_wbio(stream->tls)) > 0;
+	struct trouble trouble;
+
+	if (alerted || (saw_certificate && stream->error != EPROTO && stream->error != ETIME) ||
+	    ERR_GET_REASON(stream->tls_error) == SSL_R_DECRYPTION_FAILED_OR_BAD_RECORD_MAC) {
+		trouble_fail(&trouble, "ca-rejected",
+			     "the client rejected the sandbox's CA, as one that pins certificates "
+			     "or has a trust store of its own would (%s)",
+			     stream_failure(stream));
+		trouble_remedy(&trouble, "make it trust $SSL_CERT_FILE, or have the host relayed: allow "
+					 "it with no method, path, secret or inspect");
+	} else {
+		trouble_fail(&trouble, "tls-failed", "TLS with the client failed: %s",
+			     stream_failure(stream));
+	}
+	journal_trouble(EVENT_CONNECT, &connection->to, &trouble);
+}
+
+static bool serve(struct connection *connection)
+{
+	stream_set_deadline(connection->stream, 0);
+	h1_server_start(connection);
+	return false;
+}
+
+static bool await_handshake(struct connection *connection)
+{
+	if (stream_handshake(connection->stream))
+		return serve(connection);
+	if (!connection->stream->error)
+		return false;
+	explain_failed_handshake(connection);
+	return connection_close(connection);
+}
+
+static bool begin_tls(struct connection *connection)
+{
+	static const struct stage stage = { .run = await_handshake };
+	struct tls *tls = connection->to.port == HTTP_PORT ? NULL : connection->job.gate->tls;
+	SSL *session = tls ? tls_accept_as(tls, &connection->to.host) : NULL;
+	struct trouble trouble;
+
+	if (!session) {
+		trouble_deny(&trouble, "bad-handshake", "%s",
+			     tls ? "no certificate could be made for it" : "only HTTP is allowed on this port");
+		journal_trouble(EVENT_CONNECT, &connection->to, &trouble);
+		return connection_reset(connection);
+	}
+	stream_begin_tls(connection->stream, session);
+	stream_set_deadline(connection->stream, OPENING_TIMEOUT_MS);
+	connection_hand_over(connection, &stage, NULL);
+	return false;
+}
+
+static bool await_greeting(struct connection *connection)
+{
+	switch (greeting_check(connection, connection->to.port == HTTPS_PORT)) {
+	case GREETING_AWAITED:
+		return false;
+	case GREETING_ABSENT:
+		return connection_close(connection);
+	case GREETING_OTHER:
+		return serve(connection);
+	case GREETING_TLS:
+	case GREETING_HTTPS:
+		return begin_tls(connection);
+	default:
+		return connection_reset(connection);
+	}
+}
+
+void inspect_start(struct connection *connection)
+{
+	static const struct stage stage = { .run = await_greeting };
+
+	connection_hand_over(connection, &stage, NULL);
+}

@@ -1,0 +1,38 @@
+#include "proxy/journal.h"
+
+void journal_begin(struct record *record, enum audit_event event, const struct destination *to)
+{
+	record_init(record, event);
+	if (!to)
+		return;
+	record->caller = to->caller;
+	record_text(record, FIELD_HOST, to->host.text);
+	if (to->port)
+		record_number(record, FIELD_PORT, to->port);
+}
+
+void journal_allow(struct record *record, const struct rule *rule)
+{
+	record_text(record, FIELD_DECISION, "allow");
+	record_text(record, FIELD_RULE, rule ? rule_text(rule) : NULL);
+}
+
+void journal_trouble(enum audit_event event, const struct destination *to,
+		     const struct trouble *trouble)
+{
+	struct record record;
+
+	journal_begin(&record, event, to);
+	trouble_describe(trouble, &record);
+	uplink_record(&record);
+}
+
+void journal_limit(const struct destination *to, const char *limit, const char *detail)
+{
+	struct record record;
+
+	journal_begin(&record, EVENT_LIMIT, to);
+	record_text(&record, FIELD_LIMIT, limit);
+	record_text(&record, FIELD_DETAIL, detail);
+	uplink_record(&record);
+}

@@ -1,0 +1,17 @@
+/* Composing the gate's records. */
+#pragma once
+
+#include "lib/audit/trouble.h"
+#include "proxy/gate.h"
+#include "proxy/uplink.h"
+
+/* The record borrows from `to`. */
+void journal_begin(struct record *record, enum audit_event event, const struct destination *to);
+void journal_allow(struct record *record, const struct rule *rule);
+
+/* Records a denial or failure that concerns a destination and nothing finer. */
+void journal_trouble(enum audit_event event, const struct destination *to,
+		     const struct trouble *trouble);
+
+/* Records that a ceiling or deadline was reached. `to` may be NULL. */
+void journal_limit(const struct destination *to, const char *limit, const char *detail);

@@ -1,0 +1,62 @@
+#include "proxy/net/connection.h"
+
+#include <sys/socket.h>
+
+#include "lib/base/alloc.h"
+
+static void release_stage(struct connection *connection)
+{
+	if (connection->stage && connection->stage->release)
+		connection->stage->release(connection->state);
+}
+
+static void run(void *context)
+{
+	struct connection *connection = context;
+	struct gate *gate = connection->job.gate;
+
+	if (gate->phase == GATE_CLOSING)
+		connection_reset(connection);
+	if (connection->fate == CONNECTION_OPEN && connection->stage->run(connection))
+		task_wake(&connection->job.task);
+	if (connection->fate == CONNECTION_OPEN)
+		return;
+	release_stage(connection);
+	stream_free(connection->stream, connection->fate == CONNECTION_BROKEN);
+	gate->connection_count--;
+	job_end(&connection->job);
+	free(connection);
+}
+
+struct connection *connection_new(struct gate *gate, int fd)
+{
+	struct connection *connection = xalloc(sizeof(*connection));
+	socklen_t len = sizeof(connection->to.caller);
+
+	/* An accepted socket inherits the mark that the broker put on the workload's. */
+	getsockopt(fd, SOL_SOCKET, SO_MARK, &connection->to.caller, &len);
+	gate->connection_count++;
+	job_start(&connection->job, gate, run, connection);
+	connection->stream = stream_new(fd, &connection->job.task);
+	return connection;
+}
+
+void connection_hand_over(struct connection *connection, const struct stage *stage, void *state)
+{
+	release_stage(connection);
+	connection->stage = stage;
+	connection->state = state;
+	task_wake(&connection->job.task);
+}
+
+bool connection_close(struct connection *connection)
+{
+	connection->fate = CONNECTION_ENDED;
+	return false;
+}
+
+bool connection_reset(struct connection *connection)
+{
+	connection->fate = CONNECTION_BROKEN;
+	return false;
+}

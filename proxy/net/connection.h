@@ -1,0 +1,33 @@
+/* A connection from the workload. One stage after another takes charge of it. */
+#pragma once
+
+#include "proxy/gate.h"
+#include "proxy/net/stream.h"
+
+struct connection;
+
+struct stage {
+	/* Does what can be done now. Returns true if there may be more. It may close the connection. */
+	bool (*run)(struct connection *connection);
+	void (*release)(void *state); /* NULL if the stage keeps no state */
+};
+
+struct connection {
+	struct job job;
+	struct stream *stream;
+	struct destination to;
+	struct verdict verdict;
+	const struct stage *stage;
+	void *state;
+	enum { CONNECTION_OPEN, CONNECTION_ENDED, CONNECTION_BROKEN } fate;
+};
+
+/* Takes over `fd`. The caller gives it its first stage. */
+struct connection *connection_new(struct gate *gate, int fd);
+
+/* Releases the present stage's state. */
+void connection_hand_over(struct connection *connection, const struct stage *stage, void *state);
+
+/* Both take effect when the stage returns, and return false for it to pass on. */
+bool connection_close(struct connection *connection);
+bool connection_reset(struct connection *connection);

@@ -1,0 +1,75 @@
+#include "proxy/net/listener.h"
+
+#include <stdio.h>
+#include <sys/socket.h>
+
+#include "lib/base/alloc.h"
+#include "proxy/journal.h"
+
+#define ACCEPTS_PER_TURN 64
+#define PAUSE_MS 100
+
+struct listener {
+	struct job job;
+	struct task retry;
+	int socket;
+	void (*on_connection)(struct connection *);
+};
+
+static void turn_away(const struct gate *gate, int fd)
+{
+	char detail[96];
+
+	(void)snprintf(detail, sizeof(detail), "%zu connections are open, so a new one was reset",
+		       gate->connection_max);
+	journal_limit(NULL, "connections", detail);
+	stream_free(stream_new(fd, NULL), true);
+}
+
+/* Says whether to come back for more. */
+static bool accept_some(struct listener *listener)
+{
+	struct gate *gate = listener->job.gate;
+
+	for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
+		int fd = accept4(listener->socket, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+
+		if (fd >= 0 && gate->connection_count >= gate->connection_max) {
+			turn_away(gate, fd);
+		} else if (fd >= 0) {
+			listener->on_connection(connection_new(gate, fd));
+		} else if (errno == EAGAIN) {
+			return false;
+		} else if (errno != ECONNABORTED && errno != EINTR) {
+			journal_limit(NULL, "descriptors", strerror(errno));
+			task_after(&listener->retry, PAUSE_MS);
+			return false;
+		}
+	}
+	return true;
+}
+
+static void run(void *context)
+{
+	struct listener *listener = context;
+
+	/* What the workload opened before it ended is still served. */
+	if (accept_some(listener)) {
+		task_wake(&listener->job.task);
+	} else if (listener->job.gate->phase != GATE_SERVING) {
+		task_cancel(&listener->retry);
+		job_end(&listener->job);
+		free(listener);
+	}
+}
+
+void listener_start(struct gate *gate, int socket, void (*on_connection)(struct connection *))
+{
+	struct listener *listener = xalloc(sizeof(*listener));
+
+	listener->socket = socket;
+	listener->on_connection = on_connection;
+	task_init(&listener->retry, run, listener);
+	job_start(&listener->job, gate, run, listener);
+	task_watch(&listener->job.task, socket, EV_READ | EV_ET);
+}

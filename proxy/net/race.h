@@ -1,0 +1,28 @@
+/* Connecting to whichever of several addresses answers first (RFC 8305). */
+#pragma once
+
+#include "lib/base/address.h"
+#include "lib/base/loop.h"
+#include "proxy/protocol.h"
+
+struct race {
+	struct runner {
+		struct race *race;
+		struct address address;
+		int fd;
+		struct task task;
+	} runners[RESOLVED_ADDRESSES_MAX];
+	size_t count, started, running;
+	uint16_t port;
+	struct task stagger, *owner;
+	struct runner *winner;
+	int error; /* the most telling failure so far */
+};
+
+/* The race starts as all zeroes. Addresses are entered in order of preference. */
+void race_enter(struct race *race, const struct address *address);
+
+/* `owner` is woken when there is a winner, whose `fd` it may take, or every runner has failed. */
+void race_start(struct race *race, uint16_t port, struct task *owner);
+bool race_is_lost(const struct race *race);
+void race_end(struct race *race);

@@ -1,0 +1,307 @@
+/*
+ * Sockets are watched edge-triggered, once, for their whole life. So a direction is blocked from
+ * the call that says EAGAIN until the next edge, and in between costs no system call.
+ */
+#include "proxy/net/stream.h"
+
+#include <fcntl.h>
+#include <openssl/err.h>
+#include <openssl/ssl.h>
+#include <sys/socket.h>
+
+#include "lib/base/alloc.h"
+#include "proxy/ceilings.h"
+
+#define FIRST_READ 16384
+
+static void on_io(void *context)
+{
+	struct stream *stream = context;
+
+	stream->read_awaits = (short)(stream->read_awaits & ~stream->io.ready);
+	stream->write_awaits = (short)(stream->write_awaits & ~stream->io.ready);
+	task_wake(stream->owner);
+}
+
+static uint64_t expiry(const struct stream *stream)
+{
+	uint64_t idle = stream->idle_ms ? stream->last_active + stream->idle_ms : UINT64_MAX;
+
+	return stream->deadline && stream->deadline < idle ? stream->deadline : idle;
+}
+
+/* Activity only notes the time; the timer, when it fires, finds out whether it was right to. */
+static void on_timer(void *context)
+{
+	struct stream *stream = context;
+	uint64_t now = loop_now(), due = expiry(stream);
+
+	if (due == UINT64_MAX) {
+		task_cancel(&stream->timer);
+	} else if (due > now) {
+		task_after(&stream->timer, due - now);
+	} else {
+		stream->error = stream->error ? stream->error : ETIME;
+		stream->read_ended = stream->write_ended = true;
+		task_wake(stream->owner);
+	}
+}
+
+void stream_set_idle(struct stream *stream, uint64_t ms)
+{
+	stream->idle_ms = ms;
+	stream->last_active = loop_now();
+	if (ms)
+		on_timer(stream);
+}
+
+void stream_set_deadline(struct stream *stream, uint64_t ms)
+{
+	stream->deadline = ms ? loop_now() + ms : 0;
+	if (ms)
+		on_timer(stream);
+}
+
+struct stream *stream_new(int fd, struct task *owner)
+{
+	struct stream *stream = xalloc(sizeof(*stream));
+
+	stream->fd = fd;
+	stream->owner = owner;
+	task_init(&stream->timer, on_timer, stream);
+	task_init(&stream->io, on_io, stream);
+	task_watch(&stream->io, fd, EV_READ | EV_WRITE | EV_ET);
+	return stream;
+}
+
+void stream_free(struct stream *stream, bool reset)
+{
+	if (!stream)
+		return;
+	if (reset)
+		setsockopt(stream->fd, SOL_SOCKET, SO_LINGER, &(struct linger){ .l_onoff = 1 },
+			   sizeof(struct linger));
+	else if (stream->tls)
+		stream_shutdown(stream);
+	task_cancel(&stream->io);
+	task_cancel(&stream->timer);
+	SSL_free(stream->tls);
+	close(stream->fd);
+	buffer_free(&stream->in);
+	buffer_free(&stream->out);
+	free(stream);
+}
+
+static void fail(struct stream *stream, int error, bool *direction_ended)
+{
+	stream->error = stream->error ? stream->error : error;
+	*direction_ended = true;
+}
+
+/* Takes note of a system call's result, and returns the bytes that it moved. */
+static size_t after_read(struct stream *stream, ssize_t result)
+{
+	if (result > 0) {
+		stream->last_active = loop_now();
+		stream->bytes_read += (size_t)result;
+		return (size_t)result;
+	}
+	if (result == 0)
+		stream->read_ended = true;
+	else if (errno == EAGAIN)
+		stream->read_awaits = EV_READ;
+	else if (errno != EINTR)
+		fail(stream, errno, &stream->read_ended);
+	return 0;
+}
+
+static size_t after_write(struct stream *stream, ssize_t result)
+{
+	if (result > 0) {
+		stream->last_active = loop_now();
+		stream->bytes_written += (size_t)result;
+		return (size_t)result;
+	}
+	if (result < 0 && errno == EAGAIN)
+		stream->write_awaits = EV_WRITE;
+	else if (result == 0 || errno != EINTR)
+		fail(stream, result == 0 ? EPIPE : errno, &stream->write_ended);
+	return 0;
+}
+
+static void after_tls_stall(struct stream *stream, int result, short *awaits, bool *ended)
+{
+	int cause = errno;
+
+	switch (SSL_get_error(stream->tls, result)) {
+	case SSL_ERROR_WANT_READ:
+		*awaits = EV_READ;
+		return;
+	case SSL_ERROR_WANT_WRITE:
+		*awaits = EV_WRITE;
+		return;
+	case SSL_ERROR_ZERO_RETURN:
+		if (ended == &stream->read_ended)
+			*ended = true;
+		else
+			fail(stream, EPIPE, ended);
+		break;
+	case SSL_ERROR_SYSCALL:
+		fail(stream, cause ? cause : ECONNRESET, ended);
+		break;
+	default:
+		stream->tls_error = stream->error ? stream->tls_error : ERR_peek_error();
+		fail(stream, EPROTO, ended);
+		stream->read_ended = stream->write_ended = true;
+	}
+	ERR_clear_error();
+}
+
+static bool can_read(const struct stream *stream)
+{
+	return !stream->read_ended && !stream->read_awaits;
+}
+
+static bool can_write(const struct stream *stream)
+{
+	return !stream->write_ended && !stream->write_awaits;
+}
+
+static size_t read_some(struct stream *stream, char *bytes, size_t max)
+{
+	int result;
+
+	if (!stream->tls)
+		return after_read(stream, recv(stream->fd, bytes, max, 0));
+	result = SSL_read(stream->tls, bytes, (int)max);
+	if (result > 0)
+		return after_read(stream, result);
+	after_tls_stall(stream, result, &stream->read_awaits, &stream->read_ended);
+	return 0;
+}
+
+static size_t write_some(struct stream *stream, struct slice bytes)
+{
+	int result;
+
+	if (!stream->tls)
+		return after_write(stream, send(stream->fd, bytes.at, bytes.len, MSG_NOSIGNAL));
+	result = SSL_write(stream->tls, bytes.at, (int)bytes.len);
+	if (result > 0)
+		return after_write(stream, result);
+	after_tls_stall(stream, result, &stream->write_awaits, &stream->write_ended);
+	return 0;
+}
+
+bool stream_fill(struct stream *stream)
+{
+	struct buffer *in = &stream->in;
+	size_t before = in->len;
+
+	if (!can_read(stream))
+		return false;
+	while (can_read(stream) && in->len < WINDOW) {
+		/* Small until the peer shows that it has more to say. */
+		size_t room = in->capacity > FIRST_READ || in->len == FIRST_READ ? WINDOW : FIRST_READ;
+
+		room = room > in->len ? room - in->len : WINDOW - in->len;
+		buffer_commit(in, read_some(stream, buffer_reserve(in, room), room));
+	}
+	return in->len != before || stream->read_ended;
+}
+
+bool stream_flush(struct stream *stream)
+{
+	size_t before = stream->out.len;
+
+	while (stream->out.len && can_write(stream))
+		buffer_consume(&stream->out, write_some(stream, buffer_slice(&stream->out)));
+	if (stream->write_ended)
+		buffer_clear(&stream->out);
+	/* Whatever secret it held has been wiped, and what follows need not be. */
+	if (stream->out.len == 0)
+		stream->out.sensitive = false;
+	return stream->out.len != before;
+}
+
+bool stream_shutdown(struct stream *stream)
+{
+	if (stream->out.len || !can_write(stream))
+		return false;
+	if (stream->tls && SSL_is_init_finished(stream->tls)) {
+		int result = SSL_shutdown(stream->tls);
+
+		if (result < 0) {
+			after_tls_stall(stream, result, &stream->write_awaits, &stream->write_ended);
+			return stream->write_ended;
+		}
+	}
+	shutdown(stream->fd, SHUT_WR);
+	stream->write_ended = true;
+	return true;
+}
+
+size_t stream_peek(struct stream *stream, char *bytes, size_t max)
+{
+	size_t len = can_read(stream) ? after_read(stream, recv(stream->fd, bytes, max, MSG_PEEK)) : 0;
+
+	stream->bytes_read -= len;
+	return len;
+}
+
+size_t stream_splice_in(struct stream *stream, int pipe, size_t max)
+{
+	if (!can_read(stream))
+		return 0;
+	return after_read(stream, splice(stream->fd, NULL, pipe, NULL, max, SPLICE_F_NONBLOCK));
+}
+
+size_t stream_splice_out(struct stream *stream, int pipe, size_t len)
+{
+	if (!can_write(stream))
+		return 0;
+	return after_write(stream, splice(pipe, NULL, stream->fd, NULL, len, SPLICE_F_NONBLOCK));
+}
+
+void stream_begin_tls(struct stream *stream, SSL *tls)
+{
+	BIO *socket = xcheck(BIO_new_socket(stream->fd, BIO_NOCLOSE));
+
+	stream->tls = tls;
+	stream->read_awaits = 0;
+	SSL_set_bio(tls, socket, socket);
+}
+
+bool stream_handshake(struct stream *stream)
+{
+	int result;
+
+	if (!can_read(stream))
+		return false;
+	result = SSL_do_handshake(stream->tls);
+	if (result == 1)
+		return true;
+	after_tls_stall(stream, result, &stream->read_awaits, &stream->read_ended);
+	if (stream->read_ended)
+		fail(stream, ECONNRESET, &stream->write_ended);
+	return false;
+}
+
+void stream_rest(struct stream *stream)
+{
+	if (stream->in.len == 0)
+		buffer_free(&stream->in);
+	if (stream->out.len == 0)
+		buffer_free(&stream->out);
+}
+
+const char *stream_failure(const struct stream *stream)
+{
+	const char *reason = stream->tls_error ? ERR_reason_error_string(stream->tls_error) : NULL;
+
+	if (stream->error == ETIME)
+		return "it timed out";
+	if (stream->error == 0)
+		return "the connection was closed";
+	return reason ? reason : strerror(stream->error);
+}

@@ -1,0 +1,61 @@
+#include "proxy/opening.h"
+
+#include <sys/socket.h>
+
+#include "proxy/dns/names.h"
+#include "proxy/inspect.h"
+#include "proxy/journal.h"
+#include "proxy/relay.h"
+
+/* SO_ORIGINAL_DST and its IPv6 twin, whose headers clash with the C library's. */
+#define ORIGINAL_DESTINATION 80
+
+static bool find_original(int fd, struct address *address, uint16_t *port)
+{
+	union socket_address place;
+	socklen_t len = sizeof(place);
+
+	return (getsockopt(fd, IPPROTO_IP, ORIGINAL_DESTINATION, &place, &len) == 0 ||
+		getsockopt(fd, IPPROTO_IPV6, ORIGINAL_DESTINATION, &place, &len) == 0) &&
+	       address_from_socket(&place, address, port);
+}
+
+static bool admit(struct connection *connection, struct trouble *trouble)
+{
+	struct gate *gate = connection->job.gate;
+	struct destination *to = &connection->to;
+	struct address address;
+	struct access access;
+
+	if (!find_original(connection->stream->fd, &address, &to->port)) {
+		trouble_deny(trouble, "unknown-address", "the connection's destination is not known");
+		return false;
+	}
+	if (!names_identify(gate->names, &address, &to->host)) {
+		trouble_deny(trouble, "unknown-address",
+			     "this address is in network.dns_pool, and no name has been given it");
+		trouble_remedy(trouble, "connect by name");
+		return false;
+	}
+	access = gate_access(gate, to);
+	connection->verdict = judge_connection(gate->policy, &access);
+	if (connection->verdict.refusal)
+		trouble_from_verdict(trouble, &connection->verdict, &access, NULL);
+	return !connection->verdict.refusal;
+}
+
+void opening_start(struct connection *connection)
+{
+	struct trouble trouble;
+
+	if (!admit(connection, &trouble)) {
+		journal_trouble(EVENT_CONNECT, &connection->to, &trouble);
+		connection_reset(connection);
+		return;
+	}
+	stream_set_idle(connection->stream, connection->job.gate->policy->network.idle_timeout_ms);
+	if (connection->verdict.carriage == CARRY_REQUESTS)
+		inspect_start(connection);
+	else
+		relay_start(connection);
+}

@@ -1,0 +1,115 @@
+#include "proxy/process.h"
+
+#include <fcntl.h>
+#include <malloc.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+
+#include "lib/base/channel.h"
+#include "lib/base/io.h"
+#include "lib/base/report.h"
+#include "proxy/ceilings.h"
+#include "proxy/confine.h"
+#include "proxy/dns/server.h"
+#include "proxy/net/listener.h"
+#include "proxy/net/packets.h"
+#include "proxy/opening.h"
+#include "proxy/protocol.h"
+#include "proxy/secrets/keyring.h"
+#include "proxy/tls/tls.h"
+#include "proxy/uplink.h"
+
+#define SPARE_DESCRIPTORS 32
+#define HEAP_SLACK (1 << 20)
+
+static struct gate gate;
+static struct task drain_deadline;
+
+/* Signals from the terminal are the broker's to handle, and the caller's pipes are not ours. */
+static int detach(int socket, struct error *err)
+{
+	scoped_fd int null = -1;
+
+	if (prctl(PR_SET_PDEATHSIG, (unsigned long)SIGKILL, 0UL, 0UL, 0UL) < 0 ||
+	    prctl(PR_SET_NAME, "exeat-gate", 0UL, 0UL, 0UL) < 0 || setsid() < 0 ||
+	    close_other_fds(&socket, 1) < 0 || chdir("/") < 0)
+		return error_errno(err, "cannot detach from the caller");
+	null = open("/dev/null", O_RDWR | O_CLOEXEC);
+	if (null < 0 || dup2(null, STDIN_FILENO) < 0 || dup2(null, STDOUT_FILENO) < 0)
+		return error_errno(err, "cannot open /dev/null");
+	return 0;
+}
+
+/* Each connection needs two descriptors; the third share is for pipes and dials. */
+static size_t affordable_connections(void)
+{
+	struct rlimit files = { 0 };
+
+	getrlimit(RLIMIT_NOFILE, &files);
+	files.rlim_cur = files.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &files);
+	if (files.rlim_max <= SPARE_DESCRIPTORS + 3)
+		return 1;
+	return size_min(CONNECTIONS_MAX, (files.rlim_max - SPARE_DESCRIPTORS) / 3);
+}
+
+static void on_drain_deadline(void *context)
+{
+	gate_enter_phase(context, GATE_CLOSING);
+}
+
+static void on_stop(void)
+{
+	gate_enter_phase(&gate, GATE_DRAINING);
+	task_init(&drain_deadline, on_drain_deadline, &gate);
+	task_after(&drain_deadline, DRAIN_TIMEOUT_MS);
+}
+
+static int prepare(int socket, const struct gate_setup *setup, struct error *err)
+{
+	scoped_buffer struct buffer certificate = { 0 };
+
+	/* Buffers come and go with every request; without slack the heap would too. */
+	mallopt(M_TRIM_THRESHOLD, HEAP_SLACK);
+	mallopt(M_MMAP_THRESHOLD, HEAP_SLACK);
+	gate.policy = setup->policy;
+	gate.connection_max = affordable_connections();
+	if (detach(socket, err) < 0)
+		return -1;
+	loop_init();
+	if (confine_gate(err) < 0)
+		return -1;
+	gate.keyring = keyring_new(&gate, setup->placeholders);
+	if (setup->inspects) {
+		gate.tls = tls_new(setup->roots, &certificate, err);
+		if (!gate.tls)
+			return -1;
+	}
+	if (parcel_send(socket, GATE_READY, buffer_slice(&certificate), NULL, 0) < 0)
+		_exit(EXIT_OWN_FAILURE);
+	return 0;
+}
+
+void gate_main(int socket, const struct gate_setup *setup)
+{
+	struct parcel start = { 0 };
+	struct error err;
+
+	if (prepare(socket, setup, &err) < 0) {
+		if (parcel_send(socket, GATE_FAILED, slice_of(err.text), NULL, 0) < 0)
+			report("%s", err.text);
+		_exit(EXIT_OWN_FAILURE);
+	}
+	if (parcel_receive(socket, -1, &start) < 0 || start.type != GATE_START ||
+	    start.fd_count != GATE_SOCKETS)
+		_exit(EXIT_OWN_FAILURE);
+	buffer_free(&start.payload);
+	uplink_start(socket, on_stop);
+	listener_start(&gate, start.fds[GATE_SOCKET_TCP], opening_start);
+	dns_start(&gate, start.fds[GATE_SOCKET_DNS_UDP], start.fds[GATE_SOCKET_DNS_TCP]);
+	packets_start(&gate, start.fds[GATE_SOCKET_REFUSED]);
+	loop_run();
+	uplink_finish();
+	confine_exit();
+}

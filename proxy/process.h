@@ -1,0 +1,14 @@
+/* The life of the gate's process. */
+#pragma once
+
+#include "lib/policy/policy.h"
+
+struct gate_setup {
+	const struct policy *policy;
+	const struct strings *placeholders; /* one for each of the policy's secrets */
+	bool inspects;
+	struct slice roots; /* PEM: the authorities that origins are verified against */
+};
+
+/* Call in a new process. `socket` leads to the broker; see protocol.h. */
+_Noreturn void gate_main(int socket, const struct gate_setup *setup);

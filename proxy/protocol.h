@@ -1,0 +1,34 @@
+/* What the gate and the broker say to each other. Numbers are big-endian. */
+#pragma once
+
+enum gate_message {
+	/* From the gate. */
+	GATE_READY,   /* the certificate of its CA in PEM, or nothing if it inspects nothing */
+	GATE_RECORD,  /* an encoded record */
+	GATE_SYNC,    /* call: answer when every earlier record is in the log */
+	GATE_RESOLVE, /* call: a host; answered with 16 bytes and an "own" byte for each address */
+	GATE_LEASE,   /* call: a secret's index; answered with two times of 8 bytes and the value */
+	/* From the broker. */
+	GATE_START,  /* the descriptors of enum gate_socket */
+	GATE_SYNCED, /* the id of the last GATE_SYNC that is answered */
+	GATE_ANSWER, /* a call's id, and its answer */
+	GATE_FAILED, /* a call's id, and the cause in words */
+	GATE_STOP,   /* the workload has ended */
+	GATE_MESSAGES,
+};
+
+/* A call starts with an id of this many bytes. */
+#define CALL_ID_SIZE 8
+
+#define RESOLVED_ADDRESSES_MAX 16
+
+/* A lease's two times, in milliseconds from now: when to renew it, and when it ends. */
+#define LEASE_FOREVER UINT64_MAX
+
+enum gate_socket {
+	GATE_SOCKET_TCP,
+	GATE_SOCKET_DNS_UDP,
+	GATE_SOCKET_DNS_TCP,
+	GATE_SOCKET_REFUSED,
+	GATE_SOCKETS,
+};

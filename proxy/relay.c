@@ -1,0 +1,105 @@
+#include "proxy/relay.h"
+
+#include "lib/base/alloc.h"
+#include "proxy/greeting.h"
+#include "proxy/inspect.h"
+#include "proxy/net/dial.h"
+#include "proxy/net/pump.h"
+
+struct relay {
+	struct connection *connection;
+	bool greeted; /* the workload's bytes may leave */
+	struct dial *dial;
+	struct passage *passage;
+	struct pump outward, inward;
+};
+
+static void release(void *state)
+{
+	struct relay *relay = state;
+
+	dial_free(relay->dial);
+	pump_end(&relay->outward);
+	pump_end(&relay->inward);
+	passage_close(relay->passage, relay->connection->fate == CONNECTION_BROKEN);
+	free(relay);
+}
+
+/* These return false when the relay has let go of the connection. */
+static bool await_greeting(struct relay *relay)
+{
+	struct connection *connection = relay->connection;
+	enum greeting greeting = greeting_check(connection, connection->verdict.carriage == CARRY_TLS);
+
+	if (greeting == GREETING_AWAITED)
+		return true;
+	if (greeting == GREETING_REFUSED)
+		return connection_reset(connection);
+	/* A client that says nothing and closes its half may still be waiting for a banner. */
+	if (greeting == GREETING_ABSENT &&
+	    (connection->verdict.carriage == CARRY_TLS || !connection->stream->read_ended))
+		return connection_close(connection);
+	if (greeting == GREETING_HTTPS && connection->job.gate->policy->network.inspect_all) {
+		inspect_start(connection);
+		return false;
+	}
+	stream_set_deadline(connection->stream, 0);
+	relay->greeted = true;
+	return true;
+}
+
+static bool await_origin(struct relay *relay)
+{
+	struct connection *connection = relay->connection;
+	struct trouble trouble;
+	enum dial_result result;
+
+	/* On a port that a rule spells out the server may speak first, so there is no waiting. */
+	if (!relay->greeted && connection->verdict.carriage == CARRY_TLS)
+		return true;
+	if (!relay->dial)
+		relay->dial = dial_start(connection->job.gate, &connection->to, connection->verdict.rule,
+					 DIAL_RELAY, &connection->job.task);
+	result = dial_advance(relay->dial, &relay->passage, &trouble);
+	if (result != DIAL_PENDING)
+		dial_free(take_pointer(&relay->dial));
+	return result != DIAL_FAILED || connection_reset(connection);
+}
+
+static bool carry(struct relay *relay)
+{
+	struct connection *connection = relay->connection;
+	struct stream *client = connection->stream, *origin = relay->passage->stream;
+	bool moved = relay->greeted && pump_run(&relay->outward, client, origin);
+	bool sent, received;
+
+	moved |= pump_run(&relay->inward, origin, client);
+	sent = pump_is_done(&relay->outward, client, origin);
+	received = pump_is_done(&relay->inward, origin, client);
+	/* What a side said before it failed is delivered first; then the other sees the failure. */
+	if (client->error == ETIME || (client->error && sent) || (origin->error && received))
+		return connection_reset(connection);
+	if (sent && (received || connection->job.gate->phase != GATE_SERVING))
+		return connection_close(connection);
+	return moved;
+}
+
+static bool run(struct connection *connection)
+{
+	struct relay *relay = connection->state;
+
+	if (!relay->greeted && !await_greeting(relay))
+		return false;
+	if (!relay->passage && !await_origin(relay))
+		return false;
+	return relay->passage && carry(relay);
+}
+
+void relay_start(struct connection *connection)
+{
+	static const struct stage stage = { run, release };
+	struct relay *relay = xalloc(sizeof(*relay));
+
+	relay->connection = connection;
+	connection_hand_over(connection, &stage, relay);
+}

@@ -1,0 +1,6 @@
+#pragma once
+
+#include "proxy/net/connection.h"
+
+/* Carries an allowed connection's bytes unread, once its TLS server name, if any, is checked. */
+void relay_start(struct connection *connection);

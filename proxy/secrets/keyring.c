@@ -1,0 +1,73 @@
+#include "proxy/secrets/keyring.h"
+
+#include "lib/base/alloc.h"
+#include "lib/base/cursor.h"
+
+static uint64_t from_now(uint64_t ms)
+{
+	return ms == LEASE_FOREVER ? UINT64_MAX : loop_now() + ms;
+}
+
+static void on_answer(void *context)
+{
+	struct lease *lease = context;
+	struct slice answer = buffer_slice(&lease->call.answer);
+	struct lease_waiter *waiter;
+	uint64_t renew_ms, life_ms;
+
+	buffer_clear(&lease->failure);
+	if (lease->call.state == CALL_ANSWERED && cursor_number(&answer, 8, &renew_ms) &&
+	    cursor_number(&answer, 8, &life_ms)) {
+		secret_set(&lease->value, answer);
+		lease->renew_at = from_now(renew_ms);
+		lease->ends_at = from_now(life_ms);
+	} else {
+		buffer_add(&lease->failure, answer.len ? answer : SLICE("the broker gave no value"));
+	}
+	call_end(&lease->call);
+	lease->settled = ++lease->keyring->fetches;
+	LIST_FOREACH(waiter, &lease->keyring->waiters, entry)
+		task_wake(waiter->task);
+}
+
+struct keyring *keyring_new(const struct gate *gate, const struct strings *placeholders)
+{
+	struct keyring *keyring = xalloc(sizeof(*keyring));
+
+	keyring->count = gate->policy->secret_count;
+	for (size_t i = 0; i < keyring->count; i++) {
+		struct lease *lease = &keyring->leases[i];
+
+		lease->policy = &gate->policy->secrets[i];
+		lease->placeholder = slice_of(placeholders->items[i]);
+		lease->keyring = keyring;
+		task_init(&lease->task, on_answer, lease);
+	}
+	return keyring;
+}
+
+enum lease_state lease_demand(struct lease *lease, uint64_t since)
+{
+	char index = (char)(lease - lease->keyring->leases);
+	uint64_t now = loop_now();
+
+	if (lease->settled > since && (now >= lease->ends_at || lease->failure.len == 0))
+		return lease->failure.len ? LEASE_FAILED : LEASE_READY;
+	if (now >= lease->renew_at && lease->call.state == CALL_IDLE)
+		call_start(&lease->call, GATE_LEASE, (struct slice){ &index, 1 }, &lease->task);
+	return now < lease->ends_at ? LEASE_READY : LEASE_PENDING;
+}
+
+void keyring_wait(struct keyring *keyring, struct lease_waiter *waiter, struct task *task)
+{
+	if (!waiter->task)
+		LIST_INSERT_HEAD(&keyring->waiters, waiter, entry);
+	waiter->task = task;
+}
+
+void keyring_stop_waiting(struct lease_waiter *waiter)
+{
+	if (waiter->task)
+		LIST_REMOVE(waiter, entry);
+	waiter->task = NULL;
+}

@@ -1,0 +1,49 @@
+/* The secrets that the gate has on lease from the broker. It asks for one only when it needs it. */
+#pragma once
+
+#include "lib/base/secret.h"
+#include "proxy/gate.h"
+#include "proxy/uplink.h"
+
+struct lease {
+	const struct secret_policy *policy;
+	struct slice placeholder;
+	struct secret value;
+	struct buffer failure; /* why the last fetch gave no value; empty if it did */
+	uint64_t renew_at, ends_at;
+	uint64_t settled; /* the keyring's `fetches` when the last one came back */
+	struct keyring *keyring;
+	struct call call;
+	struct task task;
+};
+
+struct lease_waiter {
+	struct task *task; /* NULL while it is not waiting */
+	LIST_ENTRY(lease_waiter) entry;
+};
+
+struct keyring {
+	struct lease leases[POLICY_SECRETS_MAX];
+	size_t count;
+	uint64_t fetches;
+	LIST_HEAD(, lease_waiter) waiters;
+};
+
+/* `placeholders` is borrowed for good. */
+struct keyring *keyring_new(const struct gate *gate, const struct strings *placeholders);
+
+enum lease_state {
+	LEASE_READY,
+	LEASE_PENDING,
+	LEASE_FAILED,
+};
+
+/*
+ * Sees to it that the lease is fetched or renewed, once for all who ask. `since` is the keyring's
+ * `fetches` when the caller began to ask: what came back after that is its answer, however brief.
+ */
+enum lease_state lease_demand(struct lease *lease, uint64_t since);
+
+/* The task is woken when any fetch comes back. */
+void keyring_wait(struct keyring *keyring, struct lease_waiter *waiter, struct task *task);
+void keyring_stop_waiting(struct lease_waiter *waiter);

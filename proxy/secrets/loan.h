@@ -1,0 +1,40 @@
+/*
+ * Lending secrets to one request. A loan starts from where the request is going, and only what
+ * that destination may be given can ever be put in it.
+ */
+#pragma once
+
+#include "lib/audit/trouble.h"
+#include "proxy/http/message.h"
+#include "proxy/secrets/keyring.h"
+
+/* All zeroes is a loan of nothing. */
+struct loan {
+	struct keyring *keyring;
+	uint64_t in_scope, wanted; /* a bit for each lease */
+	uint64_t since;
+	struct lease_waiter waiter;
+};
+
+void loan_begin(struct loan *loan, struct keyring *keyring, const struct access *access);
+
+/* For a request that can also be read as `access`. */
+void loan_narrow(struct loan *loan, const struct access *access);
+
+/* Finds the secrets that the request asks for. False if it must not leave at all. */
+MUST_CHECK bool loan_plan(struct loan *loan, const struct destination *to, const struct message *request,
+			  struct trouble *trouble);
+
+enum loan_result {
+	LOAN_MADE,
+	LOAN_PENDING, /* `task` will be woken */
+	LOAN_FAILED,
+};
+
+/* Puts the values in the request, once they are all at hand. */
+enum loan_result loan_collect(struct loan *loan, struct message *request, struct task *task,
+			      struct trouble *trouble);
+
+/* Adds the names of the secrets lent, with commas between. */
+void loan_name_secrets(const struct loan *loan, struct buffer *out);
+void loan_end(struct loan *loan);

@@ -1,0 +1,19 @@
+/* The two ends of an inspected connection. */
+#pragma once
+
+#include <openssl/types.h>
+
+#include "lib/base/buffer.h"
+#include "lib/policy/host.h"
+
+/* Makes the sandbox's CA, and adds its certificate to `pem`. `roots` is borrowed for good. */
+struct tls *tls_new(struct slice roots, struct buffer *pem, struct error *err);
+
+/* For facing the workload as `host`. NULL if no certificate could be made. */
+SSL *tls_accept_as(struct tls *tls, const struct host *host);
+
+/* For facing the origin. The handshake fails unless it proves to be `host`. */
+SSL *tls_connect_to(struct tls *tls, const struct host *host);
+
+/* Why the origin's certificate was refused; NULL if it was not. */
+const char *tls_certificate_fault(const SSL *session);

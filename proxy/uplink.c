@@ -1,0 +1,122 @@
+#include "proxy/uplink.h"
+
+#include "lib/base/channel.h"
+#include "lib/base/cursor.h"
+#include "lib/base/report.h"
+#include "proxy/ceilings.h"
+
+TAILQ_HEAD(call_queue, call);
+
+static struct {
+	struct channel channel;
+	struct call_queue syncs, questions; /* oldest first */
+	struct buffer scratch;
+	uint64_t last_id;
+	void (*on_stop)(void);
+} uplink;
+
+static void settle(struct call *call, enum call_state state)
+{
+	TAILQ_REMOVE(call->queue, call, entry);
+	call->state = state;
+	task_wake(call->waiter);
+}
+
+static void on_answer(uint64_t id, enum call_state state, struct slice answer)
+{
+	struct call *call;
+
+	TAILQ_FOREACH(call, &uplink.questions, entry) {
+		if (call->id == id) {
+			call->answer.sensitive = true;
+			buffer_add(&call->answer, answer);
+			settle(call, state);
+			return;
+		}
+	}
+}
+
+static bool on_message(void *context, unsigned int type, struct slice payload)
+{
+	uint64_t id;
+
+	(void)context;
+	if (type == GATE_STOP) {
+		uplink.on_stop();
+		return true;
+	}
+	if (!cursor_number(&payload, CALL_ID_SIZE, &id))
+		return false;
+	if (type == GATE_ANSWER || type == GATE_FAILED) {
+		on_answer(id, type == GATE_ANSWER ? CALL_ANSWERED : CALL_FAILED, payload);
+		return true;
+	}
+	if (type != GATE_SYNCED)
+		return false;
+	while (!TAILQ_EMPTY(&uplink.syncs) && TAILQ_FIRST(&uplink.syncs)->id <= id)
+		settle(TAILQ_FIRST(&uplink.syncs), CALL_ANSWERED);
+	return true;
+}
+
+static void on_close(void *context)
+{
+	(void)context;
+	_exit(EXIT_OWN_FAILURE);
+}
+
+void uplink_start(int socket, void (*on_stop)(void))
+{
+	TAILQ_INIT(&uplink.syncs);
+	TAILQ_INIT(&uplink.questions);
+	uplink.on_stop = on_stop;
+	uplink.channel.on_message = on_message;
+	uplink.channel.on_close = on_close;
+	uplink.channel.in.sensitive = true;
+	channel_start(&uplink.channel, socket);
+}
+
+void uplink_finish(void)
+{
+	channel_flush(&uplink.channel, true);
+}
+
+void uplink_flush(void)
+{
+	channel_flush(&uplink.channel, false);
+}
+
+static void send_scratch(enum gate_message type)
+{
+	channel_send(&uplink.channel, type, buffer_slice(&uplink.scratch));
+	buffer_clear(&uplink.scratch);
+	/* When the log falls behind, all traffic waits for it. */
+	if (uplink.channel.out.len > UNSENT_RECORDS_MAX)
+		channel_flush(&uplink.channel, true);
+}
+
+void uplink_record(const struct record *record)
+{
+	record_encode(record, &uplink.scratch);
+	send_scratch(GATE_RECORD);
+}
+
+void call_start(struct call *call, enum gate_message type, struct slice question, struct task *waiter)
+{
+	call_end(call);
+	call->state = CALL_PENDING;
+	call->waiter = waiter;
+	call->id = ++uplink.last_id;
+	call->queue = type == GATE_SYNC ? &uplink.syncs : &uplink.questions;
+	TAILQ_INSERT_TAIL(call->queue, call, entry);
+	buffer_add_number(&uplink.scratch, CALL_ID_SIZE, call->id);
+	buffer_add(&uplink.scratch, question);
+	send_scratch(type);
+}
+
+void call_end(struct call *call)
+{
+	if (call->state == CALL_PENDING)
+		TAILQ_REMOVE(call->queue, call, entry);
+	call->state = CALL_IDLE;
+	buffer_free(&call->answer);
+}

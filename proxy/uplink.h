@@ -1,0 +1,43 @@
+/* The gate's line to the broker. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "lib/audit/record.h"
+#include "lib/base/loop.h"
+#include "proxy/protocol.h"
+
+enum call_state {
+	CALL_IDLE,
+	CALL_PENDING,
+	CALL_ANSWERED,
+	CALL_FAILED,
+};
+
+/* A question to the broker. All zeroes is an idle call. */
+struct call {
+	enum call_state state;
+	struct buffer answer; /* or the cause of the failure */
+	struct task *waiter;
+	uint64_t id;
+	struct call_queue *queue;
+	TAILQ_ENTRY(call) entry;
+};
+
+/* If the broker goes, the process ends. */
+void uplink_start(int socket, void (*on_stop)(void));
+
+/* Returns once everything has been handed to the broker. */
+void uplink_finish(void);
+
+void uplink_record(const struct record *record);
+
+/* Hands over what has been recorded now, rather than at the end of this turn of the loop. */
+void uplink_flush(void);
+
+/* `waiter` is woken when the call is no longer pending. */
+void call_start(struct call *call, enum gate_message type, struct slice question,
+		struct task *waiter);
+
+/* Forgets the call, in whatever state, and leaves it idle. */
+void call_end(struct call *call);
