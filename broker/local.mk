@@ -1,0 +1,31 @@
+libexeat_a_SOURCES += \
+	broker/audit/announce.c broker/audit/announce.h \
+	broker/audit/bookends.c broker/audit/bookends.h \
+	broker/audit/fold.c broker/audit/fold.h \
+	broker/audit/ledger.c broker/audit/ledger.h \
+	broker/audit/log_file.c broker/audit/log_file.h \
+	broker/audit/show.c broker/audit/show.h \
+	broker/audit/verify.c broker/audit/verify.h \
+	broker/caller_environment.c broker/caller_environment.h \
+	broker/check.c \
+	broker/commands.h \
+	broker/doctor.c \
+	broker/explain.c \
+	broker/gate_link.c broker/gate_link.h \
+	broker/launch.c broker/launch.h \
+	broker/log.c \
+	broker/options.c broker/options.h \
+	broker/resolver.c broker/resolver.h \
+	broker/run.c \
+	broker/secrets/source.h \
+	broker/secrets/source_env.c \
+	broker/secrets/source_file.c \
+	broker/secrets/store.c broker/secrets/store.h \
+	broker/session.c broker/session.h \
+	broker/state.c broker/state.h \
+	broker/supervise.c broker/supervise.h \
+	broker/trust.c broker/trust.h
+
+bin_PROGRAMS += exeat
+exeat_SOURCES = broker/main.c
+exeat_LDADD = libexeat.a $(DEPS_LIBS)

@@ -30,23 +30,9 @@ static const char *const locale_categories[] = {
 	"LC_PAPER",	  "LC_TELEPHONE", "LC_TIME",
 };
 
-static void put(struct strings *environment, char *assignment)
-{
-	size_t len = strcspn(assignment, "=") + 1;
-
-	for (size_t i = 0; i < environment->count; i++) {
-		if (strncmp(environment->items[i], assignment, len) == 0) {
-			free(environment->items[i]);
-			environment->items[i] = assignment;
-			return;
-		}
-	}
-	strings_adopt(environment, assignment);
-}
-
 void environment_set(struct strings *environment, const char *name, const char *value)
 {
-	put(environment, xformat("%s=%s", name, value));
+	strings_assign(environment, xformat("%s=%s", name, value));
 }
 
 static void pass(struct strings *environment, const char *name)
@@ -73,5 +59,5 @@ void environment_apply(struct strings *environment, const struct env_policy *pol
 	strings_each(name, &policy->pass)
 		pass(environment, *name);
 	strings_each(assignment, &policy->set)
-		put(environment, xstrdup(*assignment));
+		strings_assign(environment, xstrdup(*assignment));
 }

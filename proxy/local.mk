@@ -1,0 +1,42 @@
+libexeat_a_SOURCES += \
+	proxy/ceilings.h \
+	proxy/confine.c proxy/confine.h \
+	proxy/dns/answer.c proxy/dns/answer.h \
+	proxy/dns/names.c proxy/dns/names.h \
+	proxy/dns/server.c proxy/dns/server.h \
+	proxy/dns/wire.c proxy/dns/wire.h \
+	proxy/gate.c proxy/gate.h \
+	proxy/greeting.c proxy/greeting.h \
+	proxy/http/approve.c proxy/http/approve.h \
+	proxy/http/exchange.c proxy/http/exchange.h \
+	proxy/http/flow.h \
+	proxy/http/h1_body.c proxy/http/h1_body.h \
+	proxy/http/h1_client.c proxy/http/h1_client.h \
+	proxy/http/h1_parse.c proxy/http/h1_parse.h \
+	proxy/http/h1_server.c proxy/http/h1_server.h \
+	proxy/http/h1_write.c proxy/http/h1_write.h \
+	proxy/http/message.c proxy/http/message.h \
+	proxy/http/pool.c proxy/http/pool.h \
+	proxy/http/status.c proxy/http/status.h \
+	proxy/inspect.c proxy/inspect.h \
+	proxy/journal.c proxy/journal.h \
+	proxy/net/connection.c proxy/net/connection.h \
+	proxy/net/datagrams.c proxy/net/datagrams.h \
+	proxy/net/dial.c proxy/net/dial.h \
+	proxy/net/listener.c proxy/net/listener.h \
+	proxy/net/packets.c proxy/net/packets.h \
+	proxy/net/pump.c proxy/net/pump.h \
+	proxy/net/race.c proxy/net/race.h \
+	proxy/net/stream.c proxy/net/stream.h \
+	proxy/opening.c proxy/opening.h \
+	proxy/process.c proxy/process.h \
+	proxy/protocol.h \
+	proxy/relay.c proxy/relay.h \
+	proxy/secrets/keyring.c proxy/secrets/keyring.h \
+	proxy/secrets/loan.c proxy/secrets/loan.h \
+	proxy/secrets/swap.c proxy/secrets/swap.h \
+	proxy/tls/authority.c proxy/tls/authority.h \
+	proxy/tls/hello.c proxy/tls/hello.h \
+	proxy/tls/roots.c proxy/tls/roots.h \
+	proxy/tls/tls.c proxy/tls/tls.h \
+	proxy/uplink.c proxy/uplink.h

@@ -98,11 +98,3 @@ int capture_create(struct capture *capture, struct error *err)
 	}
 	return rules_install(capture->refused, err);
 }
-
-void capture_close(struct capture *capture)
-{
-	close_fd(&capture->tcp);
-	close_fd(&capture->dns_udp);
-	close_fd(&capture->dns_tcp);
-	close_fd(&capture->refused);
-}

@@ -12,4 +12,3 @@ struct capture {
 
 /* Works on the calling thread's namespace. The sockets do not block. */
 MUST_CHECK int capture_create(struct capture *capture, struct error *err);
-void capture_close(struct capture *capture);

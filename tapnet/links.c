@@ -12,6 +12,9 @@
 #define ETH_INDEX 101
 #define PEER_INDEX 100
 
+/* Segments are sized for this route before they are redirected to loopback. */
+#define LINK_MTU 65520
+
 static struct ifinfomsg *put_link(struct nlmsghdr *request, int index)
 {
 	struct ifinfomsg *link = mnl_nlmsg_put_extra_header(request, sizeof(*link));
@@ -32,6 +35,7 @@ static void describe_end(struct nlmsghdr *request, int index, const char *name)
 {
 	put_link(request, index);
 	mnl_attr_put_strz(request, IFLA_IFNAME, name);
+	mnl_attr_put_u32(request, IFLA_MTU, LINK_MTU);
 	mnl_attr_put_u32(request, IFLA_NUM_TX_QUEUES, 1);
 	mnl_attr_put_u32(request, IFLA_NUM_RX_QUEUES, 1);
 }

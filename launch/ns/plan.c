@@ -33,7 +33,7 @@ const char *plan_host_home(void)
 	return user && user->pw_dir[0] == '/' ? user->pw_dir : NULL;
 }
 
-static void add_system(struct view *view)
+void plan_system(struct view *view)
 {
 	scoped_trail struct trail trail = { 0 };
 
@@ -185,7 +185,7 @@ int plan_view(struct view *view, const struct files_policy *files, struct error 
 	view->workspace = getcwd(NULL, 0);
 	if (!view->workspace)
 		return error_errno(err, "cannot find the current directory");
-	add_system(view);
+	plan_system(view);
 	first_grant = view->count;
 	if (add_workspace(view, files, err) < 0)
 		return -1;

@@ -7,5 +7,8 @@
 /* The workspace is the current directory. */
 MUST_CHECK int plan_view(struct view *view, const struct files_policy *files, struct error *err);
 
+/* The part that every view has: programs, libraries, /proc, /sys and /dev. */
+void plan_system(struct view *view);
+
 /* The caller's home directory, or NULL. */
 const char *plan_host_home(void);

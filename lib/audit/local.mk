@@ -1,6 +1,8 @@
 libexeat_a_SOURCES += \
+	lib/audit/arguments.c lib/audit/arguments.h \
 	lib/audit/chain.c lib/audit/chain.h \
 	lib/audit/describe.c lib/audit/describe.h \
 	lib/audit/reader.c lib/audit/reader.h \
 	lib/audit/record.c lib/audit/record.h \
+	lib/audit/trouble.c lib/audit/trouble.h \
 	lib/audit/writer.c lib/audit/writer.h

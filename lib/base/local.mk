@@ -19,4 +19,5 @@ libexeat_a_SOURCES += \
 	lib/base/slice.c lib/base/slice.h \
 	lib/base/strings.c lib/base/strings.h \
 	lib/base/table.c lib/base/table.h \
-	lib/base/text.c lib/base/text.h
+	lib/base/text.c lib/base/text.h \
+	lib/base/workers.c lib/base/workers.h

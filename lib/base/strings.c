@@ -21,6 +21,20 @@ void strings_add_once(struct strings *list, const char *text)
 		strings_add(list, text);
 }
 
+void strings_assign(struct strings *list, char *assignment)
+{
+	size_t len = strcspn(assignment, "=") + 1;
+
+	for (size_t i = 0; i < list->count; i++) {
+		if (strncmp(list->items[i], assignment, len) == 0) {
+			free(list->items[i]);
+			list->items[i] = assignment;
+			return;
+		}
+	}
+	strings_adopt(list, assignment);
+}
+
 bool strings_contain(const struct strings *list, const char *text)
 {
 	strings_each(item, list)

@@ -17,5 +17,9 @@ struct strings {
 void strings_adopt(struct strings *list, char *text);
 void strings_add(struct strings *list, const char *text);
 void strings_add_once(struct strings *list, const char *text);
+
+/* As strings_adopt() for KEY=VALUE, which replaces an item with the same key. */
+void strings_assign(struct strings *list, char *assignment);
+
 bool strings_contain(const struct strings *list, const char *text);
 void strings_free(struct strings *list);

@@ -254,3 +254,19 @@ struct verdict judge_address(const struct policy *policy, const struct access *a
 		rule = find_deliberate_grant(policy, access);
 	return rule ? (struct verdict){ .rule = rule } : refuse(REFUSAL_PRIVATE_ADDRESS, NULL);
 }
+
+static bool any_rule_inspects(const struct rule_set *set)
+{
+	for (size_t i = 0; i < set->count; i++)
+		if (set->rules[i]->inspect || rule_reads_requests(set->rules[i]))
+			return true;
+	return false;
+}
+
+bool judge_inspects(const struct policy *policy)
+{
+	const struct network_policy *network = &policy->network;
+
+	return network->inspect_all || policy->secret_count || any_rule_inspects(network->allow) ||
+	       any_rule_inspects(network->deny);
+}

@@ -60,6 +60,9 @@ bool judge_secret(const struct secret_policy *secret, const struct access *acces
 /* Could it cover some request on this connection? Looks at host and port. */
 bool judge_secret_connection(const struct secret_policy *secret, const struct access *access);
 
+/* Could any connection have its TLS inspected? */
+bool judge_inspects(const struct policy *policy);
+
 /* The stable word for a refusal in the log. */
 const char *refusal_name(enum refusal refusal);
 

@@ -11,7 +11,7 @@ POLICY_TESTS = \
 check_PROGRAMS += $(POLICY_TESTS)
 TESTS += $(POLICY_TESTS)
 
-POLICY_FIXTURE = broker/options.c tests/unit/policy/fixture.c tests/unit/policy/fixture.h
+POLICY_FIXTURE = tests/unit/policy/fixture.c tests/unit/policy/fixture.h
 
 tests_unit_policy_test_ceilings_SOURCES = tests/unit/policy/test_ceilings.c $(POLICY_FIXTURE)
 tests_unit_policy_test_ceilings_LDADD = $(UNIT_LIBS)

@@ -1,0 +1,20 @@
+/* Telling the user about trouble: each distinct line once. */
+#pragma once
+
+#include "lib/audit/record.h"
+#include "lib/base/strings.h"
+
+#define ANNOUNCEMENTS_MAX 200
+
+/* All zeroes to begin with. */
+struct announcer {
+	bool quiet;
+	struct strings lines;
+	size_t shown;
+	bool overflowed, overflow_shown;
+	/* If set, and true, lines are kept for announce_flush(). */
+	bool (*must_wait)(void);
+};
+
+void announce(struct announcer *announcer, const struct record *record);
+void announce_flush(struct announcer *announcer);

@@ -1,0 +1,72 @@
+#include "broker/audit/bookends.h"
+
+#include <pwd.h>
+#include <sys/utsname.h>
+
+#include "lib/audit/arguments.h"
+#include "lib/base/alloc.h"
+#include "lib/base/text.h"
+
+static void add_labels(const struct strings *labels, struct buffer *json)
+{
+	buffer_add_byte(json, '{');
+	strings_each(label, labels) {
+		struct slice value = slice_of(*label), key;
+
+		slice_cut(&value, '=', &key);
+		buffer_add_text(json, label == labels->items ? "" : ",");
+		text_add_json(json, key);
+		buffer_add_byte(json, ':');
+		text_add_json(json, value);
+	}
+	buffer_add_byte(json, '}');
+}
+
+void bookends_start(struct session *session)
+{
+	const struct run_settings *settings = session->settings;
+	const struct passwd *account = getpwuid(geteuid());
+	scoped_free char *user = account ? xstrdup(account->pw_name) : xformat("%u", geteuid());
+	scoped_buffer struct buffer policy = { 0 };
+	scoped_buffer struct buffer labels = { 0 };
+	scoped_buffer struct buffer arguments = { 0 };
+	char hash[DIGEST_HEX_LEN + 1];
+	struct utsname machine = { 0 };
+	struct record record;
+
+	uname(&machine);
+	policy_print(session->policy, &policy);
+	digest_hex(buffer_slice(&policy), hash);
+	add_labels(&settings->labels, &labels);
+	arguments_to_json(&settings->command, false, &arguments);
+	record_init(&record, EVENT_START);
+	record_text(&record, FIELD_NAME, settings->name ? settings->name : session->id);
+	record_text(&record, FIELD_USER, user);
+	record_text(&record, FIELD_MACHINE, machine.nodename);
+	record_text(&record, FIELD_WORKSPACE, session->view.workspace);
+	record_slice(&record, FIELD_ARGS, buffer_slice(&arguments));
+	record_slice(&record, FIELD_LABELS, buffer_slice(&labels));
+	record_text(&record, FIELD_POLICY_HASH, hash);
+	record_text(&record, FIELD_RELEASE, PACKAGE_VERSION);
+	ledger_add(&session->ledger, &record);
+}
+
+void bookends_exit(struct session *session)
+{
+	struct record record;
+
+	ledger_unfold(&session->ledger);
+	announce_flush(&session->ledger.announcer);
+	/* The caller prints the failure. */
+	session->ledger.announcer.quiet = true;
+	record_init(&record, EVENT_EXIT);
+	record_number(&record, FIELD_STATUS, (uint64_t)session->status);
+	record_number(&record, FIELD_DURATION_MS, loop_now() - session->began);
+	if (session->signal)
+		record_number(&record, FIELD_SIGNAL, (uint64_t)session->signal);
+	if (session->failed) {
+		record_text(&record, FIELD_ERROR, "own-failure");
+		record_text(&record, FIELD_DETAIL, session->failure.text);
+	}
+	ledger_add(&session->ledger, &record);
+}

@@ -1,0 +1,34 @@
+/* A run's audit log, as the rest of the broker uses it. The broker is its only writer. */
+#pragma once
+
+#include "broker/audit/announce.h"
+#include "broker/audit/fold.h"
+#include "lib/audit/writer.h"
+#include "lib/base/loop.h"
+
+struct ledger {
+	struct audit_writer writer;
+	const char *path;
+	struct announcer announcer;
+	struct folder folder;
+	struct task commit, unfold;
+	bool unfold_due;
+	/* After a failure nothing more is written, the event loop stops, and so does the sandbox.
+	 */
+	bool failed;
+	struct error failure;
+};
+
+/* Takes over `fd`. `path` is borrowed, for messages. */
+MUST_CHECK int ledger_open(struct ledger *ledger, int fd, const char *path, const char *sandbox,
+			   struct error *err);
+
+/* The record is written by the end of this turn of the event loop. */
+void ledger_add(struct ledger *ledger, const struct record *record);
+
+/* Writes now. False if the log has failed. */
+bool ledger_commit(struct ledger *ledger);
+
+/* Adds the records that stand for folded ones. */
+void ledger_unfold(struct ledger *ledger);
+void ledger_close(struct ledger *ledger);

@@ -1,0 +1,144 @@
+/* exeat doctor: tries each thing that a launch needs, and says how to get what is missing. */
+#include <seccomp.h>
+#include <stdio.h>
+#include <sys/utsname.h>
+
+#include "broker/commands.h"
+#include "broker/launch.h"
+#include "broker/options.h"
+#include "broker/state.h"
+#include "launch/ns/plan.h"
+#include "lib/base/landlock.h"
+#include "lib/base/report.h"
+#include "lib/base/text.h"
+
+#define EXIT_UNFIT 1
+#define SECCOMP_LEVEL_NOTIFY 5
+
+enum health {
+	HEALTHY,
+	WEAKER, /* a launch works, with less behind it */
+	BROKEN,
+};
+
+static const struct command_spec doctor_command = {
+	.name = "doctor",
+	.usage = "Usage: exeat doctor\n"
+		 "\n"
+		 "Says what this host can enforce, and how to get what it cannot. Exits with 0 if\n"
+		 "`exeat run` works here, and with 1 if not.\n",
+};
+
+static enum health say(enum health health, const char *subject, const char *finding)
+{
+	static const char *const words[] = { "ok", "weaker", "FAILED" };
+	scoped_buffer struct buffer text = { 0 };
+
+	text_add_escaped(&text, slice_of(finding));
+	printf("%-7s %-16s %s\n", words[health], subject, buffer_text(&text));
+	return health;
+}
+
+static enum health check_kernel(void)
+{
+	struct utsname kernel = { 0 };
+	struct error finding;
+
+	uname(&kernel);
+	if (strverscmp(kernel.release, "5.14") >= 0)
+		return say(HEALTHY, "kernel", kernel.release);
+	error_set(&finding, "%s is too old; exeat needs Linux 5.14", kernel.release);
+	return say(BROKEN, "kernel", finding.text);
+}
+
+static int try_files(struct sandbox *sandbox, struct error *err)
+{
+	scoped_strings struct strings environment = { 0 };
+	struct view view = { 0 };
+	int result;
+
+	plan_system(&view);
+	result = sandbox_mount(sandbox, &view, err) < 0
+			 ? -1
+			 : sandbox_seal(sandbox, "/", &environment, err);
+	view_free(&view);
+	return result;
+}
+
+/* Builds a real sandbox, and runs nothing in it. */
+static enum health check_sandbox(void)
+{
+	struct sandbox_spec spec = { .make_network = launch_make_network };
+	struct sandbox sandbox = { .socket = -1 };
+	scoped_parcel struct parcel sockets = { 0 };
+	enum health health = BROKEN;
+	struct error err;
+
+	if (sandbox_create(&sandbox, &spec, &err) < 0) {
+		say(BROKEN, "user namespaces", err.text);
+	} else if (sandbox_network(&sandbox, &sockets, &err) < 0) {
+		say(BROKEN, "network", err.text);
+	} else {
+		say(HEALTHY, "user namespaces", "can be created, with all the other kinds");
+		say(HEALTHY, "network", "nftables captures a sandbox's traffic");
+		health = try_files(&sandbox, &err) < 0
+				 ? say(BROKEN, "files", err.text)
+				 : say(HEALTHY, "files", "a sandbox's view can be mounted");
+	}
+	sandbox_destroy(&sandbox);
+	return health;
+}
+
+static enum health check_seccomp(void)
+{
+	if (seccomp_api_get() >= SECCOMP_LEVEL_NOTIFY)
+		return say(HEALTHY, "seccomp", "filters and user notification");
+	return say(BROKEN, "seccomp", "missing; use a kernel built with CONFIG_SECCOMP_FILTER");
+}
+
+static enum health check_landlock(void)
+{
+	int abi = landlock_abi();
+	struct error finding;
+
+	if (abi == 0)
+		return say(WEAKER, "Landlock",
+			   "missing; add landlock to the kernel's lsm= parameter");
+	error_set(&finding, "ABI %d", abi);
+	return say(HEALTHY, "Landlock", finding.text);
+}
+
+static enum health check_logs(void)
+{
+	struct error err;
+	scoped_free char *folder = state_make("logs", &err);
+
+	if (folder && access(folder, W_OK) < 0)
+		error_errno(&err, "cannot write in %s", folder);
+	else if (folder)
+		return say(HEALTHY, "audit logs", folder);
+	error_remedy(&err, "or give each run --audit FILE");
+	return say(WEAKER, "audit logs", err.text);
+}
+
+int command_doctor(int argc, char **argv)
+{
+	static enum health (*const checks[])(void) = {
+		check_kernel, check_sandbox, check_seccomp, check_landlock, check_logs,
+	};
+	scoped_strings struct strings operands = { 0 };
+	struct error err;
+	enum options_result result =
+		options_parse(&doctor_command, argc, argv, NULL, NULL, &operands, &err);
+	bool fit = true;
+
+	if (result == OPTIONS_HELP_SHOWN)
+		return EXIT_SUCCESS;
+	if (result == OPTIONS_FAILED || operands.count) {
+		report("%s", result == OPTIONS_FAILED ? err.text : "doctor takes no arguments");
+		return EXIT_USAGE;
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(checks); i++)
+		fit &= checks[i]() != BROKEN;
+	return fit ? EXIT_SUCCESS : EXIT_UNFIT;
+}

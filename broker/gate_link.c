@@ -1,0 +1,202 @@
+#include "broker/gate_link.h"
+
+#include <signal.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "broker/resolver.h"
+#include "broker/session.h"
+#include "lib/base/cursor.h"
+#include "lib/policy/judge.h"
+
+#define START_TIMEOUT_MS 60000
+#define UNREAD_ANSWERS_MAX ((size_t)16 << 20)
+
+int gate_link_spawn(struct gate_link *link, const struct gate_setup *setup, struct error *err)
+{
+	int pair[2];
+	pid_t pid;
+
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
+		return error_errno(err, "cannot create a channel to the gate");
+	link->socket = pair[0];
+	pid = fork();
+	if (pid == 0)
+		gate_main(pair[1], setup);
+	close_fd(&pair[1]);
+	if (pid < 0)
+		return error_errno(err, "cannot start the gate");
+	link->pid = pid;
+	return 0;
+}
+
+int gate_link_await(struct gate_link *link, struct buffer *own_ca, struct error *err)
+{
+	scoped_parcel struct parcel ready = { 0 };
+
+	if (parcel_receive(link->socket, START_TIMEOUT_MS, &ready) < 0)
+		return error_errno(err, "no word from the gate");
+	if (ready.type != GATE_READY)
+		return error_set(err, "the gate %s", buffer_text(&ready.payload));
+	buffer_add(own_ca, buffer_slice(&ready.payload));
+	return 0;
+}
+
+static void answer(struct session *session, enum gate_message type, uint64_t id, struct slice text)
+{
+	scoped_buffer struct buffer message = { .sensitive = true };
+
+	buffer_add_number(&message, CALL_ID_SIZE, id);
+	buffer_add(&message, text);
+	channel_send(&session->gate.channel, type, buffer_slice(&message));
+}
+
+static bool on_record(struct session *session, uint64_t id, struct slice payload)
+{
+	const unsigned int its_events = 1U << EVENT_DNS | 1U << EVENT_CONNECT | 1U << EVENT_CLOSE |
+					1U << EVENT_REQUEST | 1U << EVENT_RESPONSE |
+					1U << EVENT_PACKET | 1U << EVENT_LEASE | 1U << EVENT_LIMIT;
+	struct record record;
+
+	(void)id;
+	if (!record_decode(payload, &record) || !(its_events >> record.event & 1))
+		return false;
+	ledger_add(&session->ledger, &record);
+	return true;
+}
+
+static bool on_sync(struct session *session, uint64_t id, struct slice payload)
+{
+	session->gate.sync_wanted = id;
+	return payload.len == 0;
+}
+
+static void on_resolved(void *session, uint64_t id, const struct resolution *result)
+{
+	scoped_buffer struct buffer addresses = { 0 };
+
+	for (size_t i = 0; i < result->count; i++) {
+		const struct address *address = &result->found[i].address;
+
+		buffer_add(&addresses,
+			   (struct slice){ (const char *)address->bytes, sizeof(address->bytes) });
+		buffer_add_number(&addresses, 1, result->found[i].own);
+	}
+	if (result->failure)
+		answer(session, GATE_FAILED, id, slice_of(result->failure));
+	else
+		answer(session, GATE_ANSWER, id, buffer_slice(&addresses));
+}
+
+static bool on_resolve(struct session *session, uint64_t id, struct slice payload)
+{
+	struct host host;
+
+	if (!host_parse(payload, &host) || judge_name(session->policy, &host).refusal)
+		return false;
+	resolver_look_up(&host, on_resolved, session, id);
+	return true;
+}
+
+static void on_granted(void *session, uint64_t id, const struct grant *grant)
+{
+	scoped_buffer struct buffer lease = { .sensitive = true };
+
+	if (grant->failure) {
+		answer(session, GATE_FAILED, id, slice_of(grant->failure));
+		return;
+	}
+	buffer_add_number(&lease, 8, grant->renew_ms);
+	buffer_add_number(&lease, 8, grant->life_ms);
+	buffer_add(&lease, grant->value);
+	answer(session, GATE_ANSWER, id, buffer_slice(&lease));
+}
+
+static bool on_lease(struct session *session, uint64_t id, struct slice payload)
+{
+	uint64_t index;
+
+	if (!cursor_number(&payload, 1, &index) || payload.len ||
+	    index >= session->policy->secret_count)
+		return false;
+	store_lease(&session->store, index, on_granted, session, id);
+	return true;
+}
+
+/* Everything that the gate can make the broker do. */
+static const struct {
+	bool (*handle)(struct session *session, uint64_t id, struct slice payload);
+	bool is_call;
+} operations[GATE_MESSAGES] = {
+	[GATE_RECORD] = { on_record, false },
+	[GATE_SYNC] = { on_sync, true },
+	[GATE_RESOLVE] = { on_resolve, true },
+	[GATE_LEASE] = { on_lease, true },
+};
+
+static bool on_message(void *context, unsigned int type, struct slice payload)
+{
+	uint64_t id = 0;
+
+	if (type < GATE_MESSAGES && operations[type].handle &&
+	    (!operations[type].is_call || cursor_number(&payload, CALL_ID_SIZE, &id)) &&
+	    operations[type].handle(context, id, payload))
+		return true;
+	session_fail(context, "the gate sent a message that it should not have");
+	return false;
+}
+
+static void on_batch_end(void *context)
+{
+	struct session *session = context;
+	struct gate_link *link = &session->gate;
+
+	if (!ledger_commit(&session->ledger) || link->sync_answered == link->sync_wanted)
+		return;
+	link->sync_answered = link->sync_wanted;
+	answer(session, GATE_SYNCED, link->sync_answered, SLICE(""));
+}
+
+static void on_close(void *context)
+{
+	struct session *session = context;
+
+	if (!session->gate.stopping)
+		session_fail(session, "the gate died, so the sandbox was stopped");
+	loop_stop();
+}
+
+int gate_link_start(struct session *session, const struct parcel *sockets, struct error *err)
+{
+	struct gate_link *link = &session->gate;
+
+	if (parcel_send(link->socket, GATE_START, SLICE(""), sockets->fds, sockets->fd_count) < 0)
+		return error_errno(err, "cannot hand the gate its sockets");
+	link->channel = (struct channel){ .on_message = on_message,
+					  .on_batch_end = on_batch_end,
+					  .on_close = on_close,
+					  .context = session,
+					  .backlog_max = UNREAD_ANSWERS_MAX,
+					  .out.sensitive = true };
+	channel_start(&link->channel, link->socket);
+	return 0;
+}
+
+void gate_link_stop(struct gate_link *link)
+{
+	link->stopping = true;
+	channel_send(&link->channel, GATE_STOP, SLICE(""));
+	channel_flush(&link->channel, false);
+}
+
+void gate_link_destroy(struct gate_link *link)
+{
+	if (link->pid > 0) {
+		kill(link->pid, SIGKILL);
+		while (waitpid(link->pid, NULL, 0) < 0 && errno == EINTR)
+			continue;
+	}
+	link->pid = 0;
+	channel_stop(&link->channel);
+	close_fd(&link->socket);
+}

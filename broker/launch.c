@@ -1,0 +1,126 @@
+/*
+ * Three processes work at once here: init makes the network and the mounts, the gate confines
+ * itself and makes its CA, and the broker plans. So the order below is chosen for overlap.
+ */
+#include "broker/launch.h"
+
+#include "broker/audit/bookends.h"
+#include "broker/audit/log_file.h"
+#include "broker/state.h"
+#include "launch/environment.h"
+#include "launch/ns/etc.h"
+#include "launch/ns/plan.h"
+#include "lib/base/alloc.h"
+#include "lib/base/privilege.h"
+#include "lib/policy/judge.h"
+#include "proxy/protocol.h"
+#include "tapnet/capture.h"
+#include "tapnet/links.h"
+
+int launch_make_network(const void *context, struct parcel *made, struct error *err)
+{
+	struct capture capture;
+
+	(void)context;
+	if (capture_create(&capture, err) < 0)
+		return -1;
+	made->fds[GATE_SOCKET_TCP] = capture.tcp;
+	made->fds[GATE_SOCKET_DNS_UDP] = capture.dns_udp;
+	made->fds[GATE_SOCKET_DNS_TCP] = capture.dns_tcp;
+	made->fds[GATE_SOCKET_REFUSED] = capture.refused;
+	made->fd_count = GATE_SOCKETS;
+	return 0;
+}
+
+static int spawn_sandbox(struct session *session, struct error *err)
+{
+	struct sandbox_spec spec = { .argv = session->settings->command.items,
+				     .signal_mask = session->callers_mask,
+				     .make_network = launch_make_network };
+
+	return sandbox_create(&session->sandbox, &spec, err);
+}
+
+static int spawn_gate(struct session *session, struct error *err)
+{
+	struct gate_setup setup = { .policy = session->policy,
+				    .placeholders = &session->store.placeholders,
+				    .inspects = judge_inspects(session->policy) };
+
+	if (store_open(&session->store, session->policy, &session->ledger, err) < 0 ||
+	    trust_load(&session->trust, session->policy, setup.inspects, err) < 0)
+		return -1;
+	setup.roots = buffer_slice(&session->trust.roots);
+	return gate_link_spawn(&session->gate, &setup, err);
+}
+
+static int open_log(struct session *session, struct error *err)
+{
+	const char *named = session->settings->audit;
+	struct error no_home;
+	scoped_free char *state = NULL;
+	int fd;
+
+	session->log_path = named ? xstrdup(named) : log_file_name(session->id, err);
+	if (!session->log_path)
+		return -1;
+	/* Other runs' logs are no more the workload's to read than its own. */
+	state = state_path("", &no_home);
+	if (state)
+		view_cover(&session->view, STEP_SEAL, state);
+	session->ledger.announcer.quiet = session->settings->quiet;
+	fd = log_file_open(session->log_path, &session->view, err);
+	if (fd < 0 || ledger_open(&session->ledger, fd, session->log_path, session->id, err) < 0)
+		return error_prefix(err, "audit log %s", session->log_path);
+	return 0;
+}
+
+static int plan_files(struct session *session, struct error *err)
+{
+	struct view *view = &session->view;
+
+	if (plan_view(view, &session->policy->files, err) < 0 || open_log(session, err) < 0)
+		return -1;
+	environment_begin(&session->environment, view->home, view->workspace);
+	store_furnish(&session->store, view, &session->environment);
+	etc_adapt(view, SANDBOX_RESOLVER);
+	if (sandbox_mount(&session->sandbox, view, err) < 0)
+		return -1;
+	etc_seal_private(view);
+	return 0;
+}
+
+static int join_gate(struct session *session, struct error *err)
+{
+	scoped_parcel struct parcel sockets = { 0 };
+	scoped_buffer struct buffer own_ca = { 0 };
+
+	if (sandbox_network(&session->sandbox, &sockets, err) < 0 ||
+	    gate_link_await(&session->gate, &own_ca, err) < 0)
+		return -1;
+	trust_furnish(&session->trust, buffer_slice(&own_ca), &session->view,
+		      &session->environment);
+	trust_free(&session->trust);
+	return gate_link_start(session, &sockets, err);
+}
+
+int launch(struct session *session, struct error *err)
+{
+	struct sandbox *sandbox = &session->sandbox;
+
+	/* The sandbox is forked before any secret is read, so that none was ever in its memory. */
+	if (privilege_forbid_tracing(err) < 0 || spawn_sandbox(session, err) < 0 ||
+	    spawn_gate(session, err) < 0 || plan_files(session, err) < 0)
+		return -1;
+	bookends_start(session);
+	session->started = true;
+	if (!ledger_commit(&session->ledger))
+		return error_set(err, "%s", session->ledger.failure.text);
+	if (join_gate(session, err) < 0)
+		return -1;
+	environment_apply(&session->environment, &session->policy->env);
+	if (sandbox_mount(sandbox, &session->view, err) < 0 ||
+	    sandbox_seal(sandbox, session->view.workspace, &session->environment, err) < 0)
+		return -1;
+	return sandbox_run(sandbox, err);
+}

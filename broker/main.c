@@ -1,0 +1,70 @@
+#include <fcntl.h>
+#include <stdio.h>
+
+#include "broker/caller_environment.h"
+#include "broker/commands.h"
+#include "lib/base/report.h"
+#include "lib/policy/suggest.h"
+
+static const struct command {
+	const char *name;
+	int (*run)(int argc, char **argv);
+	const char *summary;
+} commands[] = {
+	{ "run", command_run, "run a command in a sandbox" },
+	{ "check", command_check, "validate policy files" },
+	{ "explain", command_explain, "say whether a policy allows something, and why" },
+	{ "log", command_log, "show or verify an audit log" },
+	{ "doctor", command_doctor, "say what this host can enforce" },
+};
+
+static int print_help(FILE *stream)
+{
+	(void)fputs(
+		"Usage: exeat COMMAND [ARGUMENTS]\n\n"
+		"Runs untrusted code, lets out only what a policy names, lends it secrets that it\n"
+		"never sees, and logs everything.\n\n"
+		"  exeat run --allow example.com --secret GITHUB_TOKEN@api.github.com -- "
+		"./agent.sh\n\n"
+		"Commands:\n",
+		stream);
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		(void)fprintf(stream, "  %-10s%s\n", commands[i].name, commands[i].summary);
+	(void)fputs("\nSee `exeat COMMAND --help` for each, and `exeat --version`.\n", stream);
+	return fflush(stream) == 0 ? EXIT_SUCCESS : EXIT_USAGE;
+}
+
+/* Otherwise the log could become the workload's standard output. */
+static void open_standard_streams(void)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
+			_exit(EXIT_OWN_FAILURE);
+}
+
+int main(int argc, char **argv)
+{
+	struct suggestion suggestion = { .typed = slice_of(argc > 1 ? argv[1] : "") };
+
+	open_standard_streams();
+	caller_environment_protect();
+	if (argc < 2) {
+		print_help(stderr);
+		return EXIT_USAGE;
+	}
+	if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0 ||
+	    strcmp(argv[1], "help") == 0)
+		return print_help(stdout);
+	if (strcmp(argv[1], "--version") == 0)
+		return puts("exeat " PACKAGE_VERSION) < 0 ? EXIT_USAGE : EXIT_SUCCESS;
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
+		if (strcmp(argv[1], commands[i].name) == 0)
+			return commands[i].run(argc - 1, argv + 1);
+		suggestion_consider(&suggestion, commands[i].name);
+	}
+	if (suggestion.best)
+		report("there is no command '%s'; did you mean '%s'?", argv[1], suggestion.best);
+	else
+		report("there is no command '%s'; see exeat --help", argv[1]);
+	return EXIT_USAGE;
+}

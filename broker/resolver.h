@@ -1,0 +1,19 @@
+/* Looking hosts up for the gate, as any other program on this machine would. */
+#pragma once
+
+#include "lib/policy/host.h"
+#include "proxy/protocol.h"
+
+struct resolution {
+	struct {
+		struct address address;
+		bool own; /* one of this machine's */
+	} found[RESOLVED_ADDRESSES_MAX];
+	size_t count;
+	const char *failure; /* NULL if all went well */
+};
+
+/* `done` is called once, from the event loop or, if too many are waiting, at once. */
+void resolver_look_up(const struct host *host,
+		      void (*done)(void *context, uint64_t id, const struct resolution *result),
+		      void *context, uint64_t id);

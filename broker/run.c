@@ -1,0 +1,120 @@
+/* exeat run: its command line. */
+#include "broker/commands.h"
+#include "broker/options.h"
+#include "broker/session.h"
+#include "lib/base/alloc.h"
+#include "lib/base/random.h"
+#include "lib/base/report.h"
+
+#define NAME_MAX_LEN 64
+#define LABELS_MAX 64
+#define LABEL_MAX_LEN 1024
+
+static int set_audit(void *context, const char *value, struct error *err)
+{
+	struct run_settings *settings = context;
+	scoped_free char *here = getcwd(NULL, 0);
+
+	if (!here)
+		return error_errno(err, "cannot find the current directory");
+	free(settings->audit);
+	settings->audit = pathname_join(here, value);
+	return 0;
+}
+
+static int set_name(void *context, const char *value, struct error *err)
+{
+	size_t len = strspn(value, ALPHABET_ALPHANUMERIC "._-");
+
+	if (len == 0 || value[len] || len > NAME_MAX_LEN || value[0] == '.')
+		return error_set(err, "--name '%s': use up to %d letters, digits, '.', '_' and '-'",
+				 value, NAME_MAX_LEN);
+	((struct run_settings *)context)->name = value;
+	return 0;
+}
+
+static int add_label(void *context, const char *value, struct error *err)
+{
+	struct strings *labels = &((struct run_settings *)context)->labels;
+	size_t key_len = strcspn(value, "=");
+
+	if (key_len == 0 || !value[key_len])
+		return error_set(err, "--label '%s': write KEY=VALUE", value);
+	if (labels->count == LABELS_MAX || strlen(value) > LABEL_MAX_LEN)
+		return error_set(err, "--label: give at most %d, of %d bytes each", LABELS_MAX,
+				 LABEL_MAX_LEN);
+	strings_assign(labels, xstrdup(value));
+	return 0;
+}
+
+static int set_workspace(void *context, const char *value, struct error *err)
+{
+	(void)err;
+	((struct run_settings *)context)->workspace = value;
+	return 0;
+}
+
+static int set_quiet(void *context, const char *value, struct error *err)
+{
+	(void)value;
+	(void)err;
+	((struct run_settings *)context)->quiet = true;
+	return 0;
+}
+
+static const struct option_spec run_options[] = {
+	{ "workspace", 0, "DIR", "work in DIR instead of the current directory", set_workspace },
+	{ "audit", 0, "FILE", "append the audit log to FILE", set_audit },
+	{ "name", 0, "NAME", "name the run in the log", set_name },
+	{ "label", 0, "KEY=VALUE", "label the run in the log", add_label },
+	{ "quiet", 'q', NULL, "do not print denials and warnings", set_quiet },
+};
+
+static const struct command_spec run_command = {
+	.name = "run",
+	.usage =
+		"Usage: exeat run [POLICY] [OPTIONS] [--] COMMAND...\n"
+		"\n"
+		"Runs COMMAND in a sandbox that can write to the current directory and reach only\n"
+		"what the policy allows. Exits with its status, or 128 plus its signal; with 125\n"
+		"if exeat itself fails, 126 if it cannot be run, and 127 if it is not found.\n",
+	.options = run_options,
+	.option_count = ARRAY_SIZE(run_options),
+	.stop_at_operand = true,
+};
+
+static int prepare(const struct policy *policy, const struct run_settings *settings,
+		   struct error *err)
+{
+	if (settings->command.count == 0)
+		return error_set(err, "nothing to run; write exeat run [POLICY] -- COMMAND");
+	if (settings->workspace && chdir(settings->workspace) < 0)
+		return error_errno(err, "--workspace %s", settings->workspace);
+	strings_each(warning, &policy->warnings)
+		if (!settings->quiet)
+			report("warning: %s", *warning);
+	return 0;
+}
+
+int command_run(int argc, char **argv)
+{
+	struct policy *policy = policy_new();
+	struct run_settings settings = { 0 };
+	struct error err;
+	enum options_result result =
+		options_parse(&run_command, argc, argv, &settings, policy, &settings.command, &err);
+	int status = EXIT_SUCCESS;
+
+	if (result == OPTIONS_FAILED ||
+	    (result == OPTIONS_PARSED && prepare(policy, &settings, &err) < 0)) {
+		report("%s", err.text);
+		status = EXIT_OWN_FAILURE;
+	} else if (result == OPTIONS_PARSED) {
+		status = session_run(policy, &settings);
+	}
+	strings_free(&settings.command);
+	strings_free(&settings.labels);
+	free(settings.audit);
+	policy_free(policy);
+	return status;
+}

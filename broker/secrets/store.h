@@ -1,0 +1,32 @@
+/* A run's secrets: their placeholders, and the leases that the gate is given on their values. */
+#pragma once
+
+#include "broker/audit/ledger.h"
+#include "launch/ns/view.h"
+#include "lib/base/secret.h"
+#include "lib/policy/policy.h"
+
+/* What a request for a lease comes to. It is borrowed for the length of the callback. */
+struct grant {
+	const char *failure; /* NULL if there is a value */
+	struct slice value;
+	uint64_t renew_ms, life_ms; /* from now; LEASE_FOREVER for never */
+};
+
+struct store {
+	const struct policy *policy;
+	struct ledger *ledger;
+	struct strings placeholders; /* in the policy's order */
+};
+
+/* Makes the placeholders, and fails if a source is plainly unusable. It keeps no value. */
+MUST_CHECK int store_open(struct store *store, const struct policy *policy, struct ledger *ledger,
+			  struct error *err);
+
+/* Gives the workload the placeholders, and hides the files that values come from. */
+void store_furnish(const struct store *store, struct view *view, struct strings *environment);
+
+void store_lease(struct store *store, size_t index,
+		 void (*done)(void *context, uint64_t id, const struct grant *grant), void *context,
+		 uint64_t id);
+void store_close(struct store *store);

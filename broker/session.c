@@ -1,0 +1,55 @@
+#include "broker/session.h"
+
+#include "broker/audit/bookends.h"
+#include "broker/launch.h"
+#include "broker/supervise.h"
+#include "lib/base/random.h"
+#include "lib/base/report.h"
+
+void session_fail(struct session *session, const char *cause)
+{
+	if (!session->failed)
+		error_set(&session->failure, "%s", cause);
+	session->failed = true;
+	session->status = EXIT_OWN_FAILURE;
+	loop_stop();
+}
+
+static void conclude(struct session *session)
+{
+	sandbox_destroy(&session->sandbox);
+	gate_link_destroy(&session->gate);
+	store_close(&session->store);
+	if (session->started) {
+		bookends_exit(session);
+		if (!ledger_commit(&session->ledger))
+			session_fail(session, session->ledger.failure.text);
+	}
+	if (session->failed)
+		report("%s", session->failure.text);
+	ledger_close(&session->ledger);
+	trust_free(&session->trust);
+	strings_free(&session->environment);
+	view_free(&session->view);
+	free(session->log_path);
+}
+
+int session_run(const struct policy *policy, const struct run_settings *settings)
+{
+	/* Static, because a look-up that is still running at the end refers to it. */
+	static struct session session;
+	struct error err;
+
+	session = (struct session){ .policy = policy,
+				    .settings = settings,
+				    .began = loop_now(),
+				    .sandbox.socket = -1,
+				    .gate.socket = -1 };
+	random_text(session.id, SANDBOX_ID_LEN, "0123456789abcdef");
+	supervise_hold_signals(&session.callers_mask);
+	loop_init();
+	if (launch(&session, &err) < 0 || supervise(&session, &err) < 0)
+		session_fail(&session, err.text);
+	conclude(&session);
+	return session.status;
+}

@@ -1,0 +1,44 @@
+/* One run of a workload, and everything that the broker holds for it. */
+#pragma once
+
+#include "broker/audit/ledger.h"
+#include "broker/gate_link.h"
+#include "broker/secrets/store.h"
+#include "broker/trust.h"
+#include "launch/ns/sandbox.h"
+
+/* The command line of `exeat run`, its policy aside. */
+struct run_settings {
+	struct strings command, labels;
+	char *audit; /* absolute */
+	const char *name, *workspace;
+	bool quiet;
+};
+
+struct session {
+	const struct policy *policy;
+	const struct run_settings *settings;
+	char id[SANDBOX_ID_LEN + 1];
+	uint64_t began;
+	sigset_t callers_mask;
+	char *log_path;
+
+	struct view view;
+	struct strings environment;
+	struct trust trust;
+	struct store store;
+	struct ledger ledger;
+	struct sandbox sandbox;
+	struct gate_link gate;
+
+	bool started; /* the start record is written */
+	bool failed;
+	struct error failure;
+	int status, signal;
+};
+
+/* Runs the workload to its end. Returns the exit status of `exeat run`. */
+int session_run(const struct policy *policy, const struct run_settings *settings);
+
+/* Ends the run as exeat's own failure. The first cause is the one that is reported. */
+void session_fail(struct session *session, const char *cause);

@@ -1,0 +1,100 @@
+#include "broker/supervise.h"
+
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+
+#define SIGNAL_STATUS_BASE 128
+#define GATE_STOP_TIMEOUT_MS 10000
+
+static const int passed_signals[] = {
+	SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH, SIGTSTP, SIGCONT,
+};
+
+struct supervisor {
+	struct session *session;
+	int signals;
+	struct task signal_task, exit_task, gate_deadline;
+};
+
+static void fill_passed_signals(sigset_t *set)
+{
+	sigemptyset(set);
+	for (size_t i = 0; i < ARRAY_SIZE(passed_signals); i++)
+		sigaddset(set, passed_signals[i]);
+}
+
+void supervise_hold_signals(sigset_t *callers_mask)
+{
+	sigset_t held;
+
+	fill_passed_signals(&held);
+	/* Held for good, so that the calls that would raise them fail instead. */
+	sigaddset(&held, SIGPIPE);
+	sigaddset(&held, SIGXFSZ);
+	sigprocmask(SIG_BLOCK, &held, callers_mask);
+	/* If it were ignored, as a caller may leave it, no child could be waited for. */
+	(void)signal(SIGCHLD, SIG_DFL);
+}
+
+static void on_signal(void *context)
+{
+	struct supervisor *supervisor = context;
+	struct signalfd_siginfo info;
+
+	while (read(supervisor->signals, &info, sizeof(info)) == sizeof(info)) {
+		int number = (int)info.ssi_signo;
+		/* A terminal signals a whole job; kill() was meant for one process. */
+		bool for_job = info.ssi_code == SI_KERNEL || number == SIGTSTP || number == SIGCONT;
+
+		sandbox_signal(&supervisor->session->sandbox, number, for_job);
+		if (number == SIGTSTP)
+			(void)raise(SIGSTOP);
+	}
+}
+
+static void on_gate_deadline(void *context)
+{
+	session_fail(context, "the gate did not finish, so the log may lack its last records");
+}
+
+static void on_workload_exit(void *context)
+{
+	struct supervisor *supervisor = context;
+	struct session *session = supervisor->session;
+	struct error err;
+	int status;
+
+	task_cancel(&supervisor->exit_task);
+	if (sandbox_read_exit(&session->sandbox, &status, &err) < 0) {
+		session_fail(session, err.text);
+		return;
+	}
+	session->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+	session->status =
+		session->signal ? SIGNAL_STATUS_BASE + session->signal : WEXITSTATUS(status);
+	gate_link_stop(&session->gate);
+	sandbox_destroy(&session->sandbox);
+	task_after(&supervisor->gate_deadline, GATE_STOP_TIMEOUT_MS);
+}
+
+int supervise(struct session *session, struct error *err)
+{
+	struct supervisor supervisor = { .session = session };
+	sigset_t passed;
+
+	fill_passed_signals(&passed);
+	supervisor.signals = signalfd(-1, &passed, SFD_NONBLOCK | SFD_CLOEXEC);
+	if (supervisor.signals < 0)
+		return error_errno(err, "cannot receive signals");
+	task_init(&supervisor.signal_task, on_signal, &supervisor);
+	task_init(&supervisor.exit_task, on_workload_exit, &supervisor);
+	task_init(&supervisor.gate_deadline, on_gate_deadline, session);
+	task_watch(&supervisor.signal_task, supervisor.signals, EV_READ);
+	task_watch(&supervisor.exit_task, session->sandbox.socket, EV_READ);
+	loop_run();
+	task_cancel(&supervisor.signal_task);
+	task_cancel(&supervisor.exit_task);
+	task_cancel(&supervisor.gate_deadline);
+	close_fd(&supervisor.signals);
+	return session->ledger.failed ? error_set(err, "%s", session->ledger.failure.text) : 0;
+}

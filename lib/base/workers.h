@@ -1,0 +1,18 @@
+/* A bounded pool of threads, for calls that block. */
+#pragma once
+
+#include <stddef.h>
+#include <sys/queue.h>
+
+struct work {
+	void (*run)(struct work *work);	 /* on a worker: may touch nothing but its own work */
+	void (*done)(struct work *work); /* afterwards, in the event loop */
+	STAILQ_ENTRY(work) entry;
+};
+
+/* Threads start when there is work for them. A pool lasts as long as the process. */
+struct workers *workers_new(size_t threads_max);
+void workers_submit(struct workers *workers, struct work *work);
+
+/* How much has been submitted and is not yet done. */
+size_t workers_load(const struct workers *workers);
