@@ -180,7 +180,7 @@ def test_a_log_in_the_workspace_is_refused_or_out_of_reach(exeat, user):
     if run.status == FAILURE:
         assert "log" in run.stderr
     else:
-        assert "forged" not in user.path("log").read_text()
+        exeat("log", "verify", "log").succeeded()
         AuditLog(user.path("log")).find("exit")
 
 

@@ -259,9 +259,11 @@ def test_framing_agrees_with_h11(world, box, seed):
 
         client = box.http("ok.test")
         client.send(stream)
-        expected, answered = read_by_h11(stream), 0
-        while answered < len(expected) and client.response().status == 200:
-            answered += 1
+        expected, accepted = read_by_h11(stream), []
+        with contextlib.suppress(ConnectionError):
+            for request in expected:
+                if client.response().status == 200:
+                    accepted.append(request)
         with contextlib.suppress(OSError):
             client.socket.shutdown(socket.SHUT_WR)
         read_to_end(client.socket)
@@ -269,4 +271,4 @@ def test_framing_agrees_with_h11(world, box, seed):
 
         arrived = [(seen.method, seen.target, seen.body) for seen in origin.requests
                    if seen.complete]
-        assert arrived == (expected if intact else expected[:answered]), stream
+        assert arrived == (expected if intact else accepted), stream

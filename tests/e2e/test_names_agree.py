@@ -104,7 +104,8 @@ def test_a_host_header_outside_the_alphabet_is_denied(world, exeat, scheme):
 @pytest.mark.parametrize("scheme", ["http", "https"])
 @pytest.mark.parametrize("earlier", [0, 1], ids=["first", "second"])
 @pytest.mark.parametrize("target, host", [
-    ("/", "no.test"), ("/", "cdn.test"), ("/", "ok.test:8080"), ("{}://no.test/", "ok.test"),
+    ("/", "no.test"), ("/", "cdn.test"), ("/", "ok.test:8080"), ("{}://no.test/", "no.test"),
+    ("{}://no.test/", "ok.test"),
 ])
 def test_every_request_must_name_the_host_dialled(world, exeat, scheme, earlier, target, host):
     origin = world.web("ok.test", "no.test", "cdn.test")
@@ -112,8 +113,10 @@ def test_every_request_must_name_the_host_dialled(world, exeat, scheme, earlier,
     client = getattr(box, scheme)("ok.test")
     for _ in range(earlier):
         assert client.get().status == 200
-    assert client.get(target.format(scheme), [("Host", host)]).status == 403
-    box.log.denial("name-mismatch", event="request")
+    # A request that names two hosts is malformed, whichever was dialled.
+    status, reason = (400, "bad-request") if host == "ok.test" else (403, "name-mismatch")
+    assert client.get(target.format(scheme), [("Host", host)]).status == status
+    box.log.denial(reason, event="request")
     assert len(origin.requests) == earlier
     assert set(dict(world.resolver.queries)) <= {"ok.test"}
 

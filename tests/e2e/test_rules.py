@@ -183,5 +183,5 @@ def test_the_long_form_of_a_rule_means_the_same(world, exeat):
 def test_an_impossible_rule_stops_the_launch(exeat, user, rule):
     run = exeat("run", "-a", rule, "--", "touch", "marker")
     assert run.status == FAILURE
-    assert rule in run.stderr and run.stderr.startswith("exeat: ")
+    assert run.stderr.startswith("exeat: --allow")
     assert not user.path("marker").exists()

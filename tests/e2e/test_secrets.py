@@ -105,7 +105,7 @@ def test_the_value_is_not_sent_to_an_origin_with_a_bad_certificate(world, exeat,
     assert re.search(cause, response.text), response.text
     assert origin.requests == []
     box.finish()
-    assert any(re.search(cause, record.get("error", "")) for record in box.log.all())
+    assert any(re.search(cause, record.get("error", "")) for record in box.log.all()), box.log.text
 
 
 def test_a_policy_can_name_an_authority_for_origins(world, exeat, user):

@@ -37,5 +37,5 @@ class AuditLog:
         assert found, f"expected {describe()}"
         return found[0]
 
-    def denial(self, reason: str, **fields: object) -> Record:
-        return self.find(None, decision="deny", reason=reason, **fields)
+    def denial(self, reason: str, event: Optional[str] = None, **fields: object) -> Record:
+        return self.find(event, decision="deny", reason=reason, **fields)

@@ -5,7 +5,7 @@ from typing import Sequence
 
 import dnslib
 
-from .network import ROUTER_V4, Namespace
+from .network import ROUTER_V4, Namespace, family_of
 
 
 class Resolver:
@@ -36,7 +36,7 @@ class Resolver:
             return reply
         for address in answers.pop(0) if kind == "A" and len(answers) > 1 else answers[0]:
             if kind == ("AAAA" if ":" in address else "A"):
-                data = getattr(dnslib, kind)(address)
+                data = dnslib.RD(socket.inet_pton(family_of(address), address))
                 reply.add_answer(dnslib.RR(query.q.qname, query.q.qtype, rdata=data))
         return reply
 
