@@ -104,8 +104,7 @@ def test_the_value_is_not_sent_to_an_origin_with_a_bad_certificate(world, exeat,
     assert response.status == 502
     assert re.search(cause, response.text), response.text
     assert origin.requests == []
-    box.finish()
-    assert any(re.search(cause, record.get("error", "")) for record in box.log.all()), box.log.text
+    assert re.search(cause, box.log.find(error="bad-certificate", host="api.test")["detail"])
 
 
 def test_a_policy_can_name_an_authority_for_origins(world, exeat, user):

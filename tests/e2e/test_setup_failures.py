@@ -89,7 +89,7 @@ def test_the_means_of_injecting_faults_are_harmless_in_themselves(exeat, user):
 @pytest.mark.parametrize("call", [
     "socketpair", "clone", "setsid", "sethostname", "bind", "listen", "fsopen", "fsconfig",
     "fsmount", "open_tree", "mount_setattr", "move_mount", "pivot_root", "umount2", "capset",
-    "seccomp", "landlock_restrict_self",
+    "landlock_restrict_self",
 ])
 def test_each_failure_of_a_set_up_call_stops_the_launch(exeat, user, call):
     trace = user.path("~/trace")
@@ -104,10 +104,13 @@ def test_each_failure_of_a_set_up_call_stops_the_launch(exeat, user, call):
     run.succeeded()
 
 
-@pytest.mark.parametrize("name, option", [("no_new_privs", 38), ("dumpable", 4), ("bounding", 24)])
-def test_a_privilege_that_cannot_be_dropped_stops_the_launch(exeat, name, option):
+@pytest.mark.parametrize("call, operation", [
+    pytest.param("prctl", 38, id="no_new_privs"), pytest.param("prctl", 4, id="dumpable"),
+    pytest.param("prctl", 24, id="bounding set"), pytest.param("seccomp", 1, id="filter"),
+])
+def test_a_privilege_that_cannot_be_dropped_stops_the_launch(exeat, call, operation):
     assert_stopped(exeat, launch(
-        exeat, under=faults.failing_call("prctl", errno.EIO, (0, ALL_BITS, option))))
+        exeat, under=faults.failing_call(call, errno.EIO, (0, ALL_BITS, operation))))
 
 
 def test_too_few_descriptors_stop_the_launch_cleanly_at_every_point(exeat, user):
