@@ -180,7 +180,7 @@ static int add_workspace(struct view *view, const struct files_policy *files, st
 
 int plan_view(struct view *view, const struct files_policy *files, struct error *err)
 {
-	size_t first_grant, last_grant;
+	size_t first_grant;
 
 	view->workspace = getcwd(NULL, 0);
 	if (!view->workspace)
@@ -189,7 +189,7 @@ int plan_view(struct view *view, const struct files_policy *files, struct error 
 	first_grant = view->count;
 	if (add_workspace(view, files, err) < 0)
 		return -1;
-	last_grant = view->count;
+
 	for (size_t i = 0; i < files->grant_count; i++)
 		if (check_links(view, &files->grants[i], err) < 0)
 			return -1;
@@ -198,9 +198,12 @@ int plan_view(struct view *view, const struct files_policy *files, struct error 
 	add_home(view, first_grant);
 	toolchains_add(view, getenv("PATH"));
 
-	for (size_t i = first_grant; i < last_grant; i++)
-		if (view->steps[i].kind == STEP_READ)
-			view_cover(view, STEP_PIN, view->steps[i].source);
+	for (size_t i = 0; i < files->grant_count; i++) {
+		scoped_free char *path = pathname_join(view->workspace, files->grants[i].source);
+
+		if (!files->grants[i].writable)
+			view_cover(view, STEP_PIN, path);
+	}
 	strings_each(hidden, &files->hide) {
 		scoped_free char *path = pathname_join(view->workspace, *hidden);
 

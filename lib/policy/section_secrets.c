@@ -228,9 +228,12 @@ int secrets_add_flag(struct reader *reader, const char *text, void *policy)
 	struct secret_policy *secret;
 	struct rule_list list;
 
+	/* The text is repeated only if it cannot be a credential, pasted by mistake. */
 	if (!slice_cut(&hosts, '@', &name))
-		return error_set(reader->err, "the secret has no host; write NAME@HOST, "
-					      "where NAME is the variable that holds it");
+		return error_set(reader->err,
+				 "the secret has no host; write %s@HOST, "
+				 "naming the variable that holds it",
+				 text[strspn(text, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_")] ? "NAME" : text);
 	secret = find_or_add(reader, policy, name);
 	if (!secret)
 		return -1;
