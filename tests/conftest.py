@@ -27,6 +27,11 @@ def exeat_binary():
 
 
 @pytest.fixture(scope="session")
+def sanitized(exeat_binary):
+    return b"__asan_init" in exeat_binary.read_bytes()
+
+
+@pytest.fixture(scope="session")
 def empty_world(exeat_binary):
     return World(exeat_binary)
 

@@ -219,9 +219,14 @@ def memory_holds(task, needle):
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="NOT TESTED: reading undumpable memory needs root")
-def test_the_value_is_not_in_the_memory_of_the_sandboxs_init(world, exeat):
+@pytest.mark.parametrize("source", ["env", "file"])
+def test_the_value_is_not_in_the_memory_of_the_sandboxs_init(world, exeat, sanitized, source):
+    if sanitized and source == "env":
+        pytest.skip("NOT TESTED on this build: ASan keeps its own copy of the environment")
     world.web("api.test")
-    box = with_secret(exeat)
+    file = exeat.user.write("~/token", CANARY, 0o600)
+    from_file = secret_policy(exeat, **{"from": {"file": str(file)}})
+    box = with_secret(exeat) if source == "env" else exeat.sandbox(*from_file)
     box.https("api.test").get("/", bearer(box.env["TOKEN"]))
     assert memory_holds(box.tasks()["gate"], CANARY)
     assert not memory_holds(box.tasks()["init"], CANARY)
