@@ -16,6 +16,8 @@ include lib/policy/local.mk
 include lib/audit/local.mk
 include tapnet/local.mk
 include launch/local.mk
+include notify/local.mk
 include proxy/local.mk
 include broker/local.mk
+include policies/local.mk
 include tests/local.mk

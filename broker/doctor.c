@@ -11,6 +11,7 @@
 #include "lib/base/landlock.h"
 #include "lib/base/report.h"
 #include "lib/base/text.h"
+#include "notify/filter.h"
 
 #define EXIT_UNFIT 1
 #define SECCOMP_LEVEL_NOTIFY 5
@@ -51,18 +52,26 @@ static enum health check_kernel(void)
 	return say(BROKEN, "kernel", finding.text);
 }
 
-static int try_files(struct sandbox *sandbox, struct error *err)
+static int try_sealing(struct sandbox *sandbox, struct error *err)
 {
 	scoped_strings struct strings environment = { 0 };
+	scoped_buffer struct buffer allowed = { 0 };
+	scoped_buffer struct buffer guarded = { 0 };
+	const struct filter_plan plan = { .traps_calls = true };
 	struct view view = { 0 };
 	int result;
 
 	plan_system(&view);
-	result = sandbox_mount(sandbox, &view, err) < 0
-			 ? -1
-			 : sandbox_seal(sandbox, "/", &environment, err);
+	result = sandbox_mount(sandbox, &view, err);
 	view_free(&view);
-	return result;
+	if (result < 0 || filter_compile_allowed(&plan, &allowed, err) < 0 ||
+	    filter_compile_guarded(&plan, &guarded, err) < 0)
+		return -1;
+	return sandbox_seal(
+		sandbox,
+		&(struct sandbox_seal){ "/", &environment, landlock_abi() >= LANDLOCK_ABI_RENAMES,
+					buffer_slice(&allowed), buffer_slice(&guarded), true },
+		err);
 }
 
 /* Builds a real sandbox, and runs nothing in it. */
@@ -81,11 +90,13 @@ static enum health check_sandbox(void)
 	} else {
 		say(HEALTHY, "user namespaces", "can be created, with all the other kinds");
 		say(HEALTHY, "network", "nftables captures a sandbox's traffic");
-		health = try_files(&sandbox, &err) < 0
-				 ? say(BROKEN, "files", err.text)
-				 : say(HEALTHY, "files", "a sandbox's view can be mounted");
+		health = try_sealing(&sandbox, &err) < 0
+				 ? say(BROKEN, "confinement", err.text)
+				 : say(HEALTHY, "confinement",
+				       "a sandbox's files and calls can be restricted");
 	}
 	sandbox_destroy(&sandbox);
+	parcel_free(&sandbox.handles);
 	return health;
 }
 

@@ -56,8 +56,8 @@ static void describe_grant(const struct policy *policy, const struct verdict *ve
 	buffer_format(out,
 		      "  rule:    %s (%s)\n  traffic: %s\n  secrets:", rule_text(verdict->rule),
 		      rule_origin(verdict->rule), carriages[verdict->carriage]);
-	for (size_t i = 0; i < policy->secret_count; i++) {
-		const struct secret_policy *secret = &policy->secrets[i];
+	for (size_t i = 0; i < policy->secrets.count; i++) {
+		const struct secret_policy *secret = &policy->secrets.items[i];
 
 		if (access->method.len ? judge_secret(secret, access)
 				       : judge_secret_connection(secret, access)) {

@@ -117,7 +117,7 @@ static bool on_lease(struct session *session, uint64_t id, struct slice payload)
 	uint64_t index;
 
 	if (!cursor_number(&payload, 1, &index) || payload.len ||
-	    index >= session->policy->secret_count)
+	    index >= session->policy->secrets.count)
 		return false;
 	store_lease(&session->store, index, on_granted, session, id);
 	return true;

@@ -6,7 +6,10 @@
 
 #include "broker/audit/bookends.h"
 #include "broker/audit/log_file.h"
+#include "broker/calls.h"
+#include "broker/limits/limits.h"
 #include "broker/state.h"
+#include "broker/workspace/workspace.h"
 #include "launch/environment.h"
 #include "launch/ns/etc.h"
 #include "launch/ns/plan.h"
@@ -36,7 +39,8 @@ static int spawn_sandbox(struct session *session, struct error *err)
 {
 	struct sandbox_spec spec = { .argv = session->settings->command.items,
 				     .signal_mask = session->callers_mask,
-				     .make_network = launch_make_network };
+				     .make_network = launch_make_network,
+				     .scratch_bytes = session->policy->limits.tmp_bytes };
 
 	return sandbox_create(&session->sandbox, &spec, err);
 }
@@ -79,10 +83,12 @@ static int plan_files(struct session *session, struct error *err)
 {
 	struct view *view = &session->view;
 
-	if (plan_view(view, &session->policy->files, err) < 0 || open_log(session, err) < 0)
+	if (plan_view(view, &session->policy->files, err) < 0 || calls_plan(session, err) < 0 ||
+	    workspace_plan(session, err) < 0 || open_log(session, err) < 0)
 		return -1;
 	environment_begin(&session->environment, view->home, view->workspace);
-	store_furnish(&session->store, view, &session->environment);
+	if (store_furnish(&session->store, view, &session->environment, err) < 0)
+		return -1;
 	etc_adapt(view, SANDBOX_RESOLVER);
 	if (sandbox_mount(&session->sandbox, view, err) < 0)
 		return -1;
@@ -98,8 +104,9 @@ static int join_gate(struct session *session, struct error *err)
 	if (sandbox_network(&session->sandbox, &sockets, err) < 0 ||
 	    gate_link_await(&session->gate, &own_ca, err) < 0)
 		return -1;
-	trust_furnish(&session->trust, buffer_slice(&own_ca), &session->view,
-		      &session->environment);
+	if (trust_furnish(&session->trust, buffer_slice(&own_ca), &session->view,
+			  &session->environment, err) < 0)
+		return -1;
 	trust_free(&session->trust);
 	return gate_link_start(session, &sockets, err);
 }
@@ -107,6 +114,7 @@ static int join_gate(struct session *session, struct error *err)
 int launch(struct session *session, struct error *err)
 {
 	struct sandbox *sandbox = &session->sandbox;
+	struct sandbox_seal seal = { .environment = &session->environment };
 
 	/* The sandbox is forked before any secret is read, so that none was ever in its memory. */
 	if (privilege_forbid_tracing(err) < 0 || spawn_sandbox(session, err) < 0 ||
@@ -116,11 +124,14 @@ int launch(struct session *session, struct error *err)
 	session->started = true;
 	if (!ledger_commit(&session->ledger))
 		return error_set(err, "%s", session->ledger.failure.text);
-	if (join_gate(session, err) < 0)
+	if (calls_prepare(session, &seal, err) < 0 || join_gate(session, err) < 0)
 		return -1;
 	environment_apply(&session->environment, &session->policy->env);
+	seal.directory = session->view.workspace;
 	if (sandbox_mount(sandbox, &session->view, err) < 0 ||
-	    sandbox_seal(sandbox, session->view.workspace, &session->environment, err) < 0)
+	    sandbox_seal(sandbox, &seal, err) < 0 || calls_start(session, err) < 0 ||
+	    store_start(&session->store, sandbox->handles.fds[HANDLE_ROOT], err) < 0 ||
+	    workspace_start(session, err) < 0)
 		return -1;
-	return sandbox_run(sandbox, err);
+	return limits_start(session, err);
 }

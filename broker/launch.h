@@ -2,7 +2,7 @@
 
 #include "broker/session.h"
 
-/* Builds the sandbox and the gate, and starts the workload. Any failure leaves it unstarted. */
+/* Builds the sandbox and the gate, up to the point where the workload may be started. */
 MUST_CHECK int launch(struct session *session, struct error *err);
 
 /* A sandbox_spec's make_network: the sockets are those of enum gate_socket. */

@@ -7,6 +7,7 @@ libexeat_a_SOURCES += \
 	broker/audit/show.c broker/audit/show.h \
 	broker/audit/verify.c broker/audit/verify.h \
 	broker/caller_environment.c broker/caller_environment.h \
+	broker/calls.c broker/calls.h \
 	broker/check.c \
 	broker/commands.h \
 	broker/doctor.c \
@@ -17,14 +18,15 @@ libexeat_a_SOURCES += \
 	broker/options.c broker/options.h \
 	broker/resolver.c broker/resolver.h \
 	broker/run.c \
-	broker/secrets/source.h \
-	broker/secrets/source_env.c \
-	broker/secrets/source_file.c \
-	broker/secrets/store.c broker/secrets/store.h \
 	broker/session.c broker/session.h \
 	broker/state.c broker/state.h \
-	broker/supervise.c broker/supervise.h \
-	broker/trust.c broker/trust.h
+	broker/supervise.c broker/supervise.h
+
+include broker/limits/local.mk
+include broker/secrets/local.mk
+include broker/terminal/local.mk
+include broker/trust/local.mk
+include broker/workspace/local.mk
 
 bin_PROGRAMS += exeat
 exeat_SOURCES = broker/main.c

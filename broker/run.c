@@ -62,7 +62,17 @@ static int set_quiet(void *context, const char *value, struct error *err)
 	return 0;
 }
 
+static int set_ephemeral(void *context, const char *value, struct error *err)
+{
+	(void)value;
+	(void)err;
+	((struct run_settings *)context)->ephemeral = true;
+	return 0;
+}
+
 static const struct option_spec run_options[] = {
+	{ "ephemeral", 0, NULL, "throw away changes to the workspace, and list them",
+	  set_ephemeral },
 	{ "workspace", 0, "DIR", "work in DIR instead of the current directory", set_workspace },
 	{ "audit", 0, "FILE", "append the audit log to FILE", set_audit },
 	{ "name", 0, "NAME", "name the run in the log", set_name },

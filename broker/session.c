@@ -1,8 +1,11 @@
 #include "broker/session.h"
 
 #include "broker/audit/bookends.h"
+#include "broker/calls.h"
 #include "broker/launch.h"
+#include "broker/limits/limits.h"
 #include "broker/supervise.h"
+#include "broker/workspace/workspace.h"
 #include "lib/base/random.h"
 #include "lib/base/report.h"
 
@@ -19,6 +22,10 @@ static void conclude(struct session *session)
 {
 	sandbox_destroy(&session->sandbox);
 	gate_link_destroy(&session->gate);
+	calls_finish(session);
+	limits_finish(session);
+	workspace_finish(session);
+	parcel_free(&session->sandbox.handles);
 	store_close(&session->store);
 	if (session->started) {
 		bookends_exit(session);

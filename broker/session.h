@@ -4,7 +4,7 @@
 #include "broker/audit/ledger.h"
 #include "broker/gate_link.h"
 #include "broker/secrets/store.h"
-#include "broker/trust.h"
+#include "broker/trust/trust.h"
 #include "launch/ns/sandbox.h"
 
 /* The command line of `exeat run`, its policy aside. */
@@ -12,7 +12,7 @@ struct run_settings {
 	struct strings command, labels;
 	char *audit; /* absolute */
 	const char *name, *workspace;
-	bool quiet;
+	bool quiet, ephemeral;
 };
 
 struct session {
@@ -30,6 +30,9 @@ struct session {
 	struct ledger ledger;
 	struct sandbox sandbox;
 	struct gate_link gate;
+	struct calls *calls;
+	struct workspace *workspace;
+	struct limits *limits;
 
 	bool started; /* the start record is written */
 	bool failed;

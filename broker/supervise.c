@@ -86,6 +86,8 @@ int supervise(struct session *session, struct error *err)
 	supervisor.signals = signalfd(-1, &passed, SFD_NONBLOCK | SFD_CLOEXEC);
 	if (supervisor.signals < 0)
 		return error_errno(err, "cannot receive signals");
+	if (sandbox_run(&session->sandbox, err) < 0)
+		return -1;
 	task_init(&supervisor.signal_task, on_signal, &supervisor);
 	task_init(&supervisor.exit_task, on_workload_exit, &supervisor);
 	task_init(&supervisor.gate_deadline, on_gate_deadline, session);

@@ -6,5 +6,6 @@
 /* From here on signals wait, to be passed to the workload. Gives the mask as it was. */
 void supervise_hold_signals(sigset_t *callers_mask);
 
-/* Returns when the workload has ended and the gate has handed in its last records. */
+/* Starts the workload, and returns when it has ended and the gate has handed in its last records.
+ */
 MUST_CHECK int supervise(struct session *session, struct error *err);

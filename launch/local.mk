@@ -7,7 +7,9 @@ libexeat_a_SOURCES += \
 	launch/ns/mounts.c launch/ns/mounts.h \
 	launch/ns/plan.c launch/ns/plan.h \
 	launch/ns/protocol.h \
+	launch/ns/restrict.c launch/ns/restrict.h \
 	launch/ns/sandbox.c launch/ns/sandbox.h \
+	launch/ns/socket_maker.c launch/ns/socket_maker.h \
 	launch/ns/toolchains.c launch/ns/toolchains.h \
 	launch/ns/view.c launch/ns/view.h \
 	launch/ns/workload.c launch/ns/workload.h

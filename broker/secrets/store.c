@@ -29,13 +29,13 @@ int store_open(struct store *store, const struct policy *policy, struct ledger *
 	       struct error *err)
 {
 	*store = (struct store){ .policy = policy, .ledger = ledger };
-	for (size_t i = 0; i < policy->secret_count; i++) {
+	for (size_t i = 0; i < policy->secrets.count; i++) {
 		char placeholder[sizeof(PLACEHOLDER_PREFIX) + PLACEHOLDER_RANDOM_LEN] =
 			PLACEHOLDER_PREFIX;
 		scoped_secret struct secret value = { 0 };
 
-		if (fetch(&policy->secrets[i], &value, err) < 0)
-			return error_prefix(err, "secret %s", policy->secrets[i].name);
+		if (fetch(&policy->secrets.items[i], &value, err) < 0)
+			return error_prefix(err, "secret %s", policy->secrets.items[i].name);
 		random_text(placeholder + strlen(PLACEHOLDER_PREFIX), PLACEHOLDER_RANDOM_LEN,
 			    ALPHABET_ALPHANUMERIC);
 		strings_add(&store->placeholders, placeholder);
@@ -43,22 +43,40 @@ int store_open(struct store *store, const struct policy *policy, struct ledger *
 	return 0;
 }
 
-void store_furnish(const struct store *store, struct view *view, struct strings *environment)
+int store_furnish(struct store *store, struct view *view, struct strings *environment,
+		  struct error *err)
 {
-	for (size_t i = 0; i < store->policy->secret_count; i++) {
-		const struct secret_policy *secret = &store->policy->secrets[i];
+	(void)err;
+	for (size_t i = 0; i < store->policy->secrets.count; i++) {
+		const struct secret_policy *secret = &store->policy->secrets.items[i];
 
 		environment_set(environment, secret->name, store->placeholders.items[i]);
 		if (secret->from.kind == SOURCE_FILE)
 			view_cover(view, STEP_SEAL, secret->from.location);
 	}
+	return 0;
+}
+
+int store_start(struct store *store, int root, struct error *err)
+{
+	(void)store;
+	(void)root;
+	(void)err;
+	return 0;
+}
+
+void store_hydrate(struct store *store, size_t index,
+		   void (*done)(void *context, uint64_t id, const struct grant *grant),
+		   void *context, uint64_t id)
+{
+	store_lease(store, index, done, context, id);
 }
 
 void store_lease(struct store *store, size_t index,
 		 void (*done)(void *context, uint64_t id, const struct grant *grant), void *context,
 		 uint64_t id)
 {
-	const struct secret_policy *secret = &store->policy->secrets[index];
+	const struct secret_policy *secret = &store->policy->secrets.items[index];
 	uint64_t life_ms = sources[secret->from.kind]->is_volatile ? 0 : LEASE_FOREVER;
 	scoped_secret struct secret value = { 0 };
 	struct error err;

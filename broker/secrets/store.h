@@ -17,6 +17,7 @@ struct store {
 	const struct policy *policy;
 	struct ledger *ledger;
 	struct strings placeholders; /* in the policy's order */
+	struct strings hydrated;     /* inside: files that store_furnish() has put stand-ins at */
 };
 
 /* Makes the placeholders, and fails if a source is plainly unusable. It keeps no value. */
@@ -24,7 +25,16 @@ MUST_CHECK int store_open(struct store *store, const struct policy *policy, stru
 			  struct error *err);
 
 /* Gives the workload the placeholders, and hides the files that values come from. */
-void store_furnish(const struct store *store, struct view *view, struct strings *environment);
+MUST_CHECK int store_furnish(struct store *store, struct view *view, struct strings *environment,
+			     struct error *err);
+
+/* The sandbox is sealed, and `root` is its view. The workload has not yet started. */
+MUST_CHECK int store_start(struct store *store, int root, struct error *err);
+
+/* The workload is opening the hydrated file at `index`. The grant's value is its contents. */
+void store_hydrate(struct store *store, size_t index,
+		   void (*done)(void *context, uint64_t id, const struct grant *grant),
+		   void *context, uint64_t id);
 
 void store_lease(struct store *store, size_t index,
 		 void (*done)(void *context, uint64_t id, const struct grant *grant), void *context,

@@ -3,12 +3,14 @@
 
 #include <fcntl.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 
 #include "launch/ns/diagnose.h"
 #include "launch/ns/etc.h"
 #include "launch/ns/mounts.h"
 #include "launch/ns/protocol.h"
+#include "launch/ns/restrict.h"
 #include "launch/ns/workload.h"
 #include "lib/base/alloc.h"
 #include "lib/base/cursor.h"
@@ -17,7 +19,7 @@
 #include "lib/base/report.h"
 
 struct init {
-	int socket;
+	int socket, socket_maker;
 	const struct sandbox_spec *spec;
 	struct mounts mounts;
 	struct view view;
@@ -65,7 +67,8 @@ static int begin(struct init *init, uid_t uid, gid_t gid, struct error *err)
 		return -1;
 	if (map_ids(uid, gid, err) < 0 ||
 	    init->spec->make_network(init->spec->context, &network, err) < 0 ||
-	    reply(init, INIT_NETWORK, &network, err) < 0 || mounts_begin(&init->mounts, err) < 0) {
+	    reply(init, INIT_NETWORK, &network, err) < 0 ||
+	    mounts_begin(&init->mounts, init->spec->scratch_bytes, err) < 0) {
 		diagnose_powerless(err);
 		return -1;
 	}
@@ -88,23 +91,48 @@ static int on_mount(struct init *init, struct slice steps, struct error *err)
 	return 0;
 }
 
+static int open_handles(struct init *init, struct parcel *handles, struct error *err)
+{
+	int *fds = handles->fds, line[2] = { -1, -1 };
+
+	fds[HANDLE_ROOT] = take_fd(&init->mounts.root);
+	fds[HANDLE_USER_NAMESPACE] = open("/proc/self/ns/user", O_RDONLY | O_CLOEXEC);
+	fds[HANDLE_MOUNT_NAMESPACE] = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC);
+	if (fds[HANDLE_USER_NAMESPACE] < 0 || fds[HANDLE_MOUNT_NAMESPACE] < 0 ||
+	    socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, line) < 0)
+		return error_errno(err, "cannot open the sandbox's handles");
+	fds[HANDLE_SOCKET_MAKER] = line[0];
+	init->socket_maker = line[1];
+	handles->fd_count = HANDLE_LISTENER;
+	return 0;
+}
+
+/* Init is under the filters too, and makes no call that they trap. */
 static int on_seal(struct init *init, struct slice payload, struct error *err)
 {
-	scoped_parcel struct parcel sealed = { 0 };
+	scoped_parcel struct parcel handles = { 0 };
 	scoped_free char *directory = NULL;
-	struct slice block;
+	struct slice allowed, guarded, block;
+	uint64_t landlock, listens;
 
-	if (!cursor_block(&payload, 4, &block))
-		return error_set(err, "the sandbox's plan names no directory");
+	if (!cursor_number(&payload, 1, &landlock) || !cursor_number(&payload, 1, &listens) ||
+	    !cursor_block(&payload, 4, &allowed) || !cursor_block(&payload, 4, &guarded) ||
+	    !cursor_block(&payload, 4, &block))
+		return error_set(err, "the sandbox's plan is malformed");
 	directory = slice_dup(block);
 	while (cursor_block(&payload, 4, &block))
 		strings_adopt(&init->environment, slice_dup(block));
-	if (mounts_enter(&init->mounts, err) < 0 || privilege_drop(err) < 0)
+	if (mounts_enter(&init->mounts, err) < 0 || open_handles(init, &handles, err) < 0 ||
+	    privilege_drop(err) < 0)
 		return -1;
-	close_fd(&init->mounts.root);
 	if (chdir(directory) < 0)
 		return error_errno(err, "cannot enter %s in the sandbox", directory);
-	return reply(init, INIT_SEALED, &sealed, err);
+	if ((landlock && restrict_files(&init->view, err) < 0) ||
+	    restrict_calls(allowed, NULL, err) < 0 ||
+	    restrict_calls(guarded, listens ? &handles.fds[HANDLE_LISTENER] : NULL, err) < 0)
+		return -1;
+	handles.fd_count += listens;
+	return reply(init, INIT_SEALED, &handles, err);
 }
 
 static int build(struct init *init, struct error *err)
@@ -133,7 +161,8 @@ void init_main(int socket, const struct sandbox_spec *spec, uid_t uid, gid_t gid
 	if (begin(&init, uid, gid, &err) == 0 && build(&init, &err) == 0) {
 		umask(callers_umask);
 		view_free(&init.view);
-		if (workload_host(socket, spec, init.environment.items, &err) == 0)
+		if (workload_host(socket, init.socket_maker, spec, init.environment.items, &err) ==
+		    0)
 			_exit(0);
 	}
 	if (parcel_send(socket, INIT_FAILED, slice_of(err.text), NULL, 0) < 0 && errno != EPIPE)

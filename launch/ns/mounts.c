@@ -5,6 +5,7 @@
 #include "launch/ns/mounts.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -95,7 +96,7 @@ static int add_host_path(const struct mounts *mounts, const struct step *step)
 	if (source < 0 || fstat(source, &status) < 0)
 		return -1;
 	/* A read-only mount lets a device be written, and keeps root from changing its mode. */
-	if (step->kind != STEP_READ && S_ISCHR(status.st_mode))
+	if ((step->kind == STEP_WRITE || step->kind == STEP_DEVICE) && S_ISCHR(status.st_mode))
 		attributes = MOUNT_ATTR_NOSUID | MOUNT_ATTR_RDONLY;
 	return attach(mounts, mount_copy(source, attributes), step->place);
 }
@@ -223,10 +224,16 @@ static int add_cover(const struct mounts *mounts, const struct step *step)
 int mounts_apply(const struct mounts *mounts, const struct step *step, struct error *err)
 {
 	static int (*const builders[])(const struct mounts *, const struct step *) = {
-		[STEP_READ] = add_host_path,   [STEP_WRITE] = add_host_path,
-		[STEP_DEVICE] = add_host_path, [STEP_SCRATCH] = add_scratch,
-		[STEP_PROC] = add_proc,	       [STEP_SYS] = add_sys,
-		[STEP_PTS] = add_pts,	       [STEP_LINK] = add_link,
+		[STEP_READ] = add_host_path,
+		[STEP_WRITE] = add_host_path,
+		[STEP_BROKERED] = add_host_path,
+		[STEP_SOCKET] = add_host_path,
+		[STEP_DEVICE] = add_host_path,
+		[STEP_SCRATCH] = add_scratch,
+		[STEP_PROC] = add_proc,
+		[STEP_SYS] = add_sys,
+		[STEP_PTS] = add_pts,
+		[STEP_LINK] = add_link,
 	};
 
 	if ((step_is_cover(step) ? add_cover : builders[step->kind])(mounts, step) == 0)
@@ -241,9 +248,10 @@ int mounts_apply(const struct mounts *mounts, const struct step *step, struct er
 	return -1;
 }
 
-int mounts_begin(struct mounts *mounts, struct error *err)
+int mounts_begin(struct mounts *mounts, uint64_t scratch_bytes, struct error *err)
 {
-	static const char *const options[] = { "mode", "0755", NULL };
+	scoped_free char *size = xformat("%" PRIu64, scratch_bytes);
+	const char *const options[] = { "mode", "0755", scratch_bytes ? "size" : NULL, size, NULL };
 	scoped_fd int old_root = open("/", O_PATH | O_CLOEXEC);
 	struct stat status;
 

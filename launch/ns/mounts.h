@@ -11,7 +11,8 @@ struct mounts {
 	dev_t own_device; /* its device: nothing is ever created on another */
 };
 
-MUST_CHECK int mounts_begin(struct mounts *mounts, struct error *err);
+/* `scratch_bytes` bounds the tmpfs; 0 leaves it at the kernel's default, half the memory. */
+MUST_CHECK int mounts_begin(struct mounts *mounts, uint64_t scratch_bytes, struct error *err);
 MUST_CHECK int mounts_apply(const struct mounts *mounts, const struct step *step,
 			    struct error *err);
 

@@ -77,17 +77,20 @@ int sandbox_network(struct sandbox *sandbox, struct parcel *made, struct error *
 	return expect(sandbox, INIT_NETWORK, made, err);
 }
 
-int sandbox_seal(struct sandbox *sandbox, const char *directory, const struct strings *environment,
-		 struct error *err)
+int sandbox_seal(struct sandbox *sandbox, const struct sandbox_seal *seal, struct error *err)
 {
 	scoped_parcel struct parcel parcel = { 0 };
 
-	buffer_add_block(&parcel.payload, 4, slice_of(directory));
-	strings_each(variable, environment)
+	buffer_add_number(&parcel.payload, 1, seal->landlock);
+	buffer_add_number(&parcel.payload, 1, seal->listens);
+	buffer_add_block(&parcel.payload, 4, seal->allowed_calls);
+	buffer_add_block(&parcel.payload, 4, seal->guarded_calls);
+	buffer_add_block(&parcel.payload, 4, slice_of(seal->directory));
+	strings_each(variable, seal->environment)
 		buffer_add_block(&parcel.payload, 4, slice_of(*variable));
 	if (tell(sandbox, INIT_SEAL, buffer_slice(&parcel.payload), err) < 0)
 		return -1;
-	return expect(sandbox, INIT_SEALED, &parcel, err);
+	return expect(sandbox, INIT_SEALED, &sandbox->handles, err);
 }
 
 int sandbox_run(struct sandbox *sandbox, struct error *err)

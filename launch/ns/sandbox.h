@@ -18,11 +18,31 @@ struct sandbox_spec {
 	/* Runs inside, with every capability there. Descriptors put in `made` go to the broker. */
 	int (*make_network)(const void *context, struct parcel *made, struct error *err);
 	const void *context;
+	uint64_t scratch_bytes; /* 0 for no limit of ours */
+};
+
+struct sandbox_seal {
+	const char *directory;
+	const struct strings *environment;
+	bool landlock;
+	struct slice allowed_calls,
+		guarded_calls; /* compiled seccomp filters, loaded in this order */
+	bool listens;	       /* the second one sends notifications */
+};
+
+enum sandbox_handle {
+	HANDLE_ROOT, /* O_PATH: the view, as the workload has it */
+	HANDLE_USER_NAMESPACE,
+	HANDLE_MOUNT_NAMESPACE,
+	HANDLE_SOCKET_MAKER, /* see socket_maker.h */
+	HANDLE_LISTENER,     /* for seccomp notifications, if there are any */
+	SANDBOX_HANDLES,
 };
 
 struct sandbox {
 	pid_t init; /* 0 once it has been reaped */
 	int socket;
+	struct parcel handles; /* once sealed */
 };
 
 /* The sandbox dies with the calling thread. */
@@ -32,8 +52,8 @@ MUST_CHECK int sandbox_mount(struct sandbox *sandbox, struct view *view, struct 
 MUST_CHECK int sandbox_network(struct sandbox *sandbox, struct parcel *made, struct error *err);
 
 /* Enters the view and gives up every privilege. */
-MUST_CHECK int sandbox_seal(struct sandbox *sandbox, const char *directory,
-			    const struct strings *environment, struct error *err);
+MUST_CHECK int sandbox_seal(struct sandbox *sandbox, const struct sandbox_seal *seal,
+			    struct error *err);
 MUST_CHECK int sandbox_run(struct sandbox *sandbox, struct error *err);
 
 void sandbox_signal(struct sandbox *sandbox, int number, bool whole_group);

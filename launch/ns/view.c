@@ -54,7 +54,7 @@ const struct step *view_supplier(const struct view *view, const char *place)
 
 static bool is_from_host(const struct step *step)
 {
-	return step->kind == STEP_READ || step->kind == STEP_WRITE;
+	return step->kind <= STEP_BROKERED;
 }
 
 bool view_shows(const struct view *view, const char *path)

@@ -12,10 +12,13 @@
 
 enum step_kind {
 	/* These build the tree. */
-	STEP_READ,    /* the host's `source`, read-only */
-	STEP_WRITE,   /* the host's `source` */
-	STEP_DEVICE,  /* the host's device `source` */
-	STEP_SCRATCH, /* an empty directory in memory */
+	STEP_READ,     /* the host's `source`, read-only */
+	STEP_WRITE,    /* the host's `source` */
+	STEP_BROKERED, /* the host's `source`: it can be listed, but only the broker opens its files
+			*/
+	STEP_SOCKET,   /* the host's unix socket `source` */
+	STEP_DEVICE,   /* the host's device `source` */
+	STEP_SCRATCH,  /* an empty directory in memory */
 	STEP_PROC,
 	STEP_SYS,
 	STEP_PTS,

@@ -1,10 +1,12 @@
 #include "launch/ns/workload.h"
 
 #include <poll.h>
+#include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 
 #include "launch/ns/protocol.h"
+#include "launch/ns/socket_maker.h"
 #include "lib/base/report.h"
 
 #define EXIT_CANNOT_EXECUTE 126
@@ -16,6 +18,8 @@ static _Noreturn void execute(const struct sandbox_spec *spec, char **environmen
 	int cause;
 
 	setpgid(0, 0);
+	/* The broker reads the arguments of the exec, for the log. */
+	prctl(PR_SET_DUMPABLE, 1UL, 0UL, 0UL, 0UL);
 	sigprocmask(SIG_SETMASK, &spec->signal_mask, NULL);
 	environ = environment;
 	execvp(program, spec->argv);
@@ -70,10 +74,12 @@ static int report_exit(int socket, int status, struct error *err)
 	return 0;
 }
 
-int workload_host(int socket, const struct sandbox_spec *spec, char **environment,
+int workload_host(int socket, int socket_maker, const struct sandbox_spec *spec, char **environment,
 		  struct error *err)
 {
-	struct pollfd watched[] = { { .fd = socket, .events = POLLIN }, { .events = POLLIN } };
+	struct pollfd watched[] = { { .fd = socket, .events = POLLIN },
+				    { .events = POLLIN },
+				    { .fd = socket_maker, .events = POLLIN } };
 	sigset_t child_signal;
 	pid_t workload;
 	int status;
@@ -96,6 +102,8 @@ int workload_host(int socket, const struct sandbox_spec *spec, char **environmen
 			return error_errno(err, "cannot wait for the workload");
 		if (watched[1].revents && reap(watched[1].fd, workload, &status))
 			return report_exit(socket, status, err);
+		if (watched[2].revents && !socket_maker_serve(socket_maker))
+			watched[2].fd = -1;
 		if (watched[0].revents && obey(socket, workload, err) < 0)
 			return -1;
 	}

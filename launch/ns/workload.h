@@ -4,5 +4,5 @@
 #include "launch/ns/sandbox.h"
 
 /* Returns when the workload has ended and the broker has been told. */
-MUST_CHECK int workload_host(int socket, const struct sandbox_spec *spec, char **environment,
-			     struct error *err);
+MUST_CHECK int workload_host(int socket, int socket_maker, const struct sandbox_spec *spec,
+			     char **environment, struct error *err);

@@ -6,6 +6,10 @@
 
 #include "lib/base/scope.h"
 
+/* Before the first, any file rule breaks renames. From the second, it guards unix sockets. */
+#define LANDLOCK_ABI_RENAMES 2
+#define LANDLOCK_ABI_SOCKETS 9
+
 /* Newer than the oldest headers that we build with. */
 #define LANDLOCK_FS_REFER (UINT64_C(1) << 13)
 #define LANDLOCK_FS_TRUNCATE (UINT64_C(1) << 14)
@@ -14,7 +18,7 @@
 #define LANDLOCK_SCOPED_ABSTRACT_SOCKETS UINT64_C(1)
 #define LANDLOCK_SCOPED_SIGNALS UINT64_C(2)
 
-/* 0 if the kernel has no Landlock. */
+/* 0 if the kernel has no Landlock. It asks once, so processes forked later agree. */
 int landlock_abi(void);
 
 /* Every file right that this ABI knows. */

@@ -67,8 +67,8 @@ bool judge_secret_connection(const struct secret_policy *secret, const struct ac
 
 static bool is_inspected_anyway(const struct policy *policy, const struct access *access)
 {
-	for (size_t i = 0; i < policy->secret_count; i++)
-		if (judge_secret_connection(&policy->secrets[i], access))
+	for (size_t i = 0; i < policy->secrets.count; i++)
+		if (judge_secret_connection(&policy->secrets.items[i], access))
 			return true;
 	return access->port == PORT_HTTP ||
 	       (access->port == PORT_HTTPS && policy->network.inspect_all);
@@ -171,8 +171,8 @@ struct verdict judge_request(const struct policy *policy, const struct access *a
 	verdict.carriage = connection.carriage;
 	if (verdict.refusal || access->path_form == PATH_PLAIN || !access->tls)
 		return verdict;
-	for (size_t i = 0; i < policy->secret_count; i++) {
-		struct verdict scope = apply_grants(policy->secrets[i].hosts, access, &path);
+	for (size_t i = 0; i < policy->secrets.count; i++) {
+		struct verdict scope = apply_grants(policy->secrets.items[i].hosts, access, &path);
 
 		if (scope.refusal == REFUSAL_AMBIGUOUS_PATH)
 			return scope;
@@ -267,6 +267,6 @@ bool judge_inspects(const struct policy *policy)
 {
 	const struct network_policy *network = &policy->network;
 
-	return network->inspect_all || policy->secret_count || any_rule_inspects(network->allow) ||
+	return network->inspect_all || policy->secrets.count || any_rule_inspects(network->allow) ||
 	       any_rule_inspects(network->deny);
 }

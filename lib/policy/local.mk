@@ -8,6 +8,7 @@ libexeat_a_SOURCES += \
 	lib/policy/keys.h \
 	lib/policy/keys_print.c \
 	lib/policy/keys_read.c \
+	lib/policy/limits.h \
 	lib/policy/load.c lib/policy/load.h \
 	lib/policy/path.c lib/policy/path.h \
 	lib/policy/path_pattern.c lib/policy/path_pattern.h \
@@ -18,11 +19,11 @@ libexeat_a_SOURCES += \
 	lib/policy/rule_list.c lib/policy/rule_list.h \
 	lib/policy/rule_set.c lib/policy/rule_set.h \
 	lib/policy/rule_syntax.c \
-	lib/policy/secret_hosts.c lib/policy/secret_hosts.h \
 	lib/policy/section_env.c \
 	lib/policy/section_files.c \
+	lib/policy/section_limits.c \
 	lib/policy/section_network.c \
-	lib/policy/section_secrets.c \
+	lib/policy/section_sandbox.c \
 	lib/policy/sections.h \
 	lib/policy/special.c lib/policy/special.h \
 	lib/policy/subnet.c lib/policy/subnet.h \
@@ -31,3 +32,5 @@ libexeat_a_SOURCES += \
 	lib/policy/target.c lib/policy/target.h \
 	lib/policy/values.c lib/policy/values.h \
 	lib/policy/verdict.c
+
+include lib/policy/secrets/local.mk

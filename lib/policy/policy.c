@@ -28,6 +28,8 @@ const struct key policy_keys[] = {
 	{ "secrets", .node = secrets_read, .print = secrets_print },
 	{ "files", .keys = files_keys },
 	{ "env", .keys = env_keys },
+	{ "limits", .keys = limits_keys },
+	{ "sandbox", .keys = sandbox_keys },
 	{ 0 },
 };
 
@@ -51,6 +53,7 @@ struct policy *policy_new(void)
 	struct policy *policy = xalloc(sizeof(*policy));
 
 	network_init(&policy->network);
+	policy->sandbox.broker_calls = true;
 	return policy;
 }
 
@@ -83,7 +86,8 @@ int policy_finish(struct policy *policy, struct error *err)
 {
 	/* Advice is for the rules that the user wrote, so it precedes those that secrets add. */
 	advise_on_redundancy(policy);
-	if (secrets_finish(policy, err) < 0 || network_finish(&policy->network, err) < 0)
+	if (secrets_finish(policy, err) < 0 || network_finish(&policy->network, err) < 0 ||
+	    sandbox_policy_finish(policy, err) < 0)
 		return -1;
 	advise_on_wildcards(policy);
 	return 0;

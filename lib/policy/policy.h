@@ -5,8 +5,9 @@
 #include "lib/base/buffer.h"
 #include "lib/base/error.h"
 #include "lib/base/strings.h"
+#include "lib/policy/limits.h"
+#include "lib/policy/secrets/secrets.h"
 
-#define POLICY_SECRETS_MAX 64
 #define POLICY_FILES_MAX 256 /* a file counts each time that it is included */
 #define POLICY_RULE_MEMORY_MAX ((size_t)128 << 20)
 #define POLICY_ENTRIES_MAX 4096 /* in all the lists that are not rules, together */
@@ -19,27 +20,11 @@ struct network_policy {
 	struct subnet *private_subnets;
 	size_t private_count;
 	bool inspect_all;
+	struct strings sockets;	  /* of the host, as the files paths are */
+	struct strings programs;  /* every one that some rule names */
 	struct strings ca_files;  /* upstream.ca, absolute */
 	struct subnet dns_pool;	  /* where synthetic addresses come from */
 	uint64_t idle_timeout_ms; /* for a connection on which nothing moves */
-};
-
-enum source_kind {
-	SOURCE_ENV,
-	SOURCE_FILE,
-};
-
-struct secret_source {
-	enum source_kind kind;
-	char *location; /* a variable's name, or an absolute path */
-};
-
-struct secret_policy {
-	char *name; /* the variable that holds the placeholder inside */
-	struct secret_source from;
-	struct rule_set *hosts;
-	struct strings headers; /* lower case; the defaults are filled in */
-	char *origin;		/* where it was first named: FILE:LINE:COLUMN, or a flag */
 };
 
 /* Paths are absolute (with ~ expanded) or relative to the workspace. They need not exist. */
@@ -52,12 +37,18 @@ struct file_grant {
 struct files_policy {
 	struct file_grant *grants;
 	size_t grant_count;
-	struct strings hide;
+	struct strings hide, state;
+	struct strings brokered; /* patterns: * stays within a name, and ** crosses them */
 };
 
 struct env_policy {
 	struct strings pass; /* names */
 	struct strings set;  /* NAME=VALUE, each name once */
+};
+
+struct sandbox_policy {
+	bool nested; /* the workload may make user namespaces and mounts of its own */
+	bool broker_calls;
 };
 
 /* What loading has counted towards the ceilings. */
@@ -67,10 +58,11 @@ struct policy_usage {
 
 struct policy {
 	struct network_policy network;
-	struct secret_policy *secrets;
-	size_t secret_count;
+	struct secrets_policy secrets;
 	struct files_policy files;
 	struct env_policy env;
+	struct limits_policy limits;
+	struct sandbox_policy sandbox;
 	struct strings sources;	 /* every file that was read, absolute, links not resolved */
 	struct strings warnings; /* for the command to print */
 	struct strings notes;	 /* worth saying when asked to check, but not at each launch */

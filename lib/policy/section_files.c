@@ -27,12 +27,12 @@ static int merge_grant(struct files_policy *files, struct file_grant *grant, str
 	return 0;
 }
 
-static int check_entry(struct reader *reader, const char *text)
+static int refuse_pattern(struct reader *reader, const char *text)
 {
 	if (strchr(text, '*'))
 		return error_set(reader->err,
 				 "* is not expanded in paths; name each file, or its directory");
-	return value_count_entry(reader);
+	return 0;
 }
 
 static int parse_grant(struct reader *reader, const char *text, struct file_grant *grant)
@@ -57,7 +57,8 @@ static int parse_grant(struct reader *reader, const char *text, struct file_gran
 static int add_grant(struct reader *reader, const char *text, struct policy *policy, bool writable)
 {
 	struct file_grant grant = { .writable = writable };
-	bool failed = check_entry(reader, text) < 0 || parse_grant(reader, text, &grant) < 0 ||
+	bool failed = refuse_pattern(reader, text) < 0 || value_count_entry(reader) < 0 ||
+		      parse_grant(reader, text, &grant) < 0 ||
 		      merge_grant(&policy->files, &grant, reader->err) < 0;
 
 	free(grant.source);
@@ -100,15 +101,34 @@ static void print_write(struct printer *printer, const void *policy)
 	print_grants(printer, policy, true);
 }
 
-static int read_hide(struct reader *reader, const char *text, void *subject)
+static int add_plain_path(struct reader *reader, const char *text, struct strings *list)
 {
-	scoped_free char *path = value_path(reader, slice_of(text));
-	struct policy *policy = subject;
+	return refuse_pattern(reader, text) < 0 ? -1 : value_add_path(reader, text, list);
+}
 
-	if (!path || check_entry(reader, text) < 0)
-		return -1;
-	strings_add_once(&policy->files.hide, path);
-	return 0;
+static int read_hide(struct reader *reader, const char *text, void *policy)
+{
+	return add_plain_path(reader, text, &((struct policy *)policy)->files.hide);
+}
+
+static int read_state(struct reader *reader, const char *text, void *policy)
+{
+	return add_plain_path(reader, text, &((struct policy *)policy)->files.state);
+}
+
+static void print_state(struct printer *printer, const void *policy)
+{
+	print_items(printer, &((const struct policy *)policy)->files.state);
+}
+
+static int read_brokered(struct reader *reader, const char *text, void *policy)
+{
+	return value_add_path(reader, text, &((struct policy *)policy)->files.brokered);
+}
+
+static void print_brokered(struct printer *printer, const void *policy)
+{
+	print_items(printer, &((const struct policy *)policy)->files.brokered);
 }
 
 static void print_hide(struct printer *printer, const void *policy)
@@ -120,6 +140,8 @@ const struct key files_keys[] = {
 	{ "read", .each = files_add_read, .print = print_read },
 	{ "write", .each = files_add_write, .print = print_write },
 	{ "hide", .each = read_hide, .print = print_hide },
+	{ "state", .each = read_state, .print = print_state },
+	{ "brokered", .each = read_brokered, .print = print_brokered },
 	{ 0 },
 };
 
@@ -131,4 +153,6 @@ void files_free(struct files_policy *files)
 	}
 	free(files->grants);
 	strings_free(&files->hide);
+	strings_free(&files->state);
+	strings_free(&files->brokered);
 }

@@ -25,3 +25,8 @@ extern const struct key env_keys[];
 text_reader env_add_flag;
 bool env_sets(const struct env_policy *env, const char *name);
 void env_free(struct env_policy *env);
+
+extern const struct key limits_keys[];
+
+extern const struct key sandbox_keys[];
+MUST_CHECK int sandbox_policy_finish(const struct policy *policy, struct error *err);

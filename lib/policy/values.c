@@ -134,3 +134,13 @@ int value_count_entry(struct reader *reader)
 			 "name directories and wider subnets instead",
 			 POLICY_ENTRIES_MAX);
 }
+
+int value_add_path(struct reader *reader, const char *text, struct strings *list)
+{
+	scoped_free char *path = value_path(reader, slice_of(text));
+
+	if (!path)
+		return -1;
+	strings_add_once(list, path);
+	return value_count_entry(reader);
+}

@@ -22,7 +22,8 @@ static void on_answer(void *context)
 		lease->renew_at = from_now(renew_ms);
 		lease->ends_at = from_now(life_ms);
 	} else {
-		buffer_add(&lease->failure, answer.len ? answer : SLICE("the broker gave no value"));
+		buffer_add(&lease->failure,
+			   answer.len ? answer : SLICE("the broker gave no value"));
 	}
 	call_end(&lease->call);
 	lease->settled = ++lease->keyring->fetches;
@@ -34,11 +35,11 @@ struct keyring *keyring_new(const struct gate *gate, const struct strings *place
 {
 	struct keyring *keyring = xalloc(sizeof(*keyring));
 
-	keyring->count = gate->policy->secret_count;
+	keyring->count = gate->policy->secrets.count;
 	for (size_t i = 0; i < keyring->count; i++) {
 		struct lease *lease = &keyring->leases[i];
 
-		lease->policy = &gate->policy->secrets[i];
+		lease->policy = &gate->policy->secrets.items[i];
 		lease->placeholder = slice_of(placeholders->items[i]);
 		lease->keyring = keyring;
 		task_init(&lease->task, on_answer, lease);

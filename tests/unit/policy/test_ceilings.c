@@ -66,7 +66,7 @@ static void lists_have_ceilings(UNUSED_STATE)
 	const char *secret = "  T@: {from: {env: T}, hosts: a.test}\n";
 
 	save_repeated(start, secret, POLICY_SECRETS_MAX, "");
-	assert_int_equal(from_file("p.yaml")->secret_count, POLICY_SECRETS_MAX);
+	assert_int_equal(from_file("p.yaml")->secrets.count, POLICY_SECRETS_MAX);
 	save_repeated(start, secret, POLICY_SECRETS_MAX + 1, "");
 	assert_contains(file_error("p.yaml"), "over 64 secrets");
 	save_repeated("files:\n read:\n", " - /@\n", POLICY_ENTRIES_MAX, "");

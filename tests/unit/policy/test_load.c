@@ -43,10 +43,10 @@ static void every_key_is_read_and_printed(UNUSED_STATE)
 	assert_string_equal(reloaded->network.ca_files.items[0], "/ca.pem");
 	assert_int_equal(address_v4(&reloaded->network.dns_pool.base), 0x64400000);
 	assert_int_equal(reloaded->network.idle_timeout_ms, 90000);
-	assert_int_equal(reloaded->secrets[0].from.kind, SOURCE_FILE);
-	assert_string_equal(reloaded->secrets[0].from.location, "/home/user/token");
-	assert_int_equal(reloaded->secrets[0].headers.count, 1);
-	assert_string_equal(reloaded->secrets[0].headers.items[0], "x-key");
+	assert_int_equal(reloaded->secrets.items[0].from.kind, SOURCE_FILE);
+	assert_string_equal(reloaded->secrets.items[0].from.location, "/home/user/token");
+	assert_int_equal(reloaded->secrets.items[0].headers.count, 1);
+	assert_string_equal(reloaded->secrets.items[0].headers.items[0], "x-key");
 	assert_string_equal(reloaded->files.grants[0].source, "/home/user/.gitconfig");
 	assert_string_equal(reloaded->files.grants[1].source, "data");
 	assert_string_equal(reloaded->files.grants[1].destination, "/data");
@@ -67,8 +67,8 @@ static void flags_fill_in_the_defaults(UNUSED_STATE)
 
 	assert_int_equal(policy->network.idle_timeout_ms, 86400000);
 	assert_contains(printed(policy), "dns_pool: 198.18.0.0/15");
-	assert_string_equal(policy->secrets[0].from.location, "T");
-	assert_true(strings_contain(&policy->secrets[0].headers, "authorization"));
+	assert_string_equal(policy->secrets.items[0].from.location, "T");
+	assert_true(strings_contain(&policy->secrets.items[0].headers, "authorization"));
 	assert_int_equal(policy->files.grant_count, 1);
 	assert_string_equal(policy->files.grants[0].source, path);
 	assert_true(policy->files.grants[0].writable);

@@ -1,4 +1,4 @@
-#include "lib/policy/secret_hosts.h"
+#include "lib/policy/secrets/secret_hosts.h"
 
 #include "lib/base/alloc.h"
 #include "lib/base/text.h"
@@ -72,10 +72,10 @@ static int allow_flagged_hosts(struct policy *policy, struct error *err)
 	bool *named[POLICY_SECRETS_MAX] = { 0 };
 	int result = 0;
 
-	for (size_t i = 0; i < policy->secret_count; i++)
-		named[i] = find_met(policy->secrets[i].hosts, policy->network.allow, always);
-	for (size_t i = 0; i < policy->secret_count; i++) {
-		const struct rule_set *scope = policy->secrets[i].hosts;
+	for (size_t i = 0; i < policy->secrets.count; i++)
+		named[i] = find_met(policy->secrets.items[i].hosts, policy->network.allow, always);
+	for (size_t i = 0; i < policy->secrets.count; i++) {
+		const struct rule_set *scope = policy->secrets.items[i].hosts;
 
 		for (size_t j = 0; j < scope->count; j++) {
 			struct rule *grant;
@@ -109,8 +109,8 @@ int secret_hosts_settle(struct policy *policy, struct error *err)
 {
 	if (allow_flagged_hosts(policy, err) < 0)
 		return -1;
-	for (size_t i = 0; i < policy->secret_count; i++) {
-		const struct secret_policy *secret = &policy->secrets[i];
+	for (size_t i = 0; i < policy->secrets.count; i++) {
+		const struct secret_policy *secret = &policy->secrets.items[i];
 		scoped_free bool *allowed =
 			find_met(secret->hosts, policy->network.allow, share_traffic);
 

@@ -1,11 +1,11 @@
 #include "lib/base/alloc.h"
 #include "lib/base/random.h"
 #include "lib/policy/rule_list.h"
-#include "lib/policy/secret_hosts.h"
+#include "lib/policy/secrets/secret_hosts.h"
 #include "lib/policy/sections.h"
 #include "lib/policy/values.h"
 
-static const char *const default_headers[] = {
+const char *const credential_headers[] = {
 	"authorization",
 	"x-api-key",
 	"api-key",
@@ -26,6 +26,7 @@ static const char *const default_headers[] = {
 	"dd-api-key",
 	"dd-application-key",
 	"ocp-apim-subscription-key",
+	NULL,
 };
 
 /* These steer or frame a message, or end at the next hop, so they must stay as they were judged. */
@@ -168,16 +169,17 @@ static struct secret_policy *find_or_add(struct reader *reader, struct policy *p
 
 	if (value_variable(reader, name) < 0)
 		return NULL;
-	for (size_t i = 0; i < policy->secret_count; i++)
-		if (slice_equal(slice_of(policy->secrets[i].name), name))
-			return &policy->secrets[i];
-	if (policy->secret_count == POLICY_SECRETS_MAX) {
+	for (size_t i = 0; i < policy->secrets.count; i++)
+		if (slice_equal(slice_of(policy->secrets.items[i].name), name))
+			return &policy->secrets.items[i];
+	if (policy->secrets.count == POLICY_SECRETS_MAX) {
 		error_set(reader->err, "the policy has over %d secrets; remove some",
 			  POLICY_SECRETS_MAX);
 		return NULL;
 	}
-	policy->secrets = xgrow(policy->secrets, policy->secret_count, sizeof(*secret));
-	secret = &policy->secrets[policy->secret_count++];
+	policy->secrets.items =
+		xgrow(policy->secrets.items, policy->secrets.count, sizeof(*secret));
+	secret = &policy->secrets.items[policy->secrets.count++];
 	secret->name = slice_dup(name);
 	secret->hosts = rule_set_new();
 	secret->origin =
@@ -202,9 +204,9 @@ void secrets_print(struct printer *printer, const void *subject)
 {
 	const struct policy *policy = subject;
 
-	for (size_t i = 0; i < policy->secret_count; i++) {
-		print_enter(printer, policy->secrets[i].name);
-		print_keys(printer, secret_keys, &policy->secrets[i]);
+	for (size_t i = 0; i < policy->secrets.count; i++) {
+		print_enter(printer, policy->secrets.items[i].name);
+		print_keys(printer, secret_keys, &policy->secrets.items[i]);
 		print_leave(printer);
 	}
 }
@@ -276,22 +278,22 @@ static int check_secret(const struct secret_policy *secret, const struct env_pol
 
 int secrets_finish(struct policy *policy, struct error *err)
 {
-	for (size_t i = 0; i < policy->secret_count; i++) {
-		struct secret_policy *secret = &policy->secrets[i];
+	for (size_t i = 0; i < policy->secrets.count; i++) {
+		struct secret_policy *secret = &policy->secrets.items[i];
 
 		if (check_secret(secret, &policy->env, err) < 0)
 			return error_prefix(err, "%s", secret->origin);
 		if (secret->headers.count == 0)
-			for (size_t j = 0; j < ARRAY_SIZE(default_headers); j++)
-				strings_add(&secret->headers, default_headers[j]);
+			for (const char *const *name = credential_headers; *name; name++)
+				strings_add(&secret->headers, *name);
 	}
 	return secret_hosts_settle(policy, err);
 }
 
 void secrets_free(struct policy *policy)
 {
-	for (size_t i = 0; i < policy->secret_count; i++) {
-		struct secret_policy *secret = &policy->secrets[i];
+	for (size_t i = 0; i < policy->secrets.count; i++) {
+		struct secret_policy *secret = &policy->secrets.items[i];
 
 		free(secret->name);
 		free(secret->from.location);
@@ -299,5 +301,5 @@ void secrets_free(struct policy *policy)
 		strings_free(&secret->headers);
 		free(secret->origin);
 	}
-	free(policy->secrets);
+	free(policy->secrets.items);
 }

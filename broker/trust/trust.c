@@ -1,4 +1,4 @@
-#include "broker/trust.h"
+#include "broker/trust/trust.h"
 
 #include <fcntl.h>
 
@@ -69,14 +69,15 @@ int trust_load(struct trust *trust, const struct policy *policy, bool inspects, 
 	return 0;
 }
 
-void trust_furnish(const struct trust *trust, struct slice own_ca, struct view *view,
-		   struct strings *environment)
+int trust_furnish(const struct trust *trust, struct slice own_ca, struct view *view,
+		  struct strings *environment, struct error *err)
 {
 	scoped_buffer struct buffer bundle = { 0 };
 	scoped_trail struct trail trail = { 0 };
 
+	(void)err;
 	if (trust->roots.len == 0)
-		return;
+		return 0;
 	buffer_add(&bundle, buffer_slice(&trust->roots));
 	buffer_add(&bundle, own_ca);
 	view_add_file(view, BUNDLE, buffer_slice(&bundle));
@@ -89,6 +90,7 @@ void trust_furnish(const struct trust *trust, struct slice own_ca, struct view *
 	for (size_t i = 0; i < ARRAY_SIZE(bundle_variables); i++)
 		environment_set(environment, bundle_variables[i], BUNDLE);
 	environment_set(environment, "NODE_EXTRA_CA_CERTS", EXTRAS);
+	return 0;
 }
 
 void trust_free(struct trust *trust)

@@ -14,6 +14,6 @@ MUST_CHECK int trust_load(struct trust *trust, const struct policy *policy, bool
 			  struct error *err);
 
 /* Has programs inside trust those roots and the sandbox's own CA, which may be empty. */
-void trust_furnish(const struct trust *trust, struct slice own_ca, struct view *view,
-		   struct strings *environment);
+MUST_CHECK int trust_furnish(const struct trust *trust, struct slice own_ca, struct view *view,
+			     struct strings *environment, struct error *err);
 void trust_free(struct trust *trust);

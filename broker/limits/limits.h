@@ -1,0 +1,10 @@
+/* Holding a sandbox to its policy's limits. */
+#pragma once
+
+#include "broker/session.h"
+
+/* The sandbox is sealed, and the workload not yet started. */
+MUST_CHECK int limits_start(struct session *session, struct error *err);
+
+/* The workload has ended, or the launch has failed; the sandbox is gone. */
+void limits_finish(struct session *session);

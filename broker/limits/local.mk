@@ -1,0 +1,2 @@
+libexeat_a_SOURCES += \
+	broker/limits/limits.c broker/limits/limits.h

@@ -1,0 +1,2 @@
+libexeat_a_SOURCES += \
+	broker/workspace/workspace.c broker/workspace/workspace.h

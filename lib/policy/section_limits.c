@@ -1,0 +1,5 @@
+#include "lib/policy/sections.h"
+
+const struct key limits_keys[] = {
+	{ 0 },
+};

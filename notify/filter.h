@@ -1,0 +1,21 @@
+/* The workload's two seccomp filters. */
+#pragma once
+
+#include "lib/base/buffer.h"
+#include "lib/base/error.h"
+
+struct filter_plan {
+	bool nested;
+	bool landlock_guards_sockets; /* it, and not the broker, keeps the host's unix sockets away
+				       */
+	bool traps_calls;	      /* connect and exec */
+	bool traps_opens, traps_renames;
+};
+
+/* The calls that exist at all; the rest fail with ENOSYS. */
+MUST_CHECK int filter_compile_allowed(const struct filter_plan *plan, struct buffer *out,
+				      struct error *err);
+
+/* Loaded after the other: the arguments that are refused, and the calls that go to the broker. */
+MUST_CHECK int filter_compile_guarded(const struct filter_plan *plan, struct buffer *out,
+				      struct error *err);
