@@ -15,6 +15,8 @@ static const struct source *const sources[] = {
 
 static int fetch(const struct secret_policy *secret, struct secret *value, struct error *err)
 {
+	if (secret->from.kind > SOURCE_FILE || secret->from.field)
+		return error_set(err, "this build cannot read that source");
 	if (sources[secret->from.kind]->fetch(&secret->from, value, err) < 0)
 		return -1;
 	if (value->len == 0 || value->len > SECRET_VALUE_MAX)

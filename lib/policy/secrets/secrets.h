@@ -1,25 +1,33 @@
 /* A policy's secrets. */
 #pragma once
 
-#include "lib/base/strings.h"
+#include "lib/policy/host.h"
+#include "lib/policy/secrets/from.h"
 
 #define POLICY_SECRETS_MAX 64
+#define SECRET_MARK "{{secret}}"
 
-enum source_kind {
-	SOURCE_ENV,
-	SOURCE_FILE,
-};
-
-struct secret_source {
-	enum source_kind kind;
-	char *location; /* a variable's name, or an absolute path */
-};
+/* Any shorter, and a placeholder could turn up in a request by chance. */
+#define PLACEHOLDER_RANDOM_MIN 16
+#define PLACEHOLDER_LEN_MAX 4096
 
 /* For clients that send no credential. */
 struct secret_injection {
 	char *header;	  /* NULL if nothing is injected */
 	char *prefix;	  /* what goes before the value, such as "Bearer "; or NULL */
 	char *basic_user; /* if set, the value goes as this user's password, in Basic */
+};
+
+/* What the user has fixed of a placeholder's shape. The rest follows the value's. */
+struct secret_shape {
+	char *prefix, *alphabet; /* or NULL */
+	uint64_t length;	 /* of the whole; or 0 */
+};
+
+struct secret_file {
+	char *path;	/* inside: absolute, or relative to the workspace */
+	char *contents; /* SECRET_MARK stands for the placeholder or, if hydrated, the value */
+	bool hydrate;
 };
 
 struct secret_policy {
@@ -37,12 +45,30 @@ struct secret_policy {
 	bool signs_aws;
 	bool allows_other_credentials;
 	uint64_t expires_ms, max_uses; /* from the launch; 0 for no limit */
-	char *origin;		       /* where it was first named: FILE:LINE:COLUMN, or a flag */
+	uint64_t ttl_ms;	       /* 0 leaves it to the source */
+	struct secret_shape placeholder;
+	struct secret_file *files;
+	size_t file_count;
+	char *origin; /* where it was first named: FILE:LINE:COLUMN, or a flag */
+};
+
+struct ssh_destination {
+	char *user; /* NULL for any */
+	struct host host;
+	uint16_t port;
+};
+
+/* There is no agent inside while it has no destinations. */
+struct ssh_agent_policy {
+	struct ssh_destination *destinations;
+	size_t count;
+	struct strings known_hosts; /* absolute; if empty, the files that ssh reads by default */
 };
 
 struct secrets_policy {
 	struct secret_policy *items;
 	size_t count;
+	struct ssh_agent_policy ssh_agent;
 };
 
 /* The headers that credentials usually travel in, in lower case. Ends with NULL. */

@@ -1,110 +1,23 @@
 #include "lib/base/alloc.h"
-#include "lib/base/random.h"
+#include "lib/policy/quantity.h"
 #include "lib/policy/rule_list.h"
+#include "lib/policy/secrets/from_keys.h"
+#include "lib/policy/secrets/placement.h"
 #include "lib/policy/secrets/secret_hosts.h"
+#include "lib/policy/secrets/section_ssh_agent.h"
+#include "lib/policy/secrets/settings.h"
+#include "lib/policy/secrets/stand_in.h"
 #include "lib/policy/sections.h"
 #include "lib/policy/values.h"
 
-const char *const credential_headers[] = {
-	"authorization",
-	"x-api-key",
-	"api-key",
-	"apikey",
-	"x-goog-api-key",
-	"private-token",
-	"job-token",
-	"x-auth-token",
-	"x-auth-key",
-	"x-access-token",
-	"x-api-token",
-	"x-vault-token",
-	"x-consul-token",
-	"x-nomad-token",
-	"x-nuget-apikey",
-	"x-jfrog-art-api",
-	"circle-token",
-	"dd-api-key",
-	"dd-application-key",
-	"ocp-apim-subscription-key",
-	NULL,
-};
-
-/* These steer or frame a message, or end at the next hop, so they must stay as they were judged. */
-static const char *const structural_headers[] = {
-	"host",
-	"content-length",
-	"transfer-encoding",
-	"connection",
-	"keep-alive",
-	"upgrade",
-	"te",
-	"trailer",
-	"expect",
-	"http2-settings",
-	"proxy-connection",
-	"proxy-authorization",
-	"proxy-authenticate",
-};
-
-static void set_source(struct secret_policy *secret, enum source_kind kind, char *location)
-{
-	free(secret->from.location);
-	secret->from.kind = kind;
-	secret->from.location = location;
-}
-
-static void print_source(struct printer *printer, const struct secret_policy *secret,
-			 enum source_kind kind)
-{
-	if (secret->from.kind == kind)
-		print_text(printer, secret->from.location);
-}
-
-static int read_from_env(struct reader *reader, const char *text, void *secret)
-{
-	if (value_variable(reader, slice_of(text)) < 0)
-		return -1;
-	set_source(secret, SOURCE_ENV, xstrdup(text));
-	return 0;
-}
-
-static void print_from_env(struct printer *printer, const void *secret)
-{
-	print_source(printer, secret, SOURCE_ENV);
-}
-
-static int read_from_file(struct reader *reader, const char *text, void *secret)
-{
-	char *path = value_absolute_path(reader, slice_of(text));
-
-	if (!path)
-		return -1;
-	set_source(secret, SOURCE_FILE, path);
-	return 0;
-}
-
-static void print_from_file(struct printer *printer, const void *secret)
-{
-	print_source(printer, secret, SOURCE_FILE);
-}
-
-static const struct key source_keys[] = {
-	{ "env", .text = read_from_env, .print = print_from_env },
-	{ "file", .text = read_from_file, .print = print_from_file },
-	{ 0 },
-};
-
 static int read_from(struct reader *reader, const struct node *node, void *secret)
 {
-	if (node->kind != NODE_MAP || !node->first || node->first->next)
-		return error_set(reader->err, "a secret has exactly one source; "
-					      "write from: {env: NAME} or from: {file: PATH}");
-	return read_keys(reader, node, source_keys, secret);
+	return from_read(reader, node, &((struct secret_policy *)secret)->from);
 }
 
 static void print_from(struct printer *printer, const void *secret)
 {
-	print_keys(printer, source_keys, secret);
+	from_print(printer, &((const struct secret_policy *)secret)->from);
 }
 
 static int read_hosts(struct reader *reader, const struct node *node, void *subject)
@@ -120,44 +33,82 @@ static void print_hosts(struct printer *printer, const void *secret)
 	rule_list_print(printer, ((const struct secret_policy *)secret)->hosts);
 }
 
-static int read_header(struct reader *reader, const char *text, void *subject)
+static void print_duration(struct printer *printer, uint64_t milliseconds)
 {
-	scoped_free char *name = xstrdup(text);
+	scoped_buffer struct buffer text = { 0 };
+
+	if (milliseconds == 0)
+		return;
+	duration_print(milliseconds, &text);
+	print_word(printer, buffer_text(&text));
+}
+
+static int read_ttl(struct reader *reader, const char *text, void *secret)
+{
+	return value_duration(reader, text, &((struct secret_policy *)secret)->ttl_ms);
+}
+
+static void print_ttl(struct printer *printer, const void *secret)
+{
+	print_duration(printer, ((const struct secret_policy *)secret)->ttl_ms);
+}
+
+static int read_expires(struct reader *reader, const char *text, void *secret)
+{
+	return value_duration(reader, text, &((struct secret_policy *)secret)->expires_ms);
+}
+
+static void print_expires(struct printer *printer, const void *secret)
+{
+	print_duration(printer, ((const struct secret_policy *)secret)->expires_ms);
+}
+
+static int read_max_uses(struct reader *reader, const char *text, void *subject)
+{
 	struct secret_policy *secret = subject;
 
-	if (!*name || name[strspn(name, ALPHABET_ALPHANUMERIC "!#$%&'+-.^_`|~")])
-		return error_set(reader->err, "that is not the name of a header; "
-					      "write the name alone, like Authorization");
-	for (char *c = name; *c; c++)
-		*c = ascii_lower(*c);
-	for (size_t i = 0; i < ARRAY_SIZE(structural_headers); i++)
-		if (strcmp(name, structural_headers[i]) == 0)
-			return error_set(
-				reader->err,
-				"%s routes or frames a request, so it cannot carry a secret; "
-				"name the header that holds the credential",
-				text);
-	strings_add_once(&secret->headers, name);
-	return value_count_entry(reader);
+	if (value_count(reader, text, UINT32_MAX, &secret->max_uses) < 0)
+		return -1;
+	if (secret->max_uses == 0)
+		return error_set(reader->err, "with no uses the secret is never sent; "
+					      "write 1 or more, or remove the key for no limit");
+	return 0;
 }
 
-static int read_headers(struct reader *reader, const struct node *node, void *secret)
+static void print_max_uses(struct printer *printer, const void *secret)
 {
-	if (node->kind == NODE_LIST && !node->first)
-		return error_set(reader->err, "with no headers the secret is never sent; "
-					      "name one, or remove the key to get the usual ones");
-	return read_text_list(reader, node, read_header, secret);
+	settings_print_count(printer, ((const struct secret_policy *)secret)->max_uses);
 }
 
-static void print_headers(struct printer *printer, const void *secret)
+static int read_other_credentials(struct reader *reader, const char *text, void *subject)
 {
-	print_items(printer, &((const struct secret_policy *)secret)->headers);
+	struct secret_policy *secret = subject;
+
+	secret->allows_other_credentials = strcmp(text, "allow") == 0;
+	if (!secret->allows_other_credentials && strcmp(text, "deny") != 0)
+		return error_set(reader->err, "other_credentials is a choice; write deny or allow");
+	return 0;
+}
+
+static void print_other_credentials(struct printer *printer, const void *secret)
+{
+	if (((const struct secret_policy *)secret)->allows_other_credentials)
+		print_word(printer, "allow");
 }
 
 static const struct key secret_keys[] = {
 	{ "from", .node = read_from, .print = print_from },
 	{ "hosts", .node = read_hosts, .print = print_hosts },
-	{ "headers", .node = read_headers, .print = print_headers },
+	{ "headers", .node = placement_read_headers, .print = placement_print_headers },
+	{ "query", .each = placement_read_query, .print = placement_print_query },
+	{ "path", .text = placement_read_path, .print = placement_print_path },
+	{ "inject", .node = placement_read_inject, .print = placement_print_inject },
+	{ "other_credentials", .text = read_other_credentials, .print = print_other_credentials },
+	{ "ttl", .text = read_ttl, .print = print_ttl },
+	{ "expires", .text = read_expires, .print = print_expires },
+	{ "max_uses", .text = read_max_uses, .print = print_max_uses },
+	{ "placeholder", .node = stand_in_read_shape, .print = stand_in_print_shape },
+	{ "files", .node = stand_in_read_files, .print = stand_in_print_files },
 	{ 0 },
 };
 
@@ -239,7 +190,8 @@ int secrets_add_flag(struct reader *reader, const char *text, void *policy)
 	secret = find_or_add(reader, policy, name);
 	if (!secret)
 		return -1;
-	set_source(secret, SOURCE_ENV, slice_dup(name));
+	from_free(&secret->from);
+	secret->from = (struct secret_source){ .kind = SOURCE_ENV, .location = slice_dup(name) };
 	list = (struct rule_list){ secret->hosts, ROLE_SECRET, .grants_itself = true };
 	if (has_methods(hosts))
 		return rule_list_add(reader, hosts.at, list);
@@ -254,13 +206,24 @@ int secrets_add_flag(struct reader *reader, const char *text, void *policy)
 	return 0;
 }
 
+static bool is_hydrated(const struct secret_policy *secret)
+{
+	for (size_t i = 0; i < secret->file_count; i++)
+		if (secret->files[i].hydrate)
+			return true;
+	return false;
+}
+
 static int check_secret(const struct secret_policy *secret, const struct env_policy *env,
 			struct error *err)
 {
-	if (!secret->from.location)
+	const struct secret_source *inputs[SOURCE_INPUTS_MAX];
+	size_t input_count = from_inputs(&secret->from, inputs);
+
+	if (secret->from.kind == SOURCE_NONE)
 		return error_set(err, "the secret %s has no source; add from: {env: %s}",
 				 secret->name, secret->name);
-	if (secret->hosts->count == 0)
+	if (secret->hosts->count == 0 && !is_hydrated(secret))
 		return error_set(err, "the secret %s has no hosts; add hosts: [HOST]",
 				 secret->name);
 	if (strings_contain(&env->pass, secret->name) || env_sets(env, secret->name))
@@ -268,11 +231,19 @@ static int check_secret(const struct secret_policy *secret, const struct env_pol
 				 "%s is a secret, so inside it holds a placeholder; "
 				 "remove it from env and --env",
 				 secret->name);
-	if (secret->from.kind == SOURCE_ENV && strings_contain(&env->pass, secret->from.location))
-		return error_set(
-			err,
-			"passing %s would reveal the secret %s; remove it from env.pass and --env",
-			secret->from.location, secret->name);
+	for (size_t i = 0; i < input_count; i++)
+		if (inputs[i]->kind == SOURCE_ENV &&
+		    strings_contain(&env->pass, inputs[i]->location))
+			return error_set(err,
+					 "passing %s would reveal the secret %s; "
+					 "remove it from env.pass and --env",
+					 inputs[i]->location, secret->name);
+	if (secret->signs_aws && (secret->inject.header || secret->query.count || secret->in_path ||
+				  is_hydrated(secret)))
+		return error_set(err,
+				 "the secret %s signs requests and is never sent; "
+				 "remove its inject, query, path and hydrate",
+				 secret->name);
 	return 0;
 }
 
@@ -281,13 +252,13 @@ int secrets_finish(struct policy *policy, struct error *err)
 	for (size_t i = 0; i < policy->secrets.count; i++) {
 		struct secret_policy *secret = &policy->secrets.items[i];
 
-		if (check_secret(secret, &policy->env, err) < 0)
+		secret->signs_aws = secret->from.kind == SOURCE_AWS;
+		if (check_secret(secret, &policy->env, err) < 0 ||
+		    stand_in_check(policy, secret, err) < 0)
 			return error_prefix(err, "%s", secret->origin);
-		if (secret->headers.count == 0)
-			for (const char *const *name = credential_headers; *name; name++)
-				strings_add(&secret->headers, *name);
+		placement_finish(secret);
 	}
-	return secret_hosts_settle(policy, err);
+	return secret_hosts_settle(policy, err) < 0 ? -1 : ssh_agent_finish(policy, err);
 }
 
 void secrets_free(struct policy *policy)
@@ -296,10 +267,12 @@ void secrets_free(struct policy *policy)
 		struct secret_policy *secret = &policy->secrets.items[i];
 
 		free(secret->name);
-		free(secret->from.location);
+		from_free(&secret->from);
 		rule_set_free(secret->hosts);
-		strings_free(&secret->headers);
+		placement_free(secret);
+		stand_in_free(secret);
 		free(secret->origin);
 	}
 	free(policy->secrets.items);
+	ssh_agent_free(&policy->secrets.ssh_agent);
 }

@@ -1,0 +1,15 @@
+/* The policy's ssh_agent. The subject of its keys is the whole policy. */
+#pragma once
+
+#include "lib/policy/keys.h"
+
+#define PORT_SSH 22
+
+extern const struct key ssh_agent_keys[];
+
+/* Adds [USER@]HOST:PORT. */
+void ssh_destination_print(const struct ssh_destination *destination, struct buffer *out);
+
+/* Refuses a destination that no rule allows. */
+MUST_CHECK int ssh_agent_finish(const struct policy *policy, struct error *err);
+void ssh_agent_free(struct ssh_agent_policy *agent);
