@@ -1,37 +1,198 @@
 #include "broker/calls.h"
 
-#include "lib/base/landlock.h"
-#include "notify/filter.h"
+#include <sys/resource.h>
+#include <sys/socket.h>
 
-static struct buffer allowed, guarded;
+#include "broker/calls_view.h"
+#include "broker/workspace/workspace.h"
+#include "lib/base/alloc.h"
+#include "lib/base/landlock.h"
+#include "lib/base/mountinfo.h"
+#include "lib/base/report.h"
+#include "notify/filter.h"
+#include "notify/handlers.h"
+#include "notify/unix_sockets.h"
+#include "tapnet/links.h"
+
+/* Never freed: the notifier's threads may outlive the session. */
+struct calls {
+	struct notifier notifier;
+	struct buffer allowed, guarded;
+};
+
+/* An open directory leads out of the view, and a socket can be connected anew in the host's
+ * network. */
+static int check_standard_streams(struct error *err)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+		int family = AF_UNIX, type = SOCK_STREAM;
+		socklen_t len = sizeof(int);
+		struct stat status = { 0 };
+
+		if (fstat(fd, &status) == 0 && S_ISSOCK(status.st_mode)) {
+			getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &family, &len);
+			getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &len);
+		}
+		if (S_ISDIR(status.st_mode) || family != AF_UNIX || type == SOCK_DGRAM)
+			return error_set(
+				err,
+				"descriptor %d is a directory or a network socket, which would "
+				"lead out of the sandbox; put a pipe in between",
+				fd);
+	}
+	return 0;
+}
+
+static bool uses_landlock(const struct policy *policy)
+{
+	return !policy->sandbox.nested && landlock_abi() >= LANDLOCK_ABI_RENAMES;
+}
 
 int calls_plan(struct session *session, struct error *err)
 {
-	(void)session;
-	(void)err;
-	return 0;
+	const struct policy *policy = session->policy;
+	bool quiet = session->settings->quiet;
+
+	session->calls = xalloc(sizeof(*session->calls));
+	if (policy->files.brokered.count && !uses_landlock(policy))
+		return error_set(
+			err,
+			"files.brokered needs Landlock ABI 2 (Linux 5.19); use files.read instead");
+	if (policy->sandbox.nested && !quiet)
+		report("note: sandbox.nested is on, so the mounts alone, without Landlock, confine "
+		       "files");
+	if (check_standard_streams(err) < 0 ||
+	    calls_view_add_sockets(&session->view, &policy->network.sockets, quiet, err) < 0)
+		return -1;
+	return calls_view_add_brokered(&session->view, &policy->files.brokered,
+				       &session->calls->notifier.brokered_patterns, err);
 }
 
 int calls_prepare(struct session *session, struct sandbox_seal *seal, struct error *err)
 {
-	struct filter_plan plan = { .nested = session->policy->sandbox.nested };
+	const struct policy *policy = session->policy;
+	struct calls *calls = session->calls;
+	struct filter_plan plan = {
+		.nested = policy->sandbox.nested,
+		.landlock_guards_sockets =
+			uses_landlock(policy) && landlock_abi() >= LANDLOCK_ABI_SOCKETS,
+		.traps_calls = policy->sandbox.broker_calls,
+		.traps_opens = policy->files.brokered.count || session->store.hydrated.count,
+		.traps_renames = workspace_wants_renames(session),
+	};
 
-	seal->landlock = !plan.nested && landlock_abi() >= 2;
-	plan.landlock_guards_sockets = seal->landlock && landlock_abi() >= 9;
-	if (filter_compile_allowed(&plan, &allowed, err) < 0 ||
-	    filter_compile_guarded(&plan, &guarded, err) < 0)
+	if (policy->network.sockets.count && !plan.landlock_guards_sockets && !plan.traps_calls)
+		return error_set(err, "network.sockets needs brokered calls here; remove it, or "
+				      "sandbox.broker_calls");
+	if (filter_compile_allowed(&plan, &calls->allowed, err) < 0 ||
+	    filter_compile_guarded(&plan, &calls->guarded, err) < 0)
 		return -1;
-	seal->allowed_calls = buffer_slice(&allowed);
-	seal->guarded_calls = buffer_slice(&guarded);
+	calls->notifier.performs_connects = !plan.landlock_guards_sockets;
+	seal->landlock = uses_landlock(policy);
+	seal->allowed_calls = buffer_slice(&calls->allowed);
+	seal->guarded_calls = buffer_slice(&calls->guarded);
+	seal->listens = plan.traps_calls;
+	return unix_sockets_prepare(&calls->notifier, err);
+}
+
+static void on_record(void *session, const struct record *record)
+{
+	ledger_add(&((struct session *)session)->ledger, record);
+}
+
+static bool on_commit(void *session)
+{
+	return ledger_commit(&((struct session *)session)->ledger);
+}
+
+static void on_catch_up(void *session)
+{
+	channel_poll(&((struct session *)session)->gate.channel);
+}
+
+static void on_hydrated(void *trap, uint64_t id, const struct grant *grant)
+{
+	(void)id;
+	open_hydrated(trap, grant->value, grant->failure);
+}
+
+static void on_hydrate(void *session, size_t index, struct trap *trap)
+{
+	store_hydrate(&((struct session *)session)->store, index, on_hydrated, trap, 0);
+}
+
+static int on_rename(void *session, const char *from, const char *to, const struct record *who)
+{
+	return workspace_on_rename(session, from, to, who);
+}
+
+static int find_brokered_mounts(struct notifier *notifier, const struct view *view)
+{
+	scoped_buffer struct buffer text = { 0 };
+	struct mount_entry mount;
+
+	if (notifier->brokered_patterns.count && mountinfo_read(notifier->init, &text) < 0)
+		return -1;
+	for (struct slice rest = buffer_slice(&text); mountinfo_next(&rest, &mount);) {
+		const struct step *step = view_supplier(view, mount.place);
+
+		if (step && step->kind == STEP_BROKERED)
+			table_put(&notifier->brokered_mounts,
+				  (struct slice){ (const char *)&mount.id, sizeof(mount.id) },
+				  notifier);
+	}
 	return 0;
 }
 
-int calls_start(struct session *session, struct error *err)
+static int find_files(struct notifier *notifier, const struct session *session, struct error *err)
 {
-	return calls_plan(session, err);
+	const struct view *view = &session->view;
+
+	if (find_brokered_mounts(notifier, view) < 0)
+		return error_errno(err, "cannot list the sandbox's mounts");
+	for (const struct step *step = view->steps; step < view->steps + view->count; step++)
+		if (step->kind == STEP_SOCKET &&
+		    identities_add(&notifier->granted_sockets, notifier->root, step->place + 1) < 0)
+			return error_errno(err, "cannot find %s in the sandbox", step->place);
+	strings_each(place, &session->store.hydrated)
+		if (identities_add(&notifier->hydrated, notifier->root, *place + 1) < 0)
+			return error_errno(err, "cannot find %s in the sandbox", *place);
+	return 0;
 }
 
-void calls_finish(struct session *session)
+int calls_start(struct session *session, int socket_list, struct error *err)
 {
-	(void)session;
+	struct notifier *notifier = &session->calls->notifier;
+	struct parcel *handles = &session->sandbox.handles;
+	struct rlimit files;
+
+	buffer_free(&session->calls->allowed);
+	buffer_free(&session->calls->guarded);
+	notifier->socket_list = socket_list;
+	if (!session->policy->sandbox.broker_calls)
+		return 0;
+	/* Each waiting call can hold two. */
+	if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
+	notifier->policy = session->policy;
+	notifier->host = (struct notifier_host){ session,     on_record,  on_commit,
+						 on_catch_up, on_hydrate, on_rename };
+	notifier->init = session->sandbox.init;
+	notifier->listener = take_fd(&handles->fds[HANDLE_LISTENER]);
+	notifier->root = handles->fds[HANDLE_ROOT];
+	notifier->brokered_detour = BROKERED_DETOUR;
+	if (!address_parse(SLICE(SANDBOX_ADDRESS_V4), &notifier->own_addresses[0]) ||
+	    !address_parse(SLICE(SANDBOX_ADDRESS_V6), &notifier->own_addresses[1]))
+		abort();
+	return find_files(notifier, session, err) < 0 ? -1 : notifier_start(notifier, err);
+}
+
+void calls_annotate(struct session *session, struct record *record)
+{
+	struct notifier *notifier = &session->calls->notifier;
+
+	if (record->event == EVENT_DNS && record_has(record, FIELD_ADDRESS))
+		connect_learn_name(notifier, record_get(record, FIELD_ADDRESS),
+				   record_get(record, FIELD_HOST));
+	callers_annotate(&notifier->callers, record);
 }

@@ -9,9 +9,8 @@ MUST_CHECK int calls_plan(struct session *session, struct error *err);
 /* Compiles the filters. `seal` borrows them from the session. */
 MUST_CHECK int calls_prepare(struct session *session, struct sandbox_seal *seal, struct error *err);
 
-/* The sandbox is sealed. */
-MUST_CHECK int calls_start(struct session *session, struct error *err);
+/* The sandbox is sealed. Takes over `socket_list`: see struct notifier. */
+MUST_CHECK int calls_start(struct session *session, int socket_list, struct error *err);
 
 /* Learns what it can from a record of the gate's, and names the program behind it. */
 void calls_annotate(struct session *session, struct record *record);
-void calls_finish(struct session *session);

@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "broker/calls.h"
 #include "broker/resolver.h"
 #include "broker/session.h"
 #include "lib/base/cursor.h"
@@ -61,6 +62,7 @@ static bool on_record(struct session *session, uint64_t id, struct slice payload
 	(void)id;
 	if (!record_decode(payload, &record) || !(its_events >> record.event & 1))
 		return false;
+	calls_annotate(session, &record);
 	ledger_add(&session->ledger, &record);
 	return true;
 }
@@ -170,7 +172,7 @@ int gate_link_start(struct session *session, const struct parcel *sockets, struc
 {
 	struct gate_link *link = &session->gate;
 
-	if (parcel_send(link->socket, GATE_START, SLICE(""), sockets->fds, sockets->fd_count) < 0)
+	if (parcel_send(link->socket, GATE_START, SLICE(""), sockets->fds, GATE_SOCKETS) < 0)
 		return error_errno(err, "cannot hand the gate its sockets");
 	link->channel = (struct channel){ .on_message = on_message,
 					  .on_batch_end = on_batch_end,

@@ -19,6 +19,10 @@
 #include "proxy/protocol.h"
 #include "tapnet/capture.h"
 #include "tapnet/links.h"
+#include "tapnet/netlink.h"
+
+/* Made with the network, after those that are the gate's. */
+#define SOCKET_LIST GATE_SOCKETS
 
 int launch_make_network(const void *context, struct parcel *made, struct error *err)
 {
@@ -31,8 +35,11 @@ int launch_make_network(const void *context, struct parcel *made, struct error *
 	made->fds[GATE_SOCKET_DNS_UDP] = capture.dns_udp;
 	made->fds[GATE_SOCKET_DNS_TCP] = capture.dns_tcp;
 	made->fds[GATE_SOCKET_REFUSED] = capture.refused;
-	made->fd_count = GATE_SOCKETS;
-	return 0;
+	made->fds[SOCKET_LIST] = netlink_open(NETLINK_SOCK_DIAG);
+	made->fd_count = SOCKET_LIST + 1;
+	return made->fds[SOCKET_LIST] < 0
+		       ? error_errno(err, "cannot open a socket to list sockets with")
+		       : 0;
 }
 
 static int spawn_sandbox(struct session *session, struct error *err)
@@ -96,24 +103,24 @@ static int plan_files(struct session *session, struct error *err)
 	return 0;
 }
 
-static int join_gate(struct session *session, struct error *err)
+static int join_gate(struct session *session, struct parcel *sockets, struct error *err)
 {
-	scoped_parcel struct parcel sockets = { 0 };
 	scoped_buffer struct buffer own_ca = { 0 };
 
-	if (sandbox_network(&session->sandbox, &sockets, err) < 0 ||
+	if (sandbox_network(&session->sandbox, sockets, err) < 0 ||
 	    gate_link_await(&session->gate, &own_ca, err) < 0)
 		return -1;
 	if (trust_furnish(&session->trust, buffer_slice(&own_ca), &session->view,
 			  &session->environment, err) < 0)
 		return -1;
 	trust_free(&session->trust);
-	return gate_link_start(session, &sockets, err);
+	return gate_link_start(session, sockets, err);
 }
 
 int launch(struct session *session, struct error *err)
 {
 	struct sandbox *sandbox = &session->sandbox;
+	scoped_parcel struct parcel sockets = { 0 };
 	struct sandbox_seal seal = { .environment = &session->environment };
 
 	/* The sandbox is forked before any secret is read, so that none was ever in its memory. */
@@ -124,12 +131,13 @@ int launch(struct session *session, struct error *err)
 	session->started = true;
 	if (!ledger_commit(&session->ledger))
 		return error_set(err, "%s", session->ledger.failure.text);
-	if (calls_prepare(session, &seal, err) < 0 || join_gate(session, err) < 0)
+	if (calls_prepare(session, &seal, err) < 0 || join_gate(session, &sockets, err) < 0)
 		return -1;
 	environment_apply(&session->environment, &session->policy->env);
 	seal.directory = session->view.workspace;
 	if (sandbox_mount(sandbox, &session->view, err) < 0 ||
-	    sandbox_seal(sandbox, &seal, err) < 0 || calls_start(session, err) < 0 ||
+	    sandbox_seal(sandbox, &seal, err) < 0 ||
+	    calls_start(session, take_fd(&sockets.fds[SOCKET_LIST]), err) < 0 ||
 	    store_start(&session->store, sandbox->handles.fds[HANDLE_ROOT], err) < 0 ||
 	    workspace_start(session, err) < 0)
 		return -1;

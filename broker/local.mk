@@ -8,6 +8,7 @@ libexeat_a_SOURCES += \
 	broker/audit/verify.c broker/audit/verify.h \
 	broker/caller_environment.c broker/caller_environment.h \
 	broker/calls.c broker/calls.h \
+	broker/calls_view.c broker/calls_view.h \
 	broker/check.c \
 	broker/commands.h \
 	broker/doctor.c \

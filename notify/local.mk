@@ -1,3 +1,16 @@
 libexeat_a_SOURCES += \
 	notify/allowed_calls.c notify/allowed_calls.h \
-	notify/filter.c notify/filter.h
+	notify/callers.c notify/callers.h \
+	notify/connect.c \
+	notify/exec.c \
+	notify/file_pattern.c notify/file_pattern.h \
+	notify/filter.c notify/filter.h \
+	notify/handlers.h \
+	notify/lookup.c notify/lookup.h \
+	notify/notifier.c notify/notifier.h \
+	notify/open.c \
+	notify/perform.c notify/perform.h \
+	notify/process.c notify/process.h \
+	notify/rename.c \
+	notify/trap.c notify/trap.h \
+	notify/unix_sockets.c notify/unix_sockets.h

@@ -1,5 +1,7 @@
 #include "proxy/gate.h"
 
+#include "lib/policy/programs.h"
+
 void job_start(struct job *job, struct gate *gate, void (*run)(void *context), void *context)
 {
 	job->gate = gate;
@@ -27,6 +29,7 @@ void gate_enter_phase(struct gate *gate, enum gate_phase phase)
 
 struct access gate_access(const struct gate *gate, const struct destination *to)
 {
-	(void)gate;
-	return (struct access){ .host = &to->host, .port = to->port };
+	return (struct access){ .host = &to->host,
+				.port = to->port,
+				.program = programs_of_mark(gate->policy, to->caller) };
 }

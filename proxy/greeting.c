@@ -24,7 +24,8 @@ static bool name_agrees(const struct connection *connection, const struct hello 
 	    (dialled->is_address &&
 	     judge_name(connection->job.gate->policy, &asked).refusal != REFUSAL_DENY_RULE))
 		return true;
-	trouble_deny(trouble, "name-mismatch", "its TLS handshake asks for another host, %s", asked.text);
+	trouble_deny(trouble, "name-mismatch", "its TLS handshake asks for another host, %s",
+		     asked.text);
 	trouble_remedy(trouble, "connect to that host by its own name");
 	return false;
 }
@@ -36,8 +37,8 @@ static void refuse_other(const struct connection *connection, struct trouble *tr
 
 	trouble_deny(trouble, "bad-handshake", "only TLS is allowed on this port");
 	if (connection->verdict.carriage == CARRY_TLS)
-		trouble_remedy(trouble, "for any protocol, add --allow %s%s%s:%u", bracket ? "[" : "",
-			       to->host.text, bracket ? "]" : "", to->port);
+		trouble_remedy(trouble, "for any protocol, add --allow %s%s%s:%u",
+			       bracket ? "[" : "", to->host.text, bracket ? "]" : "", to->port);
 }
 
 enum greeting greeting_check(struct connection *connection, bool only_tls)
@@ -61,7 +62,8 @@ enum greeting greeting_check(struct connection *connection, bool only_tls)
 		if (name_agrees(connection, &hello, &trouble))
 			return hello.offers_http ? GREETING_HTTPS : GREETING_TLS;
 	} else if (result == PARSE_SHORT) {
-		trouble_deny(&trouble, "bad-handshake", "its TLS ClientHello is over %d bytes", HELLO_MAX);
+		trouble_deny(&trouble, "bad-handshake", "its TLS ClientHello is over %d bytes",
+			     HELLO_MAX);
 		journal_limit(&connection->to, "hello", trouble.detail);
 	} else if (hello.is_tls) {
 		trouble_deny(&trouble, "bad-handshake", "its TLS ClientHello is malformed");

@@ -9,8 +9,6 @@
 #include "proxy/journal.h"
 #include "proxy/tls/tls.h"
 
-
-
 /* Some clients send an alert when they distrust a certificate, and others just hang up. */
 static void explain_failed_handshake(const struct connection *connection)
 {
@@ -25,8 +23,9 @@ static void explain_failed_handshake(const struct connection *connection)
 			     "the client rejected the sandbox's CA, as one that pins certificates "
 			     "or has a trust store of its own would (%s)",
 			     stream_failure(stream));
-		trouble_remedy(&trouble, "make it trust $SSL_CERT_FILE, or have the host relayed: allow "
-					 "it with no method, path, secret or inspect");
+		trouble_remedy(&trouble,
+			       "make it trust $SSL_CERT_FILE, or have the host relayed: allow "
+			       "it with no method, path, secret or inspect");
 	} else {
 		trouble_fail(&trouble, "tls-failed", "TLS with the client failed: %s",
 			     stream_failure(stream));
@@ -60,7 +59,8 @@ static bool begin_tls(struct connection *connection)
 
 	if (!session) {
 		trouble_deny(&trouble, "bad-handshake", "%s",
-			     tls ? "no certificate could be made for it" : "only HTTP is allowed on this port");
+			     tls ? "no certificate could be made for it"
+				 : "only HTTP is allowed on this port");
 		journal_trouble(EVENT_CONNECT, &connection->to, &trouble);
 		return connection_reset(connection);
 	}

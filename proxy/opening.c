@@ -28,7 +28,8 @@ static bool admit(struct connection *connection, struct trouble *trouble)
 	struct access access;
 
 	if (!find_original(connection->stream->fd, &address, &to->port)) {
-		trouble_deny(trouble, "unknown-address", "the connection's destination is not known");
+		trouble_deny(trouble, "unknown-address",
+			     "the connection's destination is not known");
 		return false;
 	}
 	if (!names_identify(gate->names, &address, &to->host)) {

@@ -49,8 +49,8 @@ static size_t affordable_connections(void)
 	getrlimit(RLIMIT_NOFILE, &files);
 	files.rlim_cur = files.rlim_max;
 	setrlimit(RLIMIT_NOFILE, &files);
-	if (files.rlim_max <= SPARE_DESCRIPTORS + 3)
-		return 1;
+	if (files.rlim_max < SPARE_DESCRIPTORS)
+		return 0;
 	return size_min(CONNECTIONS_MAX, (files.rlim_max - SPARE_DESCRIPTORS) / 3);
 }
 
@@ -75,6 +75,8 @@ static int prepare(int socket, const struct gate_setup *setup, struct error *err
 	mallopt(M_MMAP_THRESHOLD, HEAP_SLACK);
 	gate.policy = setup->policy;
 	gate.connection_max = affordable_connections();
+	if (gate.connection_max == 0)
+		return error_set(err, "may open too few files; raise `ulimit -n`");
 	if (detach(socket, err) < 0)
 		return -1;
 	loop_init();

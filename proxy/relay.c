@@ -29,7 +29,8 @@ static void release(void *state)
 static bool await_greeting(struct relay *relay)
 {
 	struct connection *connection = relay->connection;
-	enum greeting greeting = greeting_check(connection, connection->verdict.carriage == CARRY_TLS);
+	enum greeting greeting =
+		greeting_check(connection, connection->verdict.carriage == CARRY_TLS);
 
 	if (greeting == GREETING_AWAITED)
 		return true;
@@ -58,8 +59,9 @@ static bool await_origin(struct relay *relay)
 	if (!relay->greeted && connection->verdict.carriage == CARRY_TLS)
 		return true;
 	if (!relay->dial)
-		relay->dial = dial_start(connection->job.gate, &connection->to, connection->verdict.rule,
-					 DIAL_RELAY, &connection->job.task);
+		relay->dial =
+			dial_start(connection->job.gate, &connection->to, connection->verdict.rule,
+				   DIAL_RELAY, &connection->job.task);
 	result = dial_advance(relay->dial, &relay->passage, &trouble);
 	if (result != DIAL_PENDING)
 		dial_free(take_pointer(&relay->dial));

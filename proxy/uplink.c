@@ -100,7 +100,8 @@ void uplink_record(const struct record *record)
 	send_scratch(GATE_RECORD);
 }
 
-void call_start(struct call *call, enum gate_message type, struct slice question, struct task *waiter)
+void call_start(struct call *call, enum gate_message type, struct slice question,
+		struct task *waiter)
 {
 	call_end(call);
 	call->state = CALL_PENDING;

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "lib/base/landlock.h"
@@ -44,11 +43,7 @@ static int grant_standard_streams(int ruleset, uint64_t handled, struct error *e
 		int mode = fcntl(fd, F_GETFL) & O_ACCMODE;
 		uint64_t rights = (mode != O_WRONLY ? LANDLOCK_ACCESS_FS_READ_FILE : 0) |
 				  (mode != O_RDONLY ? WRITING : 0);
-		struct stat status;
 
-		if (fstat(fd, &status) < 0 || S_ISDIR(status.st_mode))
-			return error_set(err, "a standard stream is a directory, which would lead "
-					      "out of the sandbox");
 		/* Pipes and sockets are beyond Landlock, which says so with EBADFD. */
 		if (landlock_grant(ruleset, fd, rights & handled) < 0 && errno != EBADFD)
 			return error_errno(err,

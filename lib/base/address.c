@@ -28,6 +28,17 @@ bool address_is_v4(const struct address *address)
 	return memcmp(address->bytes, v4_base.bytes, V4_OFFSET) == 0;
 }
 
+bool address_is_loopback(const struct address *address)
+{
+	static const uint8_t zeroes[sizeof(address->bytes) - 1];
+
+	if (address_is_v4(address))
+		return address_v4(address) == INADDR_ANY ||
+		       address_v4(address) >> 24 == IN_LOOPBACKNET;
+	return memcmp(address->bytes, zeroes, sizeof(zeroes)) == 0 &&
+	       address->bytes[sizeof(zeroes)] <= 1;
+}
+
 bool address_equal(const struct address *a, const struct address *b)
 {
 	return memcmp(a->bytes, b->bytes, sizeof(a->bytes)) == 0;

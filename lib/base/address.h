@@ -28,6 +28,9 @@ union socket_address {
 struct address address_from_v4(uint32_t number);
 uint32_t address_v4(const struct address *address);
 bool address_is_v4(const struct address *address);
+
+/* The unspecified addresses count too: connecting to one reaches loopback. */
+bool address_is_loopback(const struct address *address);
 bool address_equal(const struct address *a, const struct address *b);
 
 /* The 4 or 16 bytes that go on the wire, pointing into `address`. */

@@ -93,6 +93,10 @@ static int receive_exactly(int socket, int timeout_ms, size_t len, struct parcel
 		if (got <= 0)
 			return -1;
 		keep_fds(&message, parcel);
+		if (message.msg_flags & MSG_CTRUNC) {
+			errno = EMFILE;
+			return -1;
+		}
 		buffer_commit(&parcel->payload, (size_t)got);
 	}
 	return 0;

@@ -1,5 +1,7 @@
 #include "lib/base/encoding.h"
 
+#include "lib/base/random.h"
+
 #include <openssl/evp.h>
 
 void hex_encode(struct slice bytes, char *out)
@@ -51,4 +53,29 @@ bool base64_decode(struct slice text, struct buffer *out)
 		}
 	}
 	return text.len % 4 != 1;
+}
+
+void percent_encode(struct slice bytes, const char *also_plain, struct buffer *out)
+{
+	for (size_t i = 0; i < bytes.len; i++) {
+		char c = bytes.at[i];
+
+		if (c && (strchr(ALPHABET_ALPHANUMERIC "-._~", c) || strchr(also_plain, c)))
+			buffer_add_byte(out, c);
+		else
+			buffer_format(out, "%%%02X", (uint8_t)c);
+	}
+}
+
+void percent_decode(struct slice text, struct buffer *out)
+{
+	while (text.len) {
+		bool escaped = text.len >= 3 && text.at[0] == '%' && hex_digit(text.at[1]) >= 0 &&
+			       hex_digit(text.at[2]) >= 0;
+
+		buffer_add_byte(out,
+				(char)(escaped ? hex_digit(text.at[1]) * 16 + hex_digit(text.at[2])
+					       : text.at[0]));
+		text = slice_skip(text, escaped ? 3 : 1);
+	}
 }

@@ -1,4 +1,4 @@
-/* Hexadecimal and Base64. */
+/* Hexadecimal, Base64 and percent-encoding. */
 #pragma once
 
 #include "lib/base/buffer.h"
@@ -13,3 +13,9 @@ void base64_encode(struct slice bytes, struct buffer *out);
 
 /* Accepts the standard alphabet, with or without padding. */
 MUST_CHECK bool base64_decode(struct slice text, struct buffer *out);
+
+/* Escapes all but letters, digits, "-._~" and the characters in `also_plain`. */
+void percent_encode(struct slice bytes, const char *also_plain, struct buffer *out);
+
+/* A '%' that starts no escape stands for itself. */
+void percent_decode(struct slice text, struct buffer *out);

@@ -10,12 +10,14 @@ libexeat_a_SOURCES += \
 	lib/base/io.c lib/base/io.h \
 	lib/base/landlock.c lib/base/landlock.h \
 	lib/base/loop.c lib/base/loop.h \
+	lib/base/mountinfo.c lib/base/mountinfo.h \
 	lib/base/pathname.c lib/base/pathname.h \
 	lib/base/privilege.c lib/base/privilege.h \
 	lib/base/random.c lib/base/random.h \
 	lib/base/report.c lib/base/report.h \
 	lib/base/scope.h \
 	lib/base/secret.c lib/base/secret.h \
+	lib/base/sigv4.c lib/base/sigv4.h \
 	lib/base/slice.c lib/base/slice.h \
 	lib/base/strings.c lib/base/strings.h \
 	lib/base/table.c lib/base/table.h \

@@ -16,6 +16,8 @@ int privilege_drop(struct error *err)
 	 */
 	while (prctl(PR_CAPBSET_DROP, capability, 0UL, 0UL, 0UL) == 0)
 		capability++;
+	if (errno != EINVAL && errno != EPERM)
+		return error_errno(err, "cannot empty the bounding set of capabilities");
 	if (syscall(SYS_capset, &header, none) < 0)
 		return error_errno(err, "cannot drop capabilities");
 	if (prctl(PR_SET_NO_NEW_PRIVS, 1UL, 0UL, 0UL, 0UL) < 0)

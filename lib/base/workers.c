@@ -21,6 +21,14 @@ struct workers {
 	struct task task;
 };
 
+void workers_post(struct workers *workers, struct work *work)
+{
+	pthread_mutex_lock(&workers->lock);
+	STAILQ_INSERT_TAIL(&workers->finished, work, entry);
+	pthread_mutex_unlock(&workers->lock);
+	eventfd_write(workers->bell, 1);
+}
+
 static _Noreturn void *work_forever(void *context)
 {
 	struct workers *workers = context;
@@ -36,9 +44,8 @@ static _Noreturn void *work_forever(void *context)
 		STAILQ_REMOVE_HEAD(&workers->waiting, entry);
 		pthread_mutex_unlock(&workers->lock);
 		work->run(work);
+		workers_post(workers, work);
 		pthread_mutex_lock(&workers->lock);
-		STAILQ_INSERT_TAIL(&workers->finished, work, entry);
-		eventfd_write(workers->bell, 1);
 	}
 }
 
@@ -55,7 +62,7 @@ static void on_bell(void *context)
 	pthread_mutex_unlock(&workers->lock);
 	for (; work; work = next) {
 		next = STAILQ_NEXT(work, entry);
-		workers->load--;
+		workers->load -= work->run != NULL;
 		work->done(work);
 	}
 }
@@ -102,9 +109,4 @@ void workers_submit(struct workers *workers, struct work *work)
 	pthread_cond_signal(&workers->has_work);
 	if (++workers->load > workers->threads && workers->threads < workers->threads_max)
 		add_thread(workers);
-}
-
-size_t workers_load(const struct workers *workers)
-{
-	return workers->load;
 }

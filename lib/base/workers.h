@@ -14,5 +14,5 @@ struct work {
 struct workers *workers_new(size_t threads_max);
 void workers_submit(struct workers *workers, struct work *work);
 
-/* How much has been submitted and is not yet done. */
-size_t workers_load(const struct workers *workers);
+/* From any thread: has `done` called in the event loop, for work that has no `run`. */
+void workers_post(struct workers *workers, struct work *work);

@@ -21,7 +21,7 @@ static bool methods_cover(const struct rule *wide, const struct rule *narrow)
 /* A rule for the same traffic may still ask for inspection, any protocol or a guarded address. */
 static bool adds_something(const struct rule *narrow, const struct rule *wide)
 {
-	if (narrow->inspect && !wide->inspect)
+	if ((narrow->inspect && !wide->inspect) || wide->programs.count || narrow->upload_bytes)
 		return true;
 	if (narrow->ports.form == PORTS_SPELLED && !rule_reads_requests(narrow) &&
 	    ports_need_tls(&wide->ports, narrow->ports.last))

@@ -81,12 +81,18 @@ static enum carriage carriage_of(const struct rule *rule)
 	return rule->ports.form == PORTS_SPELLED ? CARRY_TCP : CARRY_TLS;
 }
 
+static bool is_for_program(const struct rule *rule, const struct access *access)
+{
+	return !rule->programs.count || !access->program ||
+	       strings_contain(&rule->programs, access->program);
+}
+
 struct verdict judge_connection(const struct policy *policy, const struct access *access)
 {
 	_Static_assert(CARRY_TCP < CARRY_TLS && CARRY_TLS < CARRY_REQUESTS, "the freest is first");
 	struct rule_search search = search_host(policy->network.deny, access->host);
 	struct verdict verdict = refuse(REFUSAL_HOST, NULL);
-	const struct rule *rule;
+	const struct rule *rule, *other_programs = NULL;
 	bool inspect = false;
 
 	while ((rule = next_on_port(&search, access->port))) {
@@ -96,7 +102,9 @@ struct verdict judge_connection(const struct policy *policy, const struct access
 	}
 	search = search_host(policy->network.allow, access->host);
 	while ((rule = rule_search_next(&search))) {
-		if (ports_contain(&rule->ports, access->port)) {
+		if (ports_contain(&rule->ports, access->port) && !is_for_program(rule, access)) {
+			other_programs = rule;
+		} else if (ports_contain(&rule->ports, access->port)) {
 			inspect |= rule->inspect;
 			if (!verdict.rule || carriage_of(rule) < verdict.carriage)
 				verdict = (struct verdict){ REFUSAL_NONE, rule, carriage_of(rule) };
@@ -104,6 +112,8 @@ struct verdict judge_connection(const struct policy *policy, const struct access
 			verdict.refusal = REFUSAL_PORT;
 		}
 	}
+	if (!verdict.rule && other_programs)
+		return refuse(REFUSAL_PROGRAM, other_programs);
 	if (verdict.rule && (inspect || is_inspected_anyway(policy, access)))
 		verdict.carriage = CARRY_REQUESTS;
 	return verdict;
@@ -145,7 +155,8 @@ static struct verdict apply_grants(const struct rule_set *set, const struct acce
 	enum refusal refusal = REFUSAL_PORT;
 
 	while ((rule = next_on_port(&search, access->port))) {
-		if (!access->tls && ports_need_tls(&rule->ports, access->port))
+		if ((!access->tls && ports_need_tls(&rule->ports, access->port)) ||
+		    !is_for_program(rule, access))
 			continue;
 		refusal = REFUSAL_REQUEST;
 		if (!has_method(rule, access->method, false))
@@ -269,4 +280,12 @@ bool judge_inspects(const struct policy *policy)
 
 	return network->inspect_all || policy->secrets.count || any_rule_inspects(network->allow) ||
 	       any_rule_inspects(network->deny);
+}
+
+bool judge_host_port(const struct policy *policy, uint16_t port)
+{
+	for (size_t i = 0; i < policy->network.host_port_count; i++)
+		if (policy->network.host_ports[i] == port)
+			return true;
+	return false;
 }

@@ -10,6 +10,7 @@ struct access {
 	const struct host *host;
 	uint16_t port;
 	bool tls;
+	const char *program; /* see programs_of_mark(); NULL to pass over that question */
 	struct slice method;
 	struct slice path; /* canonical */
 	enum path_form path_form;
@@ -20,6 +21,7 @@ enum refusal {
 	REFUSAL_HOST,		 /* "host-not-allowed" */
 	REFUSAL_PORT,		 /* "port-not-allowed" */
 	REFUSAL_REQUEST,	 /* "request-not-allowed" */
+	REFUSAL_PROGRAM,	 /* "program-not-allowed" */
 	REFUSAL_DENY_RULE,	 /* "deny-rule" */
 	REFUSAL_AMBIGUOUS_PATH,	 /* "ambiguous-path" */
 	REFUSAL_PRIVATE_ADDRESS, /* "private-address" */
@@ -60,6 +62,9 @@ bool judge_secret(const struct secret_policy *secret, const struct access *acces
 /* Could it cover some request on this connection? Looks at host and port. */
 bool judge_secret_connection(const struct secret_policy *secret, const struct access *access);
 
+/* Is this port of the host's loopback the sandbox's too? */
+bool judge_host_port(const struct policy *policy, uint16_t port);
+
 /* Could any connection have its TLS inspected? */
 bool judge_inspects(const struct policy *policy);
 
@@ -68,6 +73,9 @@ const char *refusal_name(enum refusal refusal);
 
 /* A rule as `--allow` would spell it. The text lives as long as the policy. */
 const char *rule_text(const struct rule *rule);
+
+/* How many bytes may be sent under a rule; 0 for no limit. */
+uint64_t rule_upload_limit(const struct rule *rule);
 
 /* Where a rule came from: FILE:LINE, or a flag. */
 const char *rule_origin(const struct rule *rule);

@@ -14,6 +14,7 @@ libexeat_a_SOURCES += \
 	lib/policy/path_pattern.c lib/policy/path_pattern.h \
 	lib/policy/policy.c lib/policy/policy.h \
 	lib/policy/ports.c lib/policy/ports.h \
+	lib/policy/programs.c lib/policy/programs.h \
 	lib/policy/quantity.c lib/policy/quantity.h \
 	lib/policy/rule.c lib/policy/rule.h \
 	lib/policy/rule_list.c lib/policy/rule_list.h \

@@ -8,6 +8,7 @@
 #include "lib/policy/limits.h"
 #include "lib/policy/secrets/secrets.h"
 
+#define HOST_PORTS_MAX 64
 #define POLICY_FILES_MAX 256 /* a file counts each time that it is included */
 #define POLICY_RULE_MEMORY_MAX ((size_t)128 << 20)
 #define POLICY_ENTRIES_MAX 4096 /* in all the lists that are not rules, together */
@@ -20,7 +21,9 @@ struct network_policy {
 	struct subnet *private_subnets;
 	size_t private_count;
 	bool inspect_all;
-	struct strings sockets;	  /* of the host, as the files paths are */
+	struct strings sockets; /* of the host, as the files paths are */
+	uint16_t host_ports[HOST_PORTS_MAX];
+	size_t host_port_count;
 	struct strings programs;  /* every one that some rule names */
 	struct strings ca_files;  /* upstream.ca, absolute */
 	struct subnet dns_pool;	  /* where synthetic addresses come from */

@@ -60,6 +60,9 @@ struct rule *rule_new(const struct rule_draft *draft, struct error *err)
 		rule->ports.form = PORTS_SPELLED;
 	rule->path = path;
 	rule->inspect = draft->inspect;
+	rule->upload_bytes = draft->upload_bytes;
+	strings_each(program, &draft->programs)
+		strings_add(&rule->programs, *program);
 	strings_each(method, &draft->methods)
 		strings_add(&rule->methods, *method);
 	spell(rule);
@@ -69,6 +72,7 @@ struct rule *rule_new(const struct rule_draft *draft, struct error *err)
 void rule_free(struct rule *rule)
 {
 	strings_free(&rule->methods);
+	strings_free(&rule->programs);
 	path_pattern_free(&rule->path);
 	free(rule->text);
 	free(rule->origin);
@@ -95,4 +99,9 @@ const char *rule_text(const struct rule *rule)
 const char *rule_origin(const struct rule *rule)
 {
 	return rule->origin;
+}
+
+uint64_t rule_upload_limit(const struct rule *rule)
+{
+	return rule->upload_bytes;
 }

@@ -24,6 +24,8 @@ struct rule_draft {
 	struct strings methods;
 	struct slice path;
 	bool inspect;
+	struct strings programs;
+	uint64_t upload_bytes;
 };
 
 #define scoped_draft __attribute__((cleanup(rule_draft_free)))
@@ -34,7 +36,9 @@ struct rule {
 	struct strings methods; /* upper case and sorted; none means any */
 	struct path_pattern path;
 	bool inspect;
-	bool grants_itself; /* a host of --secret: allowed unless another rule names it */
+	struct strings programs; /* none means any */
+	uint64_t upload_bytes;	 /* 0 for no limit */
+	bool grants_itself;	 /* a host of --secret: allowed unless another rule names it */
 	char *text, *origin;
 	unsigned int column; /* within the origin's line; 0 for a flag */
 

@@ -1,7 +1,11 @@
 #include "lib/policy/rule_list.h"
 
+#include <inttypes.h>
+
 #include "lib/base/alloc.h"
+#include "lib/base/pathname.h"
 #include "lib/base/text.h"
+#include "lib/policy/programs.h"
 #include "lib/policy/values.h"
 
 /* Stands for one rule for each of its ports and paths, so that every rule has a short spelling. */
@@ -117,10 +121,62 @@ static int read_inspect(struct reader *reader, const char *text, void *subject)
 	return value_bool(reader, text, &rule->draft.inspect);
 }
 
+static int check_allowing(struct reader *reader, const struct long_rule *rule, const char *key)
+{
+	if (rule->list.role != ROLE_ALLOW)
+		return error_set(reader->err, "only an allow rule can have '%s'; remove the key",
+				 key);
+	return 0;
+}
+
+/* The kernel names a running program by its real path. */
+static int read_program(struct reader *reader, const char *text, void *subject)
+{
+	struct strings *known = &reader->policy->network.programs;
+	scoped_free char *path = value_path(reader, slice_of(text));
+	scoped_free char *real = path ? realpath(path, NULL) : NULL;
+	struct long_rule *rule = subject;
+
+	if (!path || value_count_entry(reader) < 0)
+		return -1;
+	if (path[0] != '/')
+		return error_set(reader->err,
+				 "a program is named by its full path, such as /usr/bin/%.64s",
+				 pathname_last(path));
+	strings_add_once(&rule->draft.programs, real ? real : path);
+	strings_add_once(known, real ? real : path);
+	if (known->count > PROGRAMS_MAX)
+		return error_set(reader->err, "the rules name over %d programs; name fewer",
+				 PROGRAMS_MAX);
+	return 0;
+}
+
+static int read_programs(struct reader *reader, const struct node *list, void *rule)
+{
+	if (check_allowing(reader, rule, "programs") < 0 ||
+	    check_narrowing(reader, list, false) < 0)
+		return -1;
+	return read_text_list(reader, list, read_program, rule);
+}
+
+static int read_upload(struct reader *reader, const char *text, void *subject)
+{
+	struct long_rule *rule = subject;
+
+	if (check_allowing(reader, rule, "upload") < 0 ||
+	    value_size(reader, text, &rule->draft.upload_bytes) < 0)
+		return -1;
+	if (rule->draft.upload_bytes == 0)
+		return error_set(reader->err, "with an upload of 0 the rule allows nothing; raise "
+					      "it, or remove the rule");
+	return 0;
+}
+
 static const struct key long_rule_keys[] = {
 	{ "host", .text = read_host },	     { "ports", .node = read_ports },
 	{ "methods", .node = read_methods }, { "paths", .node = read_paths },
-	{ "inspect", .text = read_inspect }, { 0 },
+	{ "inspect", .text = read_inspect }, { "programs", .node = read_programs },
+	{ "upload", .text = read_upload },   { 0 },
 };
 
 static int add_with_path(struct reader *reader, const char *text, void *subject)
@@ -193,21 +249,31 @@ int rule_list_read(struct reader *reader, const struct node *node, struct rule_l
 	return read_list(reader, node, read_rule, &list);
 }
 
-static void print_inspected_rule(struct printer *printer, const struct rule *rule)
+static void print_long_rule(struct printer *printer, const struct rule *rule)
 {
 	scoped_buffer struct buffer yaml = { 0 };
 
 	buffer_add_text(&yaml, "{host: ");
 	text_add_json(&yaml, slice_of(rule->text));
-	buffer_add_text(&yaml, ", inspect: true}");
+	if (rule->inspect)
+		buffer_add_text(&yaml, ", inspect: true");
+	if (rule->upload_bytes)
+		buffer_format(&yaml, ", upload: %" PRIu64, rule->upload_bytes);
+	strings_each(program, &rule->programs) {
+		buffer_add_text(&yaml, program == rule->programs.items ? ", programs: [" : ", ");
+		text_add_json(&yaml, slice_of(*program));
+		buffer_add_text(&yaml, program[1] ? "" : "]");
+	}
+	buffer_add_byte(&yaml, '}');
 	print_yaml_item(printer, buffer_text(&yaml));
 }
 
 void rule_list_print(struct printer *printer, const struct rule_set *set)
 {
 	for (size_t i = 0; i < set->count; i++) {
-		if (set->rules[i]->inspect)
-			print_inspected_rule(printer, set->rules[i]);
+		if (set->rules[i]->inspect || set->rules[i]->upload_bytes ||
+		    set->rules[i]->programs.count)
+			print_long_rule(printer, set->rules[i]);
 		else
 			print_item(printer, set->rules[i]->text);
 	}

@@ -61,6 +61,13 @@ static bool merge_into_equal(struct rule_set *set, struct rule *first, struct ru
 		return false;
 	}
 	equal->inspect |= rule->inspect;
+	if (rule->upload_bytes &&
+	    (!equal->upload_bytes || rule->upload_bytes < equal->upload_bytes))
+		equal->upload_bytes = rule->upload_bytes;
+	if (rule->programs.count == 0)
+		strings_free(&equal->programs);
+	for (size_t i = 0; equal->programs.count && i < rule->programs.count; i++)
+		strings_add_once(&equal->programs, rule->programs.items[i]);
 	equal->grants_itself |= rule->grants_itself;
 	return true;
 }

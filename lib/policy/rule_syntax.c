@@ -179,4 +179,5 @@ int rule_draft_parse(struct rule_draft *draft, struct slice text, struct error *
 void rule_draft_free(struct rule_draft *draft)
 {
 	strings_free(&draft->methods);
+	strings_free(&draft->programs);
 }

@@ -164,6 +164,16 @@ static void print_idle_timeout(struct printer *printer, const void *policy)
 	print_word(printer, buffer_text(&text));
 }
 
+static int read_socket(struct reader *reader, const char *text, void *policy)
+{
+	return value_add_path(reader, text, &((struct policy *)policy)->network.sockets);
+}
+
+static void print_sockets(struct printer *printer, const void *policy)
+{
+	print_items(printer, &network_of(policy)->sockets);
+}
+
 static const struct key upstream_keys[] = {
 	{ "ca", .each = read_ca, .print = print_ca },
 	{ 0 },
@@ -174,6 +184,7 @@ const struct key network_keys[] = {
 	{ "deny", .node = read_deny, .print = print_deny },
 	{ "private", .each = read_private, .print = print_private },
 	{ "inspect", .text = network_set_inspect, .print = print_inspect },
+	{ "sockets", .each = read_socket, .print = print_sockets },
 	{ "upstream", .keys = upstream_keys },
 	{ "dns_pool", .text = read_dns_pool, .print = print_dns_pool },
 	{ "idle_timeout", .text = read_idle_timeout, .print = print_idle_timeout },
@@ -214,4 +225,6 @@ void network_free(struct network_policy *network)
 	rule_set_free(network->deny);
 	free(network->private_subnets);
 	strings_free(&network->ca_files);
+	strings_free(&network->sockets);
+	strings_free(&network->programs);
 }

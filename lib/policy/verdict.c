@@ -11,6 +11,7 @@ const char *refusal_name(enum refusal refusal)
 		[REFUSAL_HOST] = "host-not-allowed",
 		[REFUSAL_PORT] = "port-not-allowed",
 		[REFUSAL_REQUEST] = "request-not-allowed",
+		[REFUSAL_PROGRAM] = "program-not-allowed",
 		[REFUSAL_DENY_RULE] = "deny-rule",
 		[REFUSAL_AMBIGUOUS_PATH] = "ambiguous-path",
 		[REFUSAL_PRIVATE_ADDRESS] = "private-address",
@@ -124,6 +125,10 @@ void verdict_explain(const struct verdict *verdict, const struct access *access,
 	case REFUSAL_REQUEST:
 		buffer_add_text(detail, "no rule allows this method and path");
 		suggest_request(access, remedy);
+		break;
+	case REFUSAL_PROGRAM:
+		buffer_format(detail, "the rule '%s' is for other programs", verdict->rule->text);
+		buffer_format(remedy, "add this one to its programs at %s", verdict->rule->origin);
 		break;
 	case REFUSAL_DENY_RULE:
 		explain_deny_rule(verdict->rule, address, detail, remedy);

@@ -49,7 +49,8 @@ static enum dns_code resolve(struct gate *gate, uint32_t caller, const struct dn
 	if (!wants_address)
 		return DNS_OK;
 	if (!names_assign(gate->names, &to.host, address)) {
-		journal_limit(NULL, "names", "every address of network.dns_pool has been given to a name");
+		journal_limit(NULL, "names",
+			      "every address of network.dns_pool has been given to a name");
 		return DNS_SERVER_FAILURE;
 	}
 	journal_allow(&record, verdict.rule);
@@ -77,5 +78,6 @@ void dns_answer(struct gate *gate, uint32_t caller, struct slice message, struct
 		journal_trouble(EVENT_DNS, &to, &trouble);
 	}
 	if (code != DNS_IGNORE)
-		dns_write_answer(&query, code, code == DNS_OK && wants_address ? &address : NULL, out);
+		dns_write_answer(&query, code, code == DNS_OK && wants_address ? &address : NULL,
+				 out);
 }

@@ -60,5 +60,6 @@ bool names_identify(const struct names *names, const struct address *address, st
 	host_from_address(address, host);
 	if (!subnet_contains(&names->pool, address))
 		return true;
-	return index < names->by_text.count && host_parse(slice_of(names->by_index[index]->text), host);
+	return index < names->by_text.count &&
+	       host_parse(slice_of(names->by_index[index]->text), host);
 }

@@ -24,7 +24,8 @@ static uint32_t turn_round(struct msghdr *message, union control *reply)
 	uint32_t caller = 0;
 	size_t reply_len = 0;
 
-	for (struct cmsghdr *item = CMSG_FIRSTHDR(message); item; item = CMSG_NXTHDR(message, item)) {
+	for (struct cmsghdr *item = CMSG_FIRSTHDR(message); item;
+	     item = CMSG_NXTHDR(message, item)) {
 		if (item->cmsg_level == SOL_SOCKET && item->cmsg_type == SO_MARK) {
 			memcpy(&caller, CMSG_DATA(item), sizeof(caller));
 		} else if (item->cmsg_level != SOL_SOCKET && item->cmsg_len <= sizeof(*reply)) {
@@ -49,12 +50,15 @@ static bool take_datagram(struct gate *gate, int socket)
 	union socket_address sender;
 	union control received, reply;
 	struct iovec piece = { query, sizeof(query) };
-	struct msghdr message = { &sender, sizeof(sender), &piece, 1, &received, sizeof(received), 0 };
+	struct msghdr message = {
+		&sender, sizeof(sender), &piece, 1, &received, sizeof(received), 0
+	};
 	ssize_t len = recvmsg(socket, &message, 0);
 
 	if (len < 0)
 		return false;
-	dns_answer(gate, turn_round(&message, &reply), (struct slice){ query, (size_t)len }, &answer);
+	dns_answer(gate, turn_round(&message, &reply), (struct slice){ query, (size_t)len },
+		   &answer);
 	piece = (struct iovec){ answer.storage, answer.len };
 	if (answer.len)
 		sendmsg(socket, &message, 0);

@@ -25,7 +25,8 @@ static bool parse_name(struct slice *in, struct dns_query *query)
 		if (query->name_len + label.len > DOTTED_NAME_MAX)
 			return false;
 		for (size_t i = 0; i < label.len; i++)
-			query->name[query->name_len++] = (char)(label.at[i] == '.' ? '\0' : label.at[i]);
+			query->name[query->name_len++] =
+				(char)(label.at[i] == '.' ? '\0' : label.at[i]);
 	}
 	return false;
 }
@@ -56,7 +57,8 @@ void dns_write_answer(const struct dns_query *query, enum dns_code code,
 	buffer_add_number(out, 2, query->id);
 	buffer_add_number(out, 2,
 			  FLAG_RESPONSE | FLAG_AUTHORITATIVE | FLAG_RECURSION_AVAILABLE |
-				  (query->flags & (FLAG_OPCODE | FLAG_RECURSION_DESIRED)) | (uint64_t)code);
+				  (query->flags & (FLAG_OPCODE | FLAG_RECURSION_DESIRED)) |
+				  (uint64_t)code);
 	buffer_add_number(out, 2, query->question.len > 0);
 	buffer_add_number(out, 2, address != NULL);
 	buffer_add_number(out, 4, 0);
@@ -73,8 +75,9 @@ void dns_write_answer(const struct dns_query *query, enum dns_code code,
 const char *dns_type_name(uint64_t type)
 {
 	static const char *const names[] = {
-		[DNS_TYPE_A] = "A", [2] = "NS", [5] = "CNAME", [6] = "SOA", [12] = "PTR", [15] = "MX",
-		[16] = "TXT", [DNS_TYPE_AAAA] = "AAAA", [33] = "SRV", [64] = "SVCB", [65] = "HTTPS",
+		[DNS_TYPE_A] = "A", [2] = "NS",	   [5] = "CNAME",  [6] = "SOA",
+		[12] = "PTR",	    [15] = "MX",   [16] = "TXT",   [DNS_TYPE_AAAA] = "AAAA",
+		[33] = "SRV",	    [64] = "SVCB", [65] = "HTTPS",
 	};
 
 	return type < ARRAY_SIZE(names) && names[type] ? names[type] : "other";

@@ -1,7 +1,8 @@
 #include "proxy/http/approve.h"
 
 /* An HTTP/1.0 client need not name the host, but the origin is spoken to in HTTP/1.1. */
-static void supply_authority(struct message *request, const struct destination *to, uint16_t usual_port)
+static void supply_authority(struct message *request, const struct destination *to,
+			     uint16_t usual_port)
 {
 	scoped_buffer struct buffer text = { 0 };
 
@@ -62,7 +63,8 @@ bool approve_request(struct gate *gate, struct exchange *exchange, struct troubl
 		return false;
 	access.tls = exchange->tls;
 	access.method = request->method;
-	access.path_form = path_canonicalize(request->target.at[0] == '/' ? message_path(request) : SLICE("/"), &path);
+	access.path_form = path_canonicalize(
+		request->target.at[0] == '/' ? message_path(request) : SLICE("/"), &path);
 	access.path = buffer_slice(&path);
 	if (!rules_allow(gate->policy, &access, &exchange->rule, trouble))
 		return false;

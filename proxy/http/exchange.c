@@ -6,7 +6,8 @@
 #include "proxy/http/status.h"
 #include "proxy/journal.h"
 
-static void begin_record(const struct exchange *exchange, enum audit_event event, struct record *record)
+static void begin_record(const struct exchange *exchange, enum audit_event event,
+			 struct record *record)
 {
 	journal_begin(record, event, &exchange->to);
 	record_number(record, FIELD_ID, exchange->id);
@@ -14,14 +15,16 @@ static void begin_record(const struct exchange *exchange, enum audit_event event
 	record_slice(record, FIELD_PATH, buffer_slice(&exchange->shown_path));
 }
 
-static void answer_with(struct exchange *exchange, unsigned int status, const struct trouble *trouble)
+static void answer_with(struct exchange *exchange, unsigned int status,
+			const struct trouble *trouble)
 {
 	struct message *response;
 	struct record record;
 
 	begin_record(exchange, EVENT_REQUEST, &record);
 	trouble_describe(trouble, &record);
-	response = status_response(status, exchange->request->method, &record, &exchange->download.bytes);
+	response = status_response(status, exchange->request->method, &record,
+				   &exchange->download.bytes);
 	STAILQ_INSERT_TAIL(&exchange->responses, response, entry);
 	exchange->status = status;
 	exchange->download.ended = true;
@@ -43,7 +46,11 @@ static void refuse(struct exchange *exchange, unsigned int status, const struct 
 void exchange_fail(struct exchange *exchange, const struct trouble *trouble)
 {
 	if (exchange->status == 0)
-		answer_with(exchange, trouble->denied ? 403 : strcmp(trouble->code, "timeout") == 0 ? 504 : 502, trouble);
+		answer_with(exchange,
+			    trouble->denied			    ? 403
+			    : strcmp(trouble->code, "timeout") == 0 ? 504
+								    : 502,
+			    trouble);
 	else
 		exchange->broken = !exchange->download.ended;
 	task_wake(exchange->client);
@@ -77,7 +84,8 @@ static void judge(struct exchange *exchange)
 	struct trouble trouble;
 
 	if (gate->request_count > REQUESTS_MAX) {
-		trouble_deny(&trouble, "too-many-requests", "%d requests are under way", REQUESTS_MAX);
+		trouble_deny(&trouble, "too-many-requests", "%d requests are under way",
+			     REQUESTS_MAX);
 		journal_limit(NULL, "requests", trouble.detail);
 		refuse(exchange, 503, &trouble);
 	} else if (approve_request(gate, exchange, &trouble)) {
@@ -92,7 +100,8 @@ static void borrow(struct exchange *exchange)
 	scoped_buffer struct buffer secrets = { 0 };
 	struct trouble trouble;
 	struct record record;
-	enum loan_result result = loan_collect(&exchange->loan, exchange->request, &exchange->job.task, &trouble);
+	enum loan_result result =
+		loan_collect(&exchange->loan, exchange->request, &exchange->job.task, &trouble);
 
 	if (result == LOAN_FAILED)
 		refuse(exchange, trouble.denied ? 403 : 502, &trouble);
@@ -197,10 +206,12 @@ bool exchange_respond(struct exchange *exchange, struct message *response, struc
 
 	if (switches && !(response->websocket && exchange->request->websocket))
 		fault = "it switches to a protocol that was not asked for";
-	else if (response->status < 200 && !switches && ++exchange->interim_count > INTERIM_RESPONSES_MAX)
+	else if (response->status < 200 && !switches &&
+		 ++exchange->interim_count > INTERIM_RESPONSES_MAX)
 		fault = "it is one interim response too many";
 	if (fault) {
-		trouble_fail(trouble, "bad-response", "the origin's response was refused: %s", fault);
+		trouble_fail(trouble, "bad-response", "the origin's response was refused: %s",
+			     fault);
 		message_free(response);
 		return false;
 	}

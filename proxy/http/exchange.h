@@ -28,7 +28,13 @@ struct exchange {
 
 	/* The rest is exchange.c's own, and the pool's. */
 	struct job job;
-	enum { EXCHANGE_JUDGING, EXCHANGE_BORROWING, EXCHANGE_LOGGING, EXCHANGE_SENT, EXCHANGE_OVER } state;
+	enum {
+		EXCHANGE_JUDGING,
+		EXCHANGE_BORROWING,
+		EXCHANGE_LOGGING,
+		EXCHANGE_SENT,
+		EXCHANGE_OVER
+	} state;
 	struct buffer shown_path; /* as the workload sent it: no secret has been put in */
 	struct loan loan;
 	struct call sync;

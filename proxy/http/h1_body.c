@@ -28,7 +28,9 @@ static enum parse_result take_chunk_size(struct h1_decoder *decoder, struct buff
 	size_t digits = 0, len;
 
 	if (!slice_cut(&rest, '\n', &line))
-		return in->len < CHUNK_LINE_MAX ? PARSE_SHORT : refuse(decoder, "a chunk's first line is too long");
+		return in->len < CHUNK_LINE_MAX
+			       ? PARSE_SHORT
+			       : refuse(decoder, "a chunk's first line is too long");
 	len = line.len + 1;
 	if (!slice_ends(line, SLICE("\r")))
 		return refuse(decoder, "a line ends in a bare LF");
@@ -46,7 +48,8 @@ static enum parse_result take_chunk_size(struct h1_decoder *decoder, struct buff
 	return PARSE_DONE;
 }
 
-static enum parse_result take_counted(struct h1_decoder *decoder, struct buffer *in, struct flow *flow)
+static enum parse_result take_counted(struct h1_decoder *decoder, struct buffer *in,
+				      struct flow *flow)
 {
 	size_t len = decoder->remaining < in->len ? (size_t)decoder->remaining : in->len;
 
@@ -70,7 +73,8 @@ static enum parse_result take_chunk_end(struct h1_decoder *decoder, struct buffe
 	return PARSE_DONE;
 }
 
-static enum parse_result take_trailers(struct h1_decoder *decoder, struct buffer *in, struct flow *flow)
+static enum parse_result take_trailers(struct h1_decoder *decoder, struct buffer *in,
+				       struct flow *flow)
 {
 	enum parse_result result = h1_parse_trailers(&decoder->trailers, in, &flow->trailers);
 
@@ -82,7 +86,8 @@ static enum parse_result take_trailers(struct h1_decoder *decoder, struct buffer
 	return PARSE_DONE;
 }
 
-static enum parse_result step(struct h1_decoder *decoder, struct buffer *in, bool closed, struct flow *flow)
+static enum parse_result step(struct h1_decoder *decoder, struct buffer *in, bool closed,
+			      struct flow *flow)
 {
 	switch (decoder->state) {
 	case DECODE_CHUNK_SIZE:
@@ -103,7 +108,8 @@ static enum parse_result step(struct h1_decoder *decoder, struct buffer *in, boo
 	}
 }
 
-enum parse_result h1_decode(struct h1_decoder *decoder, struct buffer *in, bool closed, struct flow *flow)
+enum parse_result h1_decode(struct h1_decoder *decoder, struct buffer *in, bool closed,
+			    struct flow *flow)
 {
 	while (decoder->state != DECODE_DONE) {
 		enum parse_result result = step(decoder, in, closed, flow);

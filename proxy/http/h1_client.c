@@ -87,7 +87,8 @@ static enum outcome receive_head(struct h1_client *client, struct stream *stream
 	struct message *response = NULL;
 	struct trouble trouble;
 
-	switch (h1_parse_response(&client->parser, &stream->in, exchange->request->method, &response)) {
+	switch (h1_parse_response(&client->parser, &stream->in, exchange->request->method,
+				  &response)) {
 	case PARSE_SHORT:
 		return stream->read_ended ? on_cut_short(client, stream) : OUTCOME_WAIT;
 	case PARSE_BAD:
@@ -100,7 +101,8 @@ static enum outcome receive_head(struct h1_client *client, struct stream *stream
 		client->parser.keep_alive = false;
 	}
 	h1_decoder_begin(&client->decoder, client->parser.framing, response->length);
-	return exchange_respond(exchange, response, &trouble) ? OUTCOME_MOVED : give_up(client, &trouble);
+	return exchange_respond(exchange, response, &trouble) ? OUTCOME_MOVED
+							      : give_up(client, &trouble);
 }
 
 static enum outcome receive_body(struct h1_client *client, struct stream *stream)
@@ -112,14 +114,16 @@ static enum outcome receive_body(struct h1_client *client, struct stream *stream
 
 	if (client->decoder.state == DECODE_DONE && flow->ended)
 		return OUTCOME_WAIT;
-	result = h1_decode(&client->decoder, &stream->in, stream->read_ended && !stream->error, flow);
+	result = h1_decode(&client->decoder, &stream->in, stream->read_ended && !stream->error,
+			   flow);
 	if (result == PARSE_BAD)
 		return refuse(client, client->decoder.trailers.fault);
 	if (result == PARSE_DONE || stream->in.len != before) {
 		task_wake(exchange->client);
 		return OUTCOME_MOVED;
 	}
-	return stream->read_ended && flow_has_room(flow) ? on_cut_short(client, stream) : OUTCOME_WAIT;
+	return stream->read_ended && flow_has_room(flow) ? on_cut_short(client, stream)
+							 : OUTCOME_WAIT;
 }
 
 /* An origin that has answered may still be reading, and the upload goes on while it does. */
@@ -128,7 +132,8 @@ static enum outcome conclude(struct h1_client *client, const struct stream *stre
 	bool sent = client->sending == H1_NO_BODY && stream->out.len == 0;
 	bool is_tunnel = client->exchange->status == 101;
 
-	if (!sent && !stream->write_ended && (is_tunnel || !stream->read_ended) && client->exchange->client)
+	if (!sent && !stream->write_ended && (is_tunnel || !stream->read_ended) &&
+	    client->exchange->client)
 		return OUTCOME_WAIT;
 	if (!sent || !client->parser.keep_alive || stream->write_ended)
 		return sent ? OUTCOME_CLOSE : OUTCOME_RESET;

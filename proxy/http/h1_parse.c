@@ -75,10 +75,12 @@ static bool parse_version(struct h1_parser *parser, struct slice version)
 static void split_absolute_target(struct message *request)
 {
 	const char *separator = slice_find(request->target, SLICE("://"));
-	struct slice scheme = slice_head(request->target, separator ? (size_t)(separator - request->target.at) : 0);
+	struct slice scheme = slice_head(request->target,
+					 separator ? (size_t)(separator - request->target.at) : 0);
 	struct slice rest = slice_skip(request->target, scheme.len + strlen("://")), path = rest;
 
-	if (!slice_equal_nocase(scheme, SLICE("http")) && !slice_equal_nocase(scheme, SLICE("https")))
+	if (!slice_equal_nocase(scheme, SLICE("http")) &&
+	    !slice_equal_nocase(scheme, SLICE("https")))
 		return;
 	slice_cut(&path, '/', &request->authority);
 	path = slice_skip(rest, request->authority.len);
@@ -134,7 +136,8 @@ static bool take_hop_header(struct head *head, struct slice name, struct slice v
 	if (slice_equal_nocase(name, SLICE("content-length")))
 		return take_length(head, value);
 	if (slice_equal_nocase(name, SLICE("transfer-encoding"))) {
-		if (head->chunked || head->parser->http10 || !slice_equal_nocase(value, SLICE("chunked")))
+		if (head->chunked || head->parser->http10 ||
+		    !slice_equal_nocase(value, SLICE("chunked")))
 			return refuse(head->parser, "its Transfer-Encoding is not plain chunked");
 		head->chunked = true;
 	} else if (slice_equal_nocase(name, SLICE("host"))) {
@@ -147,7 +150,8 @@ static bool take_hop_header(struct head *head, struct slice name, struct slice v
 		head->keep_alive |= http_list_has(value, SLICE("keep-alive"));
 		head->upgrade |= http_list_has(value, SLICE("upgrade"));
 	} else if (slice_equal_nocase(name, SLICE("upgrade"))) {
-		/* Any other, such as h2c, would carry requests past the rules; the offer is dropped. */
+		/* Any other, such as h2c, would carry requests past the rules; the offer is
+		 * dropped. */
 		head->to_websocket = slice_equal_nocase(value, SLICE("websocket"));
 	} else if (slice_equal_nocase(name, SLICE("te"))) {
 		head->message->takes_trailers |= http_list_has(value, SLICE("trailers"));
@@ -168,7 +172,8 @@ static bool parse_fields(struct head *head, struct slice rest)
 			return refuse(head->parser, "a header's value holds a control character");
 		if (!http_is_hop_header(name))
 			message_add(head->message, name, slice_trim(line));
-		else if (head->kind != HEAD_TRAILERS && !take_hop_header(head, name, slice_trim(line)))
+		else if (head->kind != HEAD_TRAILERS &&
+			 !take_hop_header(head, name, slice_trim(line)))
 			return false;
 	}
 	return true;
@@ -180,7 +185,8 @@ static bool settle_authority(const struct head *head)
 
 	if (head->host.len == 0 && (head->has_host || !head->parser->http10))
 		return refuse(head->parser, "it has no Host header");
-	if (request->authority.len && head->has_host && !slice_equal_nocase(request->authority, head->host))
+	if (request->authority.len && head->has_host &&
+	    !slice_equal_nocase(request->authority, head->host))
 		return refuse(head->parser, "its target and its Host header name different hosts");
 	if (head->has_host)
 		request->authority = head->host;
@@ -205,8 +211,9 @@ static bool settle_framing(const struct head *head)
 	message->has_body = parser->framing != H1_NO_BODY;
 	parser->keep_alive = !head->close && (!parser->http10 || head->keep_alive) &&
 			     parser->framing != H1_UNTIL_CLOSE;
-	message->websocket = head->upgrade && head->to_websocket && !parser->http10 && !message->has_body &&
-			     (is_request ? slice_equal(message->method, SLICE("GET")) : message->status == 101);
+	message->websocket =
+		head->upgrade && head->to_websocket && !parser->http10 && !message->has_body &&
+		(is_request ? slice_equal(message->method, SLICE("GET")) : message->status == 101);
 	return true;
 }
 
@@ -214,10 +221,11 @@ static bool parse_head(struct head *head, struct slice rest)
 {
 	if (head->kind == HEAD_TRAILERS)
 		return parse_fields(head, rest);
-	if (!(head->kind == HEAD_REQUEST ? parse_request_line : parse_status_line)(head, take_line(&rest)))
+	if (!(head->kind == HEAD_REQUEST ? parse_request_line
+					 : parse_status_line)(head, take_line(&rest)))
 		return false;
-	return parse_fields(head, rest) && (head->kind == HEAD_RESPONSE || settle_authority(head)) &&
-	       settle_framing(head);
+	return parse_fields(head, rest) &&
+	       (head->kind == HEAD_RESPONSE || settle_authority(head)) && settle_framing(head);
 }
 
 static enum parse_result parse(struct head *head, struct buffer *in, struct message **out)
@@ -238,7 +246,8 @@ static enum parse_result parse(struct head *head, struct buffer *in, struct mess
 	return PARSE_DONE;
 }
 
-enum parse_result h1_parse_request(struct h1_parser *parser, struct buffer *in, struct message **out)
+enum parse_result h1_parse_request(struct h1_parser *parser, struct buffer *in,
+				   struct message **out)
 {
 	/* RFC 9112, 2.2: old clients send an empty line after a body. */
 	while (slice_starts(buffer_slice(in), SLICE("\r\n"))) {
@@ -248,13 +257,15 @@ enum parse_result h1_parse_request(struct h1_parser *parser, struct buffer *in, 
 	return parse(&(struct head){ .parser = parser, .kind = HEAD_REQUEST }, in, out);
 }
 
-enum parse_result h1_parse_response(struct h1_parser *parser, struct buffer *in, struct slice method,
-				    struct message **out)
+enum parse_result h1_parse_response(struct h1_parser *parser, struct buffer *in,
+				    struct slice method, struct message **out)
 {
-	return parse(&(struct head){ .parser = parser, .kind = HEAD_RESPONSE, .method = method }, in, out);
+	return parse(&(struct head){ .parser = parser, .kind = HEAD_RESPONSE, .method = method },
+		     in, out);
 }
 
-enum parse_result h1_parse_trailers(struct h1_parser *parser, struct buffer *in, struct message **out)
+enum parse_result h1_parse_trailers(struct h1_parser *parser, struct buffer *in,
+				    struct message **out)
 {
 	return parse(&(struct head){ .parser = parser, .kind = HEAD_TRAILERS }, in, out);
 }

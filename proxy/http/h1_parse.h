@@ -26,7 +26,9 @@ struct h1_parser {
 };
 
 /* On PARSE_DONE each consumes the head from `in` and gives a new message. */
-enum parse_result h1_parse_request(struct h1_parser *parser, struct buffer *in, struct message **out);
-enum parse_result h1_parse_response(struct h1_parser *parser, struct buffer *in, struct slice method,
+enum parse_result h1_parse_request(struct h1_parser *parser, struct buffer *in,
+				   struct message **out);
+enum parse_result h1_parse_response(struct h1_parser *parser, struct buffer *in,
+				    struct slice method, struct message **out);
+enum parse_result h1_parse_trailers(struct h1_parser *parser, struct buffer *in,
 				    struct message **out);
-enum parse_result h1_parse_trailers(struct h1_parser *parser, struct buffer *in, struct message **out);

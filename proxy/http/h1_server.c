@@ -15,7 +15,11 @@ struct h1_server {
 	enum h1_framing sending; /* H1_NO_BODY once the response is written */
 	bool answered;		 /* the final response's head is written */
 	bool tunnel;
-	enum { SERVER_OPEN, SERVER_CLOSING, SERVER_BREAKING } ending;
+	enum {
+		SERVER_OPEN,
+		SERVER_CLOSING,
+		SERVER_BREAKING
+	} ending;
 };
 
 static void release(void *state)
@@ -77,8 +81,8 @@ static bool receive_head(struct h1_server *server, struct stream *stream)
 	}
 	stream_set_deadline(stream, 0);
 	h1_decoder_begin(&server->decoder, server->parser.framing, request->length);
-	server->exchange = exchange_start(connection->job.gate, &connection->to, stream->tls != NULL,
-					  request, &connection->job.task);
+	server->exchange = exchange_start(connection->job.gate, &connection->to,
+					  stream->tls != NULL, request, &connection->job.task);
 	return true;
 }
 
@@ -90,14 +94,16 @@ static bool receive_body(struct h1_server *server, struct stream *stream)
 
 	if (server->decoder.state == DECODE_DONE)
 		return false;
-	result = h1_decode(&server->decoder, &stream->in, stream->read_ended && !stream->error, flow);
+	result = h1_decode(&server->decoder, &stream->in, stream->read_ended && !stream->error,
+			   flow);
 	if (result == PARSE_BAD)
 		return refuse(server, &server->decoder.trailers);
 	if (result == PARSE_DONE || stream->in.len != before) {
 		task_wake(server->exchange->origin);
 		return true;
 	}
-	return stream->read_ended && flow_has_room(flow) && begin_ending(server, !server->answered || server->sending != H1_NO_BODY);
+	return stream->read_ended && flow_has_room(flow) &&
+	       begin_ending(server, !server->answered || server->sending != H1_NO_BODY);
 }
 
 static bool send_head(struct h1_server *server, struct stream *stream)
@@ -110,7 +116,8 @@ static bool send_head(struct h1_server *server, struct stream *stream)
 	server->tunnel = response->websocket;
 	if (server->tunnel)
 		h1_decoder_begin(&server->decoder, H1_UNTIL_CLOSE, 0);
-	if (server->answered && server->decoder.state != DECODE_DONE && !exchange_wants_upload(server->exchange))
+	if (server->answered && server->decoder.state != DECODE_DONE &&
+	    !exchange_wants_upload(server->exchange))
 		server->parser.keep_alive = false;
 	if (server->answered || !server->parser.http10)
 		server->sending = h1_write_response(response, server->parser.http10,
@@ -124,7 +131,8 @@ static bool conclude(struct h1_server *server, struct stream *stream)
 	struct exchange *exchange = server->exchange;
 	bool received = server->decoder.state == DECODE_DONE;
 
-	if (exchange_wants_upload(exchange) && !(received && exchange->delivered && !server->tunnel))
+	if (exchange_wants_upload(exchange) &&
+	    !(received && exchange->delivered && !server->tunnel))
 		return server->tunnel && stream_shutdown(stream);
 	if (!received || !server->parser.keep_alive)
 		return begin_ending(server, false);
@@ -161,7 +169,8 @@ static bool has_left(const struct h1_server *server, struct stream *stream)
 {
 	if (stream->error)
 		return true;
-	if (!stream->read_ended || !server->exchange->delivered || server->decoder.state != DECODE_DONE)
+	if (!stream->read_ended || !server->exchange->delivered ||
+	    server->decoder.state != DECODE_DONE)
 		return false;
 	if (stream->idle_ms > HALF_CLOSED_TIMEOUT_MS)
 		stream_set_idle(stream, HALF_CLOSED_TIMEOUT_MS);

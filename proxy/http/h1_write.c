@@ -14,7 +14,8 @@ static void write_headers(const struct message *message, struct buffer *out)
 	}
 }
 
-static enum h1_framing write_framing(const struct message *message, bool can_chunk, struct buffer *out)
+static enum h1_framing write_framing(const struct message *message, bool can_chunk,
+				     struct buffer *out)
 {
 	if (message->has_length)
 		buffer_format(out, "Content-Length: %" PRIu64 "\r\n", message->length);

@@ -130,8 +130,10 @@ bool http_list_has(struct slice list, struct slice item)
 bool http_is_hop_header(struct slice name)
 {
 	const struct slice names[] = {
-		SLICE("connection"), SLICE("content-length"), SLICE("host"), SLICE("http2-settings"),
-		SLICE("keep-alive"), SLICE("proxy-connection"), SLICE("te"), SLICE("transfer-encoding"),
+		SLICE("connection"), SLICE("content-length"),
+		SLICE("host"),	     SLICE("http2-settings"),
+		SLICE("keep-alive"), SLICE("proxy-connection"),
+		SLICE("te"),	     SLICE("transfer-encoding"),
 		SLICE("upgrade"),
 	};
 
@@ -143,5 +145,6 @@ bool http_is_hop_header(struct slice name)
 
 bool http_response_has_body(struct slice method, unsigned int status)
 {
-	return status >= 200 && status != 204 && status != 304 && !slice_equal(method, SLICE("HEAD"));
+	return status >= 200 && status != 204 && status != 304 &&
+	       !slice_equal(method, SLICE("HEAD"));
 }

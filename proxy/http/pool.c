@@ -26,7 +26,8 @@ static void dequeue(struct origin *origin, struct exchange *exchange)
 
 static void dispatch(struct origin *origin)
 {
-	for (struct exchange *exchange = TAILQ_FIRST(&origin->waiting), *next; exchange; exchange = next) {
+	for (struct exchange *exchange = TAILQ_FIRST(&origin->waiting), *next; exchange;
+	     exchange = next) {
 		struct link *link = TAILQ_FIRST(&origin->available);
 
 		next = TAILQ_NEXT(exchange, waiting);
@@ -75,7 +76,8 @@ static void advance_dials(struct origin *origin)
 		struct trouble trouble;
 
 		if (!useless) {
-			enum dial_result result = dial_advance(origin->dials[i], &passage, &trouble);
+			enum dial_result result =
+				dial_advance(origin->dials[i], &passage, &trouble);
 
 			if (result == DIAL_PENDING)
 				continue;
@@ -91,14 +93,15 @@ static void advance_dials(struct origin *origin)
 
 static void start_dials(struct origin *origin)
 {
-	size_t wanted = size_min(origin->waiting_count, origin->one_at_a_time ? DIALS_PER_ORIGIN_MAX : 1);
+	size_t wanted =
+		size_min(origin->waiting_count, origin->one_at_a_time ? DIALS_PER_ORIGIN_MAX : 1);
 	const struct exchange *exchange = TAILQ_FIRST(&origin->waiting);
 
 	for (size_t i = 0; i < wanted; i++, exchange = TAILQ_NEXT(exchange, waiting))
 		if (i == origin->dial_count)
 			origin->dials[origin->dial_count++] =
-				dial_start(origin->job.gate, &exchange->to, exchange->rule, origin->purpose,
-					   &origin->job.task);
+				dial_start(origin->job.gate, &exchange->to, exchange->rule,
+					   origin->purpose, &origin->job.task);
 }
 
 static void run(void *context)
@@ -120,7 +123,8 @@ static void run(void *context)
 static struct origin *find_origin(struct gate *gate, const struct exchange *exchange)
 {
 	enum dial_purpose purpose = exchange->tls ? DIAL_HTTPS : DIAL_HTTP;
-	scoped_free char *key = xformat("%d %u %s", purpose, exchange->to.port, exchange->to.host.text);
+	scoped_free char *key =
+		xformat("%d %u %s", purpose, exchange->to.port, exchange->to.host.text);
 	struct origin *origin = table_get(&gate->origins, slice_of(key));
 
 	if (origin)
@@ -163,8 +167,8 @@ bool pool_retry(struct link *link, struct exchange *exchange, bool ignored)
 	return true;
 }
 
-void link_start(struct link *link, struct gate *gate, struct origin *origin, struct passage *passage,
-		void (*run_link)(void *link))
+void link_start(struct link *link, struct gate *gate, struct origin *origin,
+		struct passage *passage, void (*run_link)(void *link))
 {
 	link->origin = origin;
 	link->passage = passage;

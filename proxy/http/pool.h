@@ -24,8 +24,8 @@ void pool_submit(struct gate *gate, struct exchange *exchange);
 MUST_CHECK bool pool_retry(struct link *link, struct exchange *exchange, bool ignored);
 
 /* `run` is given the link. */
-void link_start(struct link *link, struct gate *gate, struct origin *origin, struct passage *passage,
-		void (*run)(void *link));
+void link_start(struct link *link, struct gate *gate, struct origin *origin,
+		struct passage *passage, void (*run)(void *link));
 void link_set_available(struct link *link, bool available);
 
 /* Says whether a link that has nothing to do may stay. */

@@ -8,5 +8,5 @@
 struct slice status_reason(unsigned int status);
 
 /* A response whose body, added to `body`, says what the record says. */
-struct message *status_response(unsigned int status, struct slice method, const struct record *record,
-				struct buffer *body);
+struct message *status_response(unsigned int status, struct slice method,
+				const struct record *record, struct buffer *body);

@@ -3,11 +3,24 @@
 #include <sys/socket.h>
 
 #include "lib/base/alloc.h"
+#include "proxy/journal.h"
 
 static void release_stage(struct connection *connection)
 {
 	if (connection->stage && connection->stage->release)
 		connection->stage->release(connection->state);
+}
+
+static void record_timeout(const struct connection *connection)
+{
+	if (connection->stream->deadline)
+		journal_limit(&connection->to, "deadline",
+			      "a handshake, a request's head or a close took too long, so its "
+			      "connection was cut");
+	else
+		journal_limit(&connection->to, "idle",
+			      "nothing moved on a connection for too long, so it was cut; see "
+			      "network.idle_timeout");
 }
 
 static void run(void *context)
@@ -21,6 +34,8 @@ static void run(void *context)
 		task_wake(&connection->job.task);
 	if (connection->fate == CONNECTION_OPEN)
 		return;
+	if (connection->stream->error == ETIME && connection->to.port)
+		record_timeout(connection);
 	release_stage(connection);
 	stream_free(connection->stream, connection->fate == CONNECTION_BROKEN);
 	gate->connection_count--;

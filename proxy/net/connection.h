@@ -7,7 +7,8 @@
 struct connection;
 
 struct stage {
-	/* Does what can be done now. Returns true if there may be more. It may close the connection. */
+	/* Does what can be done now. Returns true if there may be more. It may close the
+	 * connection. */
 	bool (*run)(struct connection *connection);
 	void (*release)(void *state); /* NULL if the stage keeps no state */
 };
@@ -19,7 +20,11 @@ struct connection {
 	struct verdict verdict;
 	const struct stage *stage;
 	void *state;
-	enum { CONNECTION_OPEN, CONNECTION_ENDED, CONNECTION_BROKEN } fate;
+	enum {
+		CONNECTION_OPEN,
+		CONNECTION_ENDED,
+		CONNECTION_BROKEN
+	} fate;
 };
 
 /* Takes over `fd`. The caller gives it its first stage. */

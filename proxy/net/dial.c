@@ -47,10 +47,13 @@ static enum dial_result await_handshake(struct dial *dial, struct trouble *troub
 		return DIAL_PENDING;
 	fault = tls_certificate_fault(stream->tls);
 	if (fault) {
-		trouble_fail(trouble, "bad-certificate", "the origin's certificate was refused: %s", fault);
-		trouble_remedy(trouble, "if a private CA signed it, name that CA in network.upstream.ca");
+		trouble_fail(trouble, "bad-certificate", "the origin's certificate was refused: %s",
+			     fault);
+		trouble_remedy(trouble,
+			       "if a private CA signed it, name that CA in network.upstream.ca");
 	} else {
-		trouble_fail(trouble, "tls-failed", "TLS with the origin failed: %s", stream_failure(stream));
+		trouble_fail(trouble, "tls-failed", "TLS with the origin failed: %s",
+			     stream_failure(stream));
 	}
 	return DIAL_FAILED;
 }
@@ -81,7 +84,8 @@ static enum dial_result await_connection(struct dial *dial, struct trouble *trou
 	struct record record;
 
 	if (race_is_lost(&dial->race)) {
-		trouble_fail(trouble, "connect-failed", "cannot connect: %s", strerror(dial->race.error));
+		trouble_fail(trouble, "connect-failed", "cannot connect: %s",
+			     strerror(dial->race.error));
 		return DIAL_FAILED;
 	}
 	if (!winner)
@@ -110,11 +114,13 @@ static enum dial_result await_addresses(struct dial *dial, struct trouble *troub
 	if (dial->call.state == CALL_PENDING)
 		return DIAL_PENDING;
 	if (dial->call.state == CALL_FAILED) {
-		trouble_fail(trouble, "resolve-failed", "cannot resolve it: %.*s", SLICE_ARGS(answer));
+		trouble_fail(trouble, "resolve-failed", "cannot resolve it: %.*s",
+			     SLICE_ARGS(answer));
 		return DIAL_FAILED;
 	}
 	trouble_fail(trouble, "resolve-failed", "cannot resolve it: it has no address");
-	while (cursor_take(&answer, sizeof(address.bytes), &bytes) && cursor_number(&answer, 1, &own)) {
+	while (cursor_take(&answer, sizeof(address.bytes), &bytes) &&
+	       cursor_number(&answer, 1, &own)) {
 		struct verdict verdict;
 
 		memcpy(address.bytes, bytes.at, bytes.len);

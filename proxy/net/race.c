@@ -9,7 +9,8 @@
 void race_enter(struct race *race, const struct address *address)
 {
 	if (race->count < ARRAY_SIZE(race->runners))
-		race->runners[race->count++] = (struct runner){ .race = race, .address = *address, .fd = -1 };
+		race->runners[race->count++] =
+			(struct runner){ .race = race, .address = *address, .fd = -1 };
 }
 
 bool race_is_lost(const struct race *race)
@@ -22,7 +23,8 @@ static void drop_out(struct runner *runner, int error)
 	struct race *race = runner->race;
 
 	/* "No route" for a family that the host lacks says less than the other family's refusal. */
-	if (!race->error || (error != ENETUNREACH && error != EADDRNOTAVAIL && error != EAFNOSUPPORT))
+	if (!race->error ||
+	    (error != ENETUNREACH && error != EADDRNOTAVAIL && error != EAFNOSUPPORT))
 		race->error = error;
 	task_cancel(&runner->task);
 	close_fd(&runner->fd);
@@ -55,7 +57,8 @@ static struct runner *next_runner(struct race *race)
 {
 	struct runner *next = &race->runners[race->started++];
 
-	for (struct runner *other = next; race->started > 1 && other < race->runners + race->count; other++) {
+	for (struct runner *other = next; race->started > 1 && other < race->runners + race->count;
+	     other++) {
 		if (address_is_v4(&other->address) != address_is_v4(&next[-1].address)) {
 			struct address displaced = next->address;
 

@@ -202,7 +202,8 @@ bool stream_fill(struct stream *stream)
 		return false;
 	while (can_read(stream) && in->len < WINDOW) {
 		/* Small until the peer shows that it has more to say. */
-		size_t room = in->capacity > FIRST_READ || in->len == FIRST_READ ? WINDOW : FIRST_READ;
+		size_t room =
+			in->capacity > FIRST_READ || in->len == FIRST_READ ? WINDOW : FIRST_READ;
 
 		room = room > in->len ? room - in->len : WINDOW - in->len;
 		buffer_commit(in, read_some(stream, buffer_reserve(in, room), room));
@@ -232,7 +233,8 @@ bool stream_shutdown(struct stream *stream)
 		int result = SSL_shutdown(stream->tls);
 
 		if (result < 0) {
-			after_tls_stall(stream, result, &stream->write_awaits, &stream->write_ended);
+			after_tls_stall(stream, result, &stream->write_awaits,
+					&stream->write_ended);
 			return stream->write_ended;
 		}
 	}
@@ -243,7 +245,8 @@ bool stream_shutdown(struct stream *stream)
 
 size_t stream_peek(struct stream *stream, char *bytes, size_t max)
 {
-	size_t len = can_read(stream) ? after_read(stream, recv(stream->fd, bytes, max, MSG_PEEK)) : 0;
+	size_t len =
+		can_read(stream) ? after_read(stream, recv(stream->fd, bytes, max, MSG_PEEK)) : 0;
 
 	stream->bytes_read -= len;
 	return len;

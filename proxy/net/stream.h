@@ -17,7 +17,7 @@ struct stream {
 	struct buffer in, out;
 	bool read_ended;  /* nothing more will arrive, for a good reason or a bad one */
 	bool write_ended; /* nothing more can be sent, likewise */
-	int error;	  /* the first failure, as errno: EPROTO for TLS, ETIME for our own timers */
+	int error; /* the first failure, as errno: EPROTO for TLS, ETIME for our own timers */
 	unsigned long tls_error;
 	uint64_t bytes_read, bytes_written;
 

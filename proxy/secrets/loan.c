@@ -9,7 +9,9 @@ static bool has(uint64_t set, size_t index)
 
 void loan_begin(struct loan *loan, struct keyring *keyring, const struct access *access)
 {
-	*loan = (struct loan){ .keyring = keyring, .in_scope = UINT64_MAX, .since = keyring->fetches };
+	*loan = (struct loan){ .keyring = keyring,
+			       .in_scope = UINT64_MAX,
+			       .since = keyring->fetches };
 	loan_narrow(loan, access);
 }
 
@@ -38,7 +40,9 @@ bool loan_plan(struct loan *loan, const struct destination *to, const struct mes
 	(void)trouble;
 	for (size_t i = 0; i < loan->keyring->count; i++)
 		for (size_t h = 0; has(loan->in_scope, i) && h < request->header_count; h++)
-			loan->wanted |= (uint64_t)holds_placeholder(&loan->keyring->leases[i], &request->headers[h]) << i;
+			loan->wanted |= (uint64_t)holds_placeholder(&loan->keyring->leases[i],
+								    &request->headers[h])
+					<< i;
 	return true;
 }
 
@@ -65,10 +69,12 @@ enum loan_result loan_collect(struct loan *loan, struct message *request, struct
 	keyring_stop_waiting(&loan->waiter);
 	for (size_t i = 0; i < keyring->count; i++) {
 		struct lease *lease = &keyring->leases[i];
-		enum lease_state state = has(loan->wanted, i) ? lease_demand(lease, loan->since) : LEASE_READY;
+		enum lease_state state =
+			has(loan->wanted, i) ? lease_demand(lease, loan->since) : LEASE_READY;
 
 		if (state == LEASE_FAILED) {
-			trouble_fail(trouble, "secret-failed", "cannot get secret %s: %.*s", lease->policy->name,
+			trouble_fail(trouble, "secret-failed", "cannot get secret %s: %.*s",
+				     lease->policy->name,
 				     SLICE_ARGS(buffer_slice(&lease->failure)));
 			return LOAN_FAILED;
 		}
@@ -88,7 +94,8 @@ void loan_name_secrets(const struct loan *loan, struct buffer *out)
 {
 	for (size_t i = 0; i < loan->keyring->count; i++)
 		if (has(loan->wanted, i))
-			buffer_format(out, "%s%s", out->len ? "," : "", loan->keyring->leases[i].policy->name);
+			buffer_format(out, "%s%s", out->len ? "," : "",
+				      loan->keyring->leases[i].policy->name);
 }
 
 void loan_end(struct loan *loan)

@@ -22,8 +22,8 @@ void loan_begin(struct loan *loan, struct keyring *keyring, const struct access 
 void loan_narrow(struct loan *loan, const struct access *access);
 
 /* Finds the secrets that the request asks for. False if it must not leave at all. */
-MUST_CHECK bool loan_plan(struct loan *loan, const struct destination *to, const struct message *request,
-			  struct trouble *trouble);
+MUST_CHECK bool loan_plan(struct loan *loan, const struct destination *to,
+			  const struct message *request, struct trouble *trouble);
 
 enum loan_result {
 	LOAN_MADE,

@@ -28,7 +28,8 @@ static void replace(struct slice text, struct slice old, struct slice new, struc
 	buffer_add(out, text);
 }
 
-void swap_header(struct slice value, struct slice placeholder, struct slice secret, struct buffer *out)
+void swap_header(struct slice value, struct slice placeholder, struct slice secret,
+		 struct buffer *out)
 {
 	scoped_buffer struct buffer pair = { .sensitive = true };
 	scoped_buffer struct buffer swapped = { .sensitive = true };

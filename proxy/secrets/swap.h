@@ -6,4 +6,5 @@
 bool swap_finds(struct slice value, struct slice placeholder);
 
 /* Adds `value` to `out`, with `secret` wherever the placeholder was. */
-void swap_header(struct slice value, struct slice placeholder, struct slice secret, struct buffer *out);
+void swap_header(struct slice value, struct slice placeholder, struct slice secret,
+		 struct buffer *out);

@@ -50,7 +50,8 @@ static bool add_extensions(X509 *certificate, X509 *issuer, const struct extensi
 
 	X509V3_set_ctx(&context, issuer, certificate, NULL, NULL, 0);
 	for (; added && extension->value; extension++) {
-		X509_EXTENSION *made = X509V3_EXT_nconf_nid(NULL, &context, extension->id, extension->value);
+		X509_EXTENSION *made =
+			X509V3_EXT_nconf_nid(NULL, &context, extension->id, extension->value);
 
 		added = made && X509_add_ext(certificate, made, -1);
 		X509_EXTENSION_free(made);
@@ -70,7 +71,8 @@ static X509 *issue(const struct authority *authority, const struct order *order)
 	    ASN1_TIME_set(X509_getm_notBefore(certificate), order->from) &&
 	    ASN1_TIME_set(X509_getm_notAfter(certificate), order->until) &&
 	    add_name(certificate, "O", "exeat") &&
-	    (strlen(order->common_name) > COMMON_NAME_MAX || add_name(certificate, "CN", order->common_name)) &&
+	    (strlen(order->common_name) > COMMON_NAME_MAX ||
+	     add_name(certificate, "CN", order->common_name)) &&
 	    X509_set_issuer_name(certificate, X509_get_subject_name(issuer)) &&
 	    X509_set_pubkey(certificate, order->key) &&
 	    add_extensions(certificate, issuer, order->extensions) &&
@@ -106,8 +108,9 @@ struct authority *authority_new(time_t now, struct buffer *pem)
 	random_text(strchr(name, '.'), strlen(strchr(name, '.')), ALPHABET_ALPHANUMERIC);
 	authority->born = now;
 	authority->key = EVP_EC_gen("P-256");
-	authority->certificate = issue(authority, &(struct order){ name, authority->key, now - CA_BACKDATE,
-								   now + CA_LIFE, extensions });
+	authority->certificate =
+		issue(authority, &(struct order){ name, authority->key, now - CA_BACKDATE,
+						  now + CA_LIFE, extensions });
 	if (authority->certificate && add_pem(authority->certificate, pem))
 		return authority;
 	authority_free(authority);
@@ -151,9 +154,10 @@ static X509 *issue_leaf(struct authority *authority, const struct host *host, ti
 
 	if (!authority->leaf_key)
 		authority->leaf_key = EVP_EC_gen("P-256");
-	return issue(authority, &(struct order){ host->text, authority->leaf_key,
-						 within_ca(authority, now - LEAF_BACKDATE),
-						 within_ca(authority, now + LEAF_LIFE), extensions });
+	return issue(authority,
+		     &(struct order){ host->text, authority->leaf_key,
+				      within_ca(authority, now - LEAF_BACKDATE),
+				      within_ca(authority, now + LEAF_LIFE), extensions });
 }
 
 X509 *authority_certify(struct authority *authority, const struct host *host, time_t now)

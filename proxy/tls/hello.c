@@ -51,7 +51,8 @@ static bool parse_body(struct slice body, struct hello *hello)
 	if (!cursor_block(&body, 2, &extensions) || body.len)
 		return false;
 	while (extensions.len) {
-		if (!cursor_number(&extensions, 2, &type) || !cursor_block(&extensions, 2, &extension))
+		if (!cursor_number(&extensions, 2, &type) ||
+		    !cursor_block(&extensions, 2, &extension))
 			return false;
 		if (type == EXTENSION_SERVER_NAME && !parse_server_name(extension, hello))
 			return false;
@@ -74,7 +75,8 @@ enum parse_result hello_parse(struct slice bytes, struct hello *hello)
 	*hello = (struct hello){ 0 };
 	if (bytes.len <= RECORD_HEADER_SIZE)
 		return may_be_handshake(bytes) ? PARSE_SHORT : PARSE_BAD;
-	hello->is_tls = may_be_handshake(bytes) && bytes.at[RECORD_HEADER_SIZE] == HANDSHAKE_CLIENT_HELLO;
+	hello->is_tls =
+		may_be_handshake(bytes) && bytes.at[RECORD_HEADER_SIZE] == HANDSHAKE_CLIENT_HELLO;
 	while (hello->is_tls && may_be_handshake(bytes)) {
 		struct slice fragment, message, body;
 

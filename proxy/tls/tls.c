@@ -26,7 +26,8 @@ struct tls *tls_new(struct slice roots, struct buffer *pem, struct error *err)
 	if (OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG | OPENSSL_INIT_NO_ATEXIT, NULL))
 		authority = authority_new(time(NULL), pem);
 	if (!authority) {
-		error_set(err, "cannot make the sandbox's CA: %s", ERR_error_string(ERR_get_error(), NULL));
+		error_set(err, "cannot make the sandbox's CA: %s",
+			  ERR_error_string(ERR_get_error(), NULL));
 		return NULL;
 	}
 	tls = xalloc(sizeof(*tls));
@@ -41,9 +42,11 @@ static SSL_CTX *new_context(const SSL_METHOD *method)
 
 	SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
 	SSL_CTX_set_ciphersuites(context, SUITES);
-	/* Many peers close without close_notify. HTTP's own framing tells a whole message from a cut one. */
+	/* Many peers close without close_notify. HTTP's own framing tells a whole message from a
+	 * cut one. */
 	SSL_CTX_set_options(context, SSL_OP_IGNORE_UNEXPECTED_EOF);
-	SSL_CTX_set_mode(context, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER |
+	SSL_CTX_set_mode(context, SSL_MODE_ENABLE_PARTIAL_WRITE |
+					  SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER |
 					  SSL_MODE_RELEASE_BUFFERS);
 	SSL_CTX_set_read_ahead(context, 1);
 	SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
@@ -55,8 +58,9 @@ static int choose_protocol(SSL *session, const unsigned char **chosen, unsigned 
 {
 	(void)session;
 	(void)context;
-	if (SSL_select_next_proto((unsigned char **)chosen, chosen_len, (const unsigned char *)PROTOCOLS,
-				  sizeof(PROTOCOLS) - 1, offered, offered_len) != OPENSSL_NPN_NEGOTIATED)
+	if (SSL_select_next_proto((unsigned char **)chosen, chosen_len,
+				  (const unsigned char *)PROTOCOLS, sizeof(PROTOCOLS) - 1, offered,
+				  offered_len) != OPENSSL_NPN_NEGOTIATED)
 		return SSL_TLSEXT_ERR_NOACK;
 	return SSL_TLSEXT_ERR_OK;
 }
@@ -76,7 +80,8 @@ SSL *tls_accept_as(struct tls *tls, const struct host *host)
 	}
 	session = xcheck(SSL_new(tls->server));
 	SSL_set_accept_state(session);
-	if (leaf && SSL_use_cert_and_key(session, leaf, authority_leaf_key(tls->authority), NULL, 1))
+	if (leaf &&
+	    SSL_use_cert_and_key(session, leaf, authority_leaf_key(tls->authority), NULL, 1))
 		return session;
 	ERR_clear_error();
 	SSL_free(session);

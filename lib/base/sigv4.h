@@ -1,0 +1,23 @@
+/* AWS Signature Version 4. */
+#pragma once
+
+#include "lib/base/buffer.h"
+#include "lib/base/digest.h"
+
+struct sigv4_header {
+	struct slice name, value;
+};
+
+struct sigv4_request {
+	struct slice method;
+	struct slice path, query;	    /* as they go on the wire */
+	const struct sigv4_header *headers; /* those to sign, Host among them, in any order */
+	size_t header_count;
+	struct slice payload_hash; /* in hexadecimal, or one of S3's words */
+	struct slice time;	   /* as in X-Amz-Date */
+	struct slice region, service;
+};
+
+/* Adds the value of the Authorization header. */
+void sigv4_authorize(const struct sigv4_request *request, struct slice key_id,
+		     struct slice secret_key, struct buffer *out);

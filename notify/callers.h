@@ -1,0 +1,27 @@
+/*
+ * Marks, which tie a connection to the program that made it. The broker puts one on the socket in
+ * connect(), the kernel carries it to the gate, and the gate's records bring it back. A workload
+ * cannot set one itself.
+ */
+#pragma once
+
+#include "lib/audit/record.h"
+#include "lib/base/table.h"
+#include "lib/policy/policy.h"
+#include "notify/process.h"
+
+/* When more processes than this have connected, the oldest are forgotten. */
+#define CALLERS_MAX 16384
+
+/* All zeroes to begin with. */
+struct callers {
+	struct table by_process;
+	struct caller **recent;
+	uint32_t serial;
+};
+
+uint32_t callers_mark(struct callers *callers, const struct policy *policy,
+		      const struct process *who);
+
+/* Adds pid and exe to a record that has a known mark. It borrows until the next callers_mark(). */
+void callers_annotate(const struct callers *callers, struct record *record);

@@ -1,0 +1,219 @@
+/*
+ * For IP this adds a name and an early refusal to what the gate enforces anyway. For unix sockets
+ * it does the same for Landlock, or where Landlock cannot, is itself the boundary. Then no connect
+ * of any family may continue, since the caller could swap both the socket and the address.
+ */
+#include <fcntl.h>
+#include <linux/netlink.h>
+#include <stdio.h>
+#include <sys/syscall.h>
+
+#include "lib/audit/trouble.h"
+#include "lib/policy/programs.h"
+#include "notify/handlers.h"
+#include "notify/lookup.h"
+#include "notify/perform.h"
+#include "notify/unix_sockets.h"
+
+#define DNS_PORT 53
+#define NAMES_KEPT_MAX 65536
+
+void connect_learn_name(struct notifier *notifier, struct slice address, struct slice name)
+{
+	if (notifier->names.count < NAMES_KEPT_MAX && name.len < HOST_TEXT_MAX &&
+	    address.len < ADDRESS_TEXT_MAX && !table_get(&notifier->names, address))
+		table_put(&notifier->names, address, slice_dup(name));
+}
+
+static bool take_socket(struct trap *trap, struct process *who)
+{
+	scoped_fd int process = -1;
+
+	if (!process_identify((pid_t)trap->call.pid, who))
+		return false;
+	process = (int)syscall(SYS_pidfd_open, who->outer_pid, 0);
+	if (process < 0 || !trap_is_live(trap))
+		return false;
+	trap->socket = (int)syscall(SYS_pidfd_getfd, process, (int)trap->call.data.args[0], 0);
+	return trap->socket >= 0;
+}
+
+static void allow(struct trap *trap)
+{
+	struct process who;
+
+	if (!trap->notifier->performs_connects)
+		trap_continue(trap);
+	else if (trap->socket >= 0 || take_socket(trap, &who))
+		perform_connect(trap);
+	else
+		trap_return(trap, errno ? errno : EPERM);
+}
+
+static void deny(struct trap *trap, struct record *record, const struct trouble *trouble)
+{
+	struct notifier_host *host = &trap->notifier->host;
+
+	trouble_describe(trouble, record);
+	host->record(host->context, record);
+	trap_return(trap, ECONNREFUSED);
+}
+
+static bool stays_inside(const struct notifier *notifier, const struct address *address)
+{
+	return address_is_loopback(address) ||
+	       address_equal(address, &notifier->own_addresses[0]) ||
+	       address_equal(address, &notifier->own_addresses[1]);
+}
+
+/* False for a synthetic address that we know nothing of, which is left to the gate. */
+static bool find_host(struct notifier *notifier, const struct address *address, struct host *host)
+{
+	const char *name;
+
+	host_from_address(address, host);
+	if (!subnet_contains(&notifier->policy->network.dns_pool, address))
+		return true;
+	if (!table_get(&notifier->names, slice_of(host->text)))
+		notifier->host.catch_up(notifier->host.context);
+	name = table_get(&notifier->names, slice_of(host->text));
+	return name && host_parse(slice_of(name), host);
+}
+
+static bool is_tcp(int socket)
+{
+	int protocol = 0;
+	socklen_t len = sizeof(protocol);
+
+	return getsockopt(socket, SOL_SOCKET, SO_PROTOCOL, &protocol, &len) == 0 &&
+	       protocol == IPPROTO_TCP;
+}
+
+static void connect_ip(struct trap *trap, const struct address *address, uint16_t port)
+{
+	struct notifier *notifier = trap->notifier;
+	bool inside = stays_inside(notifier, address);
+	struct host host;
+	struct access access = { .host = &host, .port = port };
+	struct verdict verdict = { 0 };
+	struct trouble trouble;
+	struct record record;
+	struct process who;
+	uint32_t mark;
+
+	if ((inside && !judge_host_port(notifier->policy, port)) || !take_socket(trap, &who)) {
+		allow(trap);
+		return;
+	}
+	mark = callers_mark(&notifier->callers, notifier->policy, &who);
+	setsockopt(trap->socket, SOL_SOCKET, SO_MARK, &mark, sizeof(mark));
+	access.program = programs_of_mark(notifier->policy, mark);
+	if (!inside && port != DNS_PORT && is_tcp(trap->socket) &&
+	    find_host(notifier, address, &host))
+		verdict = judge_connection(notifier->policy, &access);
+	if (!verdict.refusal) {
+		allow(trap);
+		return;
+	}
+	trouble_from_verdict(&trouble, &verdict, &access, NULL);
+	notifier_begin_record(&record, EVENT_CONNECT, &who);
+	record_text(&record, FIELD_HOST, host.text);
+	record_number(&record, FIELD_PORT, port);
+	deny(trap, &record, &trouble);
+}
+
+/* By its descriptor, so that the file that was judged is the one that is reached. */
+static void allow_pinned(struct trap *trap)
+{
+	(void)snprintf(trap->address.local.sun_path, sizeof(trap->address.local.sun_path),
+		       "/proc/self/fd/%d", trap->file);
+	trap->address_len = sizeof(trap->address.local);
+	allow(trap);
+}
+
+static void judge_host_socket(struct trap *trap)
+{
+	struct notifier_host *host = &trap->notifier->host;
+	struct trouble trouble;
+	struct record record;
+	struct process who;
+
+	if (!process_identify((pid_t)trap->call.pid, &who) || !lookup_real_name(trap, trap->path) ||
+	    !trap_is_live(trap)) {
+		trap_return(trap, ECONNREFUSED);
+		return;
+	}
+	notifier_begin_record(&record, EVENT_SOCKET, &who);
+	record_text(&record, FIELD_PATH, trap->path);
+	if (identities_find(&trap->notifier->granted_sockets, trap) < 0) {
+		trouble_deny(&trouble, "socket-not-allowed",
+			     "nothing in the sandbox listens on this unix socket");
+		trouble_remedy(&trouble,
+			       "if it is the host's, add it to network.sockets in a policy file");
+		deny(trap, &record, &trouble);
+		return;
+	}
+	record_text(&record, FIELD_DECISION, "allow");
+	host->record(host->context, &record);
+	if (host->commit(host->context))
+		allow_pinned(trap);
+	else
+		trap_return(trap, ECONNREFUSED);
+}
+
+static void on_socket_found(struct trap *trap)
+{
+	if (trap->file < 0 && trap->notifier->performs_connects)
+		trap_return(trap, trap->error);
+	else if (trap->file < 0)
+		trap_continue(trap);
+	else if (!S_ISSOCK(trap->status.stx_mode) || unix_socket_is_inside(trap))
+		allow_pinned(trap);
+	else
+		judge_host_socket(trap);
+}
+
+static void connect_path(struct trap *trap)
+{
+	char name[sizeof(trap->address.local.sun_path) + 1] = "";
+
+	memcpy(name, trap->address.local.sun_path, sizeof(name) - 1);
+	trap->follows_last_link = true;
+	if (lookup_spell(trap, AT_FDCWD, name, trap->path)) {
+		lookup_then(trap, on_socket_found);
+		return;
+	}
+	trap->error = errno;
+	on_socket_found(trap);
+}
+
+/* The broker has capabilities over the sandbox's network, which netlink would honour. */
+static bool asks_netlink_privilege(const struct trap *trap)
+{
+	struct sockaddr_nl peer;
+
+	memcpy(&peer, &trap->address, sizeof(peer));
+	return trap->notifier->performs_connects && peer.nl_family == AF_NETLINK &&
+	       (peer.nl_pid || peer.nl_groups);
+}
+
+void connect_handle(struct trap *trap)
+{
+	struct address address;
+	uint16_t port;
+
+	memset(&trap->address, 0, sizeof(trap->address));
+	trap->address_len = (socklen_t)trap->call.data.args[2];
+	if (trap->address_len > sizeof(trap->address))
+		trap_return(trap, EINVAL);
+	else if (!trap_copy(trap, trap->call.data.args[1], &trap->address, trap->address_len))
+		trap_return(trap, errno);
+	else if (address_from_socket(&trap->address.ip, &address, &port))
+		connect_ip(trap, &address, port);
+	else if (trap->address.local.sun_family == AF_UNIX && trap->address.local.sun_path[0])
+		connect_path(trap);
+	else if (asks_netlink_privilege(trap))
+		trap_return(trap, EPERM);
+	else
+		allow(trap);
+}

@@ -1,0 +1,20 @@
+/* What is done about each trapped call. A handler takes the trap over, and sees that it is
+ * answered. */
+#pragma once
+
+#include "notify/notifier.h"
+
+/* These two run on the receiving thread, and leave in the trap what they found out. */
+bool open_is_of_interest(struct trap *trap);
+bool rename_is_of_interest(struct trap *trap);
+
+void connect_handle(struct trap *trap);
+void exec_handle(struct trap *trap);
+void open_handle(struct trap *trap);
+void rename_handle(struct trap *trap);
+
+/* Answers an open of a hydrated file with `contents`, or if `failure` is not NULL, refuses it. */
+void open_hydrated(struct trap *trap, struct slice contents, const char *failure);
+
+/* Notes that the gate has given `address` to `name`. */
+void connect_learn_name(struct notifier *notifier, struct slice address, struct slice name);

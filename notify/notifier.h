@@ -1,0 +1,73 @@
+/* Serving a sandbox's seccomp notifications. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "lib/audit/record.h"
+#include "lib/base/table.h"
+#include "lib/policy/policy.h"
+#include "notify/callers.h"
+#include "notify/trap.h"
+
+#define PENDING_CALLS_MAX 4096
+#define CALL_THREADS_MAX 64
+
+/* What the rest of the broker does for it. All are called in the event loop. */
+struct notifier_host {
+	void *context;
+	void (*record)(void *context, const struct record *record);
+	bool (*commit)(void *context);
+	/* Handles what the gate has sent so far. */
+	void (*catch_up)(void *context);
+	/* Must lead to open_hydrated() for the trap. */
+	void (*hydrate)(void *context, size_t index, struct trap *trap);
+	/* See workspace_on_rename(). */
+	int (*rename)(void *context, const char *from, const char *to, const struct record *who);
+};
+
+struct file_identity {
+	dev_t device;
+	ino_t inode;
+};
+
+struct identities {
+	struct file_identity *items;
+	size_t count;
+};
+
+/* It lasts as long as the process, because its threads are never joined. */
+struct notifier {
+	const struct policy *policy;
+	struct notifier_host host;
+	pid_t init;
+	int listener, root;
+	int socket_list; /* NETLINK_SOCK_DIAG, opened inside */
+	struct address own_addresses[2];
+	bool performs_connects; /* the kernel would not keep the host's unix sockets away */
+
+	struct strings brokered_patterns;
+	const char *brokered_detour; /* a prefix inside that is no part of a file's real name */
+	struct table brokered_mounts;
+	struct identities hydrated, granted_sockets;
+	struct table host_devices;
+
+	struct table names; /* synthetic address to host name */
+	struct callers callers;
+	struct workers *workers;
+	_Atomic size_t pending;
+};
+
+/* The fields above `names` are filled in first. */
+MUST_CHECK int notifier_start(struct notifier *notifier, struct error *err);
+
+/* Runs `work` on a thread that has no more privilege than the workload, then `done`, if any. */
+void notifier_defer(struct trap *trap, void (*work)(struct trap *), void (*done)(struct trap *));
+
+/* A record that names the caller. It borrows from `who`. */
+void notifier_begin_record(struct record *record, enum audit_event event,
+			   const struct process *who);
+
+MUST_CHECK int identities_add(struct identities *list, int dir, const char *path);
+
+/* The index of the file that a trap's path led to, or -1. */
+ssize_t identities_find(const struct identities *list, const struct trap *trap);

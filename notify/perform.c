@@ -1,0 +1,58 @@
+/*
+ * A connect can block for as long as the workload likes. So a thread gives it only a short turn,
+ * and then it goes to the back of the queue: stuck calls cannot starve the rest, or outlive their
+ * callers.
+ */
+#include "notify/perform.h"
+
+#include <signal.h>
+#include <sys/socket.h>
+#include <time.h>
+
+#include "notify/notifier.h"
+
+#define TURN_NS 100000000
+
+static void interrupt_only(int number)
+{
+	(void)number;
+}
+
+static void take_turn(struct trap *trap)
+{
+	struct sigevent alarm = { .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGRTMIN };
+	struct itimerspec turn = { { 0, TURN_NS }, { 0, TURN_NS } };
+	sigset_t own;
+	timer_t timer;
+
+	alarm._sigev_un._tid = gettid();
+	sigemptyset(&own);
+	sigaddset(&own, SIGRTMIN);
+	pthread_sigmask(SIG_UNBLOCK, &own, NULL);
+	trap->error = EAGAIN;
+	if (timer_create(CLOCK_MONOTONIC, &alarm, &timer) < 0)
+		return;
+	if (timer_settime(timer, 0, &turn, NULL) == 0)
+		trap->error = connect(trap->socket, &trap->address.ip.any, trap->address_len) < 0
+				      ? errno
+				      : 0;
+	timer_delete(timer);
+}
+
+static void after_turn(struct trap *trap)
+{
+	struct process who;
+
+	/* The caller cannot take a signal until it has its answer. */
+	if (trap->error == EINTR && process_identify((pid_t)trap->call.pid, &who) &&
+	    trap_is_live(trap) && !who.has_signal)
+		notifier_defer(trap, take_turn, after_turn);
+	else
+		trap_return(trap, trap->error);
+}
+
+void perform_connect(struct trap *trap)
+{
+	sigaction(SIGRTMIN, &(struct sigaction){ .sa_handler = interrupt_only }, NULL);
+	notifier_defer(trap, take_turn, after_turn);
+}

@@ -1,0 +1,20 @@
+/* Who is making a call. */
+#pragma once
+
+#include <limits.h>
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "lib/base/scope.h"
+
+struct process {
+	pid_t pid;		       /* as the sandbox sees it */
+	pid_t outer_pid, outer_parent; /* as we do */
+	bool has_signal;	       /* one that the calling thread has not blocked is waiting */
+	char exe[PATH_MAX];	       /* as the sandbox sees it; empty if it cannot be read */
+};
+
+MUST_CHECK bool process_identify(pid_t thread, struct process *who);
+
+/* Reads /proc/THREAD/NAME, a link. False if it cannot, or if the target is no path. */
+MUST_CHECK bool process_read_link(pid_t thread, const char *name, char target[PATH_MAX]);
