@@ -58,7 +58,8 @@ static int spawn_gate(struct session *session, struct error *err)
 				    .placeholders = &session->store.placeholders,
 				    .inspects = judge_inspects(session->policy) };
 
-	if (store_open(&session->store, session->policy, &session->ledger, err) < 0 ||
+	if (store_open(&session->store, session->policy, &session->ledger, &session->callers_mask,
+		       err) < 0 ||
 	    trust_load(&session->trust, session->policy, setup.inspects, err) < 0)
 		return -1;
 	setup.roots = buffer_slice(&session->trust.roots);

@@ -28,9 +28,9 @@ static int fetch(const struct secret_policy *secret, struct secret *value, struc
 }
 
 int store_open(struct store *store, const struct policy *policy, struct ledger *ledger,
-	       struct error *err)
+	       const sigset_t *callers_mask, struct error *err)
 {
-	*store = (struct store){ .policy = policy, .ledger = ledger };
+	*store = (struct store){ .policy = policy, .ledger = ledger, .callers_mask = callers_mask };
 	for (size_t i = 0; i < policy->secrets.count; i++) {
 		char placeholder[sizeof(PLACEHOLDER_PREFIX) + PLACEHOLDER_RANDOM_LEN] =
 			PLACEHOLDER_PREFIX;

@@ -3,6 +3,7 @@
 #include "lib/base/alloc.h"
 #include "lib/policy/advice.h"
 #include "lib/policy/load.h"
+#include "lib/policy/secrets/section_ssh_agent.h"
 #include "lib/policy/sections.h"
 
 static int read_version(struct reader *reader, const char *text, void *policy)
@@ -26,6 +27,7 @@ const struct key policy_keys[] = {
 	{ "include", .each = load_policy },
 	{ "network", .keys = network_keys },
 	{ "secrets", .node = secrets_read, .print = secrets_print },
+	{ "ssh_agent", .keys = ssh_agent_keys },
 	{ "files", .keys = files_keys },
 	{ "env", .keys = env_keys },
 	{ "limits", .keys = limits_keys },
