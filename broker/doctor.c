@@ -5,10 +5,13 @@
 
 #include "broker/commands.h"
 #include "broker/launch.h"
+#include "broker/limits/controllers.h"
+#include "broker/limits/nproc.h"
 #include "broker/options.h"
 #include "broker/state.h"
 #include "launch/ns/plan.h"
 #include "lib/base/landlock.h"
+#include "lib/base/random.h"
 #include "lib/base/report.h"
 #include "lib/base/text.h"
 #include "notify/filter.h"
@@ -119,6 +122,38 @@ static enum health check_landlock(void)
 	return say(HEALTHY, "Landlock", finding.text);
 }
 
+static void check_limit(struct controllers *controllers, enum controller controller,
+			const char *subject, uint64_t amount)
+{
+	struct error err;
+
+	if (controllers_limit(controllers, controller, amount, &err) == 0)
+		say(HEALTHY, subject,
+		    controllers->enforcer[controller]->unified ? "by cgroup v2" : "by cgroup v1");
+	else if (controller == CONTROLLER_PIDS && nproc_binds_us())
+		say(HEALTHY, subject, "by RLIMIT_NPROC; a brief hit may go unrecorded");
+	else {
+		error_prefix(&err, "a policy that sets it will not launch");
+		say(WEAKER, subject, err.text);
+	}
+}
+
+/* Sets each limit on a real cgroup, which nothing joins. */
+static enum health check_limits(void)
+{
+	char id[SANDBOX_ID_LEN + 1] = "";
+	struct controllers controllers = {
+		.delegation = { .id = id, .processes = { getpid() }, .process_count = 1 }
+	};
+
+	random_text(id, SANDBOX_ID_LEN, "0123456789abcdef");
+	check_limit(&controllers, CONTROLLER_MEMORY, "limits.memory", UINT64_C(1) << 30);
+	check_limit(&controllers, CONTROLLER_CPU, "limits.cpus", MILLICPUS_PER_CPU / 100);
+	check_limit(&controllers, CONTROLLER_PIDS, "limits.pids", 1);
+	controllers_release(&controllers);
+	return say(HEALTHY, "other limits", "time, tmp and upload need nothing of the host");
+}
+
 static enum health check_logs(void)
 {
 	struct error err;
@@ -135,7 +170,8 @@ static enum health check_logs(void)
 int command_doctor(int argc, char **argv)
 {
 	static enum health (*const checks[])(void) = {
-		check_kernel, check_sandbox, check_seccomp, check_landlock, check_logs,
+		check_kernel,	check_sandbox, check_seccomp,
+		check_landlock, check_limits,  check_logs,
 	};
 	scoped_strings struct strings operands = { 0 };
 	struct error err;

@@ -3,17 +3,21 @@
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 
+#include "broker/terminal/terminal.h"
+
 #define SIGNAL_STATUS_BASE 128
 #define GATE_STOP_TIMEOUT_MS 10000
 
 static const int passed_signals[] = {
-	SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH, SIGTSTP, SIGCONT,
+	SIGHUP,	 SIGINT,   SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2,
+	SIGALRM, SIGWINCH, SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT,
 };
 
 struct supervisor {
 	struct session *session;
+	struct terminal *terminal; /* NULL if there is none */
 	int signals;
-	struct task signal_task, exit_task, gate_deadline;
+	struct task signal_task, status_task, gate_deadline;
 };
 
 static void fill_passed_signals(sigset_t *set)
@@ -36,20 +40,33 @@ void supervise_hold_signals(sigset_t *callers_mask)
 	(void)signal(SIGCHLD, SIG_DFL);
 }
 
+static void pass_signal(struct supervisor *supervisor, int number, bool from_terminal)
+{
+	struct terminal *terminal = supervisor->terminal;
+	bool stops = number == SIGTSTP || number == SIGTTIN || number == SIGTTOU;
+
+	if (terminal && number == SIGCONT) {
+		terminal_continue(terminal);
+		return;
+	}
+	if (terminal && number == SIGWINCH && terminal_resize(terminal) && from_terminal)
+		return;
+	/* A terminal signals a whole job; kill() was meant for one process. */
+	sandbox_signal(&supervisor->session->sandbox, number,
+		       from_terminal || stops || number == SIGCONT);
+	if (stops && terminal)
+		terminal_expect_stop(terminal);
+	else if (stops)
+		(void)raise(SIGSTOP);
+}
+
 static void on_signal(void *context)
 {
 	struct supervisor *supervisor = context;
 	struct signalfd_siginfo info;
 
-	while (read(supervisor->signals, &info, sizeof(info)) == sizeof(info)) {
-		int number = (int)info.ssi_signo;
-		/* A terminal signals a whole job; kill() was meant for one process. */
-		bool for_job = info.ssi_code == SI_KERNEL || number == SIGTSTP || number == SIGCONT;
-
-		sandbox_signal(&supervisor->session->sandbox, number, for_job);
-		if (number == SIGTSTP)
-			(void)raise(SIGSTOP);
-	}
+	while (read(supervisor->signals, &info, sizeof(info)) == sizeof(info))
+		pass_signal(supervisor, (int)info.ssi_signo, info.ssi_code == SI_KERNEL);
 }
 
 static void on_gate_deadline(void *context)
@@ -57,18 +74,22 @@ static void on_gate_deadline(void *context)
 	session_fail(context, "the gate did not finish, so the log may lack its last records");
 }
 
-static void on_workload_exit(void *context)
+static void on_workload_status(void *context)
 {
 	struct supervisor *supervisor = context;
 	struct session *session = supervisor->session;
 	struct error err;
 	int status;
 
-	task_cancel(&supervisor->exit_task);
-	if (sandbox_read_exit(&session->sandbox, &status, &err) < 0) {
+	if (sandbox_read_status(&session->sandbox, &status, &err) < 0) {
 		session_fail(session, err.text);
 		return;
 	}
+	if (WIFSTOPPED(status)) {
+		terminal_follow_stop(supervisor->terminal, WSTOPSIG(status));
+		return;
+	}
+	task_cancel(&supervisor->status_task);
 	session->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
 	session->status =
 		session->signal ? SIGNAL_STATUS_BASE + session->signal : WEXITSTATUS(status);
@@ -86,17 +107,23 @@ int supervise(struct session *session, struct error *err)
 	supervisor.signals = signalfd(-1, &passed, SFD_NONBLOCK | SFD_CLOEXEC);
 	if (supervisor.signals < 0)
 		return error_errno(err, "cannot receive signals");
-	if (sandbox_run(&session->sandbox, err) < 0)
+	if (terminal_open(session, &supervisor.terminal, err) < 0 ||
+	    sandbox_run(&session->sandbox, err) < 0) {
+		terminal_close(supervisor.terminal);
 		return -1;
+	}
 	task_init(&supervisor.signal_task, on_signal, &supervisor);
-	task_init(&supervisor.exit_task, on_workload_exit, &supervisor);
+	task_init(&supervisor.status_task, on_workload_status, &supervisor);
 	task_init(&supervisor.gate_deadline, on_gate_deadline, session);
 	task_watch(&supervisor.signal_task, supervisor.signals, EV_READ);
-	task_watch(&supervisor.exit_task, session->sandbox.socket, EV_READ);
+	task_watch(&supervisor.status_task, session->sandbox.socket, EV_READ);
 	loop_run();
 	task_cancel(&supervisor.signal_task);
-	task_cancel(&supervisor.exit_task);
+	task_cancel(&supervisor.status_task);
 	task_cancel(&supervisor.gate_deadline);
 	close_fd(&supervisor.signals);
+	/* After a failure it still runs, and must not while we wait for a slow terminal. */
+	sandbox_destroy(&session->sandbox);
+	terminal_close(supervisor.terminal);
 	return session->ledger.failed ? error_set(err, "%s", session->ledger.failure.text) : 0;
 }

@@ -1,0 +1,4 @@
+libexeat_a_SOURCES += \
+	broker/terminal/device.c broker/terminal/device.h \
+	broker/terminal/relay.c broker/terminal/relay.h \
+	broker/terminal/terminal.c broker/terminal/terminal.h

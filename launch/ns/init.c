@@ -2,9 +2,13 @@
 #include "launch/ns/init.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
+#include <linux/mount.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
+#include <sys/syscall.h>
 
 #include "launch/ns/diagnose.h"
 #include "launch/ns/etc.h"
@@ -18,12 +22,17 @@
 #include "lib/base/privilege.h"
 #include "lib/base/report.h"
 
+/* Scratch space holds exeat's own files too, which are not to count against the workload. */
+#define OWN_FILES_MAX ((uint64_t)256 << 20)
+#define SCRATCH_SPARE_INODES 256
+
 struct init {
 	int socket, socket_maker;
 	const struct sandbox_spec *spec;
 	struct mounts mounts;
 	struct view view;
 	struct strings environment;
+	struct sandbox_start start;
 };
 
 static int map_ids(uid_t uid, gid_t gid, struct error *err)
@@ -62,13 +71,15 @@ static int reply(const struct init *init, enum init_message type, const struct p
 static int begin(struct init *init, uid_t uid, gid_t gid, struct error *err)
 {
 	scoped_parcel struct parcel network = { 0 };
+	uint64_t scratch_bytes = init->spec->scratch_bytes;
 
 	if (detach(init, err) < 0)
 		return -1;
 	if (map_ids(uid, gid, err) < 0 ||
 	    init->spec->make_network(init->spec->context, &network, err) < 0 ||
 	    reply(init, INIT_NETWORK, &network, err) < 0 ||
-	    mounts_begin(&init->mounts, init->spec->scratch_bytes, err) < 0) {
+	    mounts_begin(&init->mounts, scratch_bytes ? scratch_bytes + OWN_FILES_MAX : 0, err) <
+		    0) {
 		diagnose_powerless(err);
 		return -1;
 	}
@@ -88,6 +99,35 @@ static int on_mount(struct init *init, struct slice steps, struct error *err)
 			return -1;
 		buffer_free(&init->view.steps[i].contents);
 	}
+	return 0;
+}
+
+static int set_option(int context, const char *name, uint64_t value)
+{
+	scoped_free char *text = xformat("%" PRIu64, value);
+
+	return (int)syscall(SYS_fsconfig, context, FSCONFIG_SET_STRING, name, text, 0);
+}
+
+/* An empty file costs the kernel memory but takes no block, so there is an inode for each block. */
+static int limit_scratch(const struct init *init, struct error *err)
+{
+	uint64_t bytes = init->spec->scratch_bytes, block;
+	scoped_fd int context = -1;
+	struct statfs now;
+
+	if (!bytes)
+		return 0;
+	context =
+		(int)syscall(SYS_fspick, init->mounts.root, "", FSPICK_EMPTY_PATH | FSPICK_CLOEXEC);
+	if (context < 0 || fstatfs(init->mounts.root, &now) < 0)
+		return error_errno(err, "limits.tmp cannot be enforced here");
+	block = (uint64_t)now.f_bsize;
+	if (set_option(context, "size", (now.f_blocks - now.f_bfree) * block + bytes) < 0 ||
+	    set_option(context, "nr_inodes",
+		       now.f_files - now.f_ffree + bytes / block + SCRATCH_SPARE_INODES) < 0 ||
+	    syscall(SYS_fsconfig, context, FSCONFIG_CMD_RECONFIGURE, NULL, NULL, 0) < 0)
+		return error_errno(err, "limits.tmp cannot be enforced here");
 	return 0;
 }
 
@@ -122,8 +162,8 @@ static int on_seal(struct init *init, struct slice payload, struct error *err)
 	directory = slice_dup(block);
 	while (cursor_block(&payload, 4, &block))
 		strings_adopt(&init->environment, slice_dup(block));
-	if (mounts_enter(&init->mounts, err) < 0 || open_handles(init, &handles, err) < 0 ||
-	    privilege_drop(err) < 0)
+	if (limit_scratch(init, err) < 0 || mounts_enter(&init->mounts, err) < 0 ||
+	    open_handles(init, &handles, err) < 0 || privilege_drop(err) < 0)
 		return -1;
 	if (chdir(directory) < 0)
 		return error_errno(err, "cannot enter %s in the sandbox", directory);
@@ -135,6 +175,28 @@ static int on_seal(struct init *init, struct slice payload, struct error *err)
 	return reply(init, INIT_SEALED, &handles, err);
 }
 
+static int on_run(struct init *init, struct parcel *order, struct error *err)
+{
+	struct sandbox_start *start = &init->start;
+	struct slice payload = buffer_slice(&order->payload);
+	uint64_t cgroups, streams, foreground;
+
+	if (order->type != INIT_RUN || !cursor_number(&payload, 1, &cgroups) ||
+	    !cursor_number(&payload, 8, &start->tasks_max) ||
+	    !cursor_number(&payload, 1, &streams) || !cursor_number(&payload, 1, &foreground) ||
+	    cgroups > SANDBOX_CGROUPS_MAX)
+		return error_set(err, "the broker spoke out of turn");
+	if (order->fd_count != cgroups + (streams != 0))
+		return error_set(err,
+				 "the workload's cgroups and terminal did not reach the sandbox");
+	for (; start->cgroup_count < cgroups; start->cgroup_count++)
+		start->cgroups[start->cgroup_count] = take_fd(&order->fds[start->cgroup_count]);
+	start->terminal_streams = (unsigned int)streams;
+	start->terminal = streams ? take_fd(&order->fds[cgroups]) : -1;
+	start->foreground = foreground;
+	return 0;
+}
+
 static int build(struct init *init, struct error *err)
 {
 	scoped_parcel struct parcel order = { 0 };
@@ -143,9 +205,7 @@ static int build(struct init *init, struct error *err)
 		if (parcel_receive(init->socket, -1, &order) < 0)
 			return error_errno(err, "no word from the broker");
 		if (sealed)
-			return order.type == INIT_RUN
-				       ? 0
-				       : error_set(err, "the broker spoke out of turn");
+			return on_run(init, &order, err);
 		sealed = order.type == INIT_SEAL;
 		if ((sealed ? on_seal : on_mount)(init, buffer_slice(&order.payload), err) < 0)
 			return -1;
@@ -161,8 +221,8 @@ void init_main(int socket, const struct sandbox_spec *spec, uid_t uid, gid_t gid
 	if (begin(&init, uid, gid, &err) == 0 && build(&init, &err) == 0) {
 		umask(callers_umask);
 		view_free(&init.view);
-		if (workload_host(socket, init.socket_maker, spec, init.environment.items, &err) ==
-		    0)
+		if (workload_host(socket, init.socket_maker, spec, &init.start,
+				  init.environment.items, &err) == 0)
 			_exit(0);
 	}
 	if (parcel_send(socket, INIT_FAILED, slice_of(err.text), NULL, 0) < 0 && errno != EPIPE)

@@ -49,12 +49,13 @@ static int expect(struct sandbox *sandbox, enum init_message type, struct parcel
 	return parcel->type == type ? 0 : error_set(err, "the sandbox's init spoke out of turn");
 }
 
-static int tell(struct sandbox *sandbox, enum init_message type, struct slice payload,
+static int tell(struct sandbox *sandbox, enum init_message type, const struct parcel *order,
 		struct error *err)
 {
 	scoped_parcel struct parcel parcel = { 0 };
 
-	if (parcel_send(sandbox->socket, type, payload, NULL, 0) == 0)
+	if (parcel_send(sandbox->socket, type, buffer_slice(&order->payload), order->fds,
+			order->fd_count) == 0)
 		return 0;
 	if (errno != EPIPE && errno != ECONNRESET)
 		return error_errno(err, "cannot instruct the sandbox's init");
@@ -66,10 +67,10 @@ static int tell(struct sandbox *sandbox, enum init_message type, struct slice pa
 
 int sandbox_mount(struct sandbox *sandbox, struct view *view, struct error *err)
 {
-	scoped_buffer struct buffer steps = { 0 };
+	scoped_parcel struct parcel steps = { 0 };
 
-	view_encode(view, &steps);
-	return tell(sandbox, INIT_MOUNT, buffer_slice(&steps), err);
+	view_encode(view, &steps.payload);
+	return tell(sandbox, INIT_MOUNT, &steps, err);
 }
 
 int sandbox_network(struct sandbox *sandbox, struct parcel *made, struct error *err)
@@ -88,32 +89,57 @@ int sandbox_seal(struct sandbox *sandbox, const struct sandbox_seal *seal, struc
 	buffer_add_block(&parcel.payload, 4, slice_of(seal->directory));
 	strings_each(variable, seal->environment)
 		buffer_add_block(&parcel.payload, 4, slice_of(*variable));
-	if (tell(sandbox, INIT_SEAL, buffer_slice(&parcel.payload), err) < 0)
+	if (tell(sandbox, INIT_SEAL, &parcel, err) < 0)
 		return -1;
 	return expect(sandbox, INIT_SEALED, &sandbox->handles, err);
 }
 
 int sandbox_run(struct sandbox *sandbox, struct error *err)
 {
-	return tell(sandbox, INIT_RUN, SLICE(""), err);
+	struct sandbox_start *start = &sandbox->start;
+	scoped_fd int terminal = start->terminal_streams ? take_fd(&start->terminal) : -1;
+	struct parcel order = { .fd_count = start->cgroup_count };
+	int result;
+
+	memcpy(order.fds, start->cgroups, sizeof(start->cgroups));
+	if (terminal >= 0)
+		order.fds[order.fd_count++] = terminal;
+	buffer_add_number(&order.payload, 1, start->cgroup_count);
+	buffer_add_number(&order.payload, 8, start->tasks_max);
+	buffer_add_number(&order.payload, 1, start->terminal_streams);
+	buffer_add_number(&order.payload, 1, start->foreground);
+	result = tell(sandbox, INIT_RUN, &order, err);
+	buffer_free(&order.payload);
+	return result;
+}
+
+static void tell_if_running(struct sandbox *sandbox, enum init_message type, struct slice payload)
+{
+	if (parcel_send(sandbox->socket, type, payload, NULL, 0) < 0)
+		return; /* The workload has ended, which the caller is about to learn. */
 }
 
 void sandbox_signal(struct sandbox *sandbox, int number, bool whole_group)
 {
 	const char payload[] = { (char)number, (char)whole_group };
 
-	if (parcel_send(sandbox->socket, INIT_SIGNAL, (struct slice){ payload, sizeof(payload) },
-			NULL, 0) < 0)
-		return; /* The workload has ended, which the caller is about to learn. */
+	tell_if_running(sandbox, INIT_SIGNAL, (struct slice){ payload, sizeof(payload) });
 }
 
-int sandbox_read_exit(struct sandbox *sandbox, int *status, struct error *err)
+void sandbox_set_foreground(struct sandbox *sandbox, bool foreground)
+{
+	const char payload = (char)foreground;
+
+	tell_if_running(sandbox, INIT_FOREGROUND, (struct slice){ &payload, 1 });
+}
+
+int sandbox_read_status(struct sandbox *sandbox, int *status, struct error *err)
 {
 	scoped_parcel struct parcel parcel = { 0 };
 	struct slice payload;
 	uint64_t number;
 
-	if (expect(sandbox, INIT_EXITED, &parcel, err) < 0)
+	if (expect(sandbox, INIT_STATUS, &parcel, err) < 0)
 		return -1;
 	payload = buffer_slice(&parcel.payload);
 	if (!cursor_number(&payload, 2, &number))

@@ -39,10 +39,23 @@ enum sandbox_handle {
 	SANDBOX_HANDLES,
 };
 
+#define SANDBOX_CGROUPS_MAX 3
+
+/* What the workload starts with, and init does not. All zeroes is nothing. */
+struct sandbox_start {
+	int cgroups[SANDBOX_CGROUPS_MAX]; /* borrowed; it joins each by writing "0" */
+	size_t cgroup_count;
+	uint64_t tasks_max;	       /* by RLIMIT_NPROC */
+	unsigned int terminal_streams; /* bit N: standard stream N is to be `terminal` */
+	int terminal;		       /* a pty's slave, if so; sandbox_run() closes it */
+	bool foreground;
+};
+
 struct sandbox {
 	pid_t init; /* 0 once it has been reaped */
 	int socket;
-	struct parcel handles; /* once sealed */
+	struct parcel handles;	    /* once sealed */
+	struct sandbox_start start; /* for sandbox_run() */
 };
 
 /* The sandbox dies with the calling thread. */
@@ -57,9 +70,13 @@ MUST_CHECK int sandbox_seal(struct sandbox *sandbox, const struct sandbox_seal *
 MUST_CHECK int sandbox_run(struct sandbox *sandbox, struct error *err);
 
 void sandbox_signal(struct sandbox *sandbox, int number, bool whole_group);
+void sandbox_set_foreground(struct sandbox *sandbox, bool foreground);
 
-/* Call when `socket` is readable. Gives the workload's wait status. */
-MUST_CHECK int sandbox_read_exit(struct sandbox *sandbox, int *status, struct error *err);
+/*
+ * Call when `socket` is readable. Gives the workload's wait status. That of a workload with a
+ * terminal may be a stop, and no other stop follows until it has been sent SIGCONT.
+ */
+MUST_CHECK int sandbox_read_status(struct sandbox *sandbox, int *status, struct error *err);
 
 /* Ends every process in it, and returns when they are gone. */
 void sandbox_destroy(struct sandbox *sandbox);

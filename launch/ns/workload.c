@@ -1,7 +1,9 @@
 #include "launch/ns/workload.h"
 
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 
@@ -12,12 +14,40 @@
 #define EXIT_CANNOT_EXECUTE 126
 #define EXIT_NOT_FOUND 127
 
-static _Noreturn void execute(const struct sandbox_spec *spec, char **environment)
+struct workload {
+	pid_t pid;
+	int terminal;	 /* or -1 */
+	pid_t displaced; /* the group that is to have the foreground back */
+	bool stop_reported, ended;
+};
+
+/* Init stays outside the limits, so that it is never the one that is killed for memory. */
+static void enter_limits(const struct sandbox_start *start)
+{
+	rlim_t with_init = start->tasks_max + 1;
+	struct rlimit tasks;
+
+	for (size_t i = 0; i < start->cgroup_count; i++)
+		if (write(start->cgroups[i], "0", 1) != 1)
+			fatal("cannot move the workload into its cgroup: %s", strerror(errno));
+	if (!start->tasks_max)
+		return;
+	if (getrlimit(RLIMIT_NPROC, &tasks) < 0 ||
+	    setrlimit(RLIMIT_NPROC, &(struct rlimit){ size_min(tasks.rlim_cur, with_init),
+						      size_min(tasks.rlim_max, with_init) }) < 0)
+		fatal("cannot limit the workload's processes: %s", strerror(errno));
+}
+
+static _Noreturn void execute(const struct sandbox_spec *spec, const struct sandbox_start *start,
+			      char **environment)
 {
 	const char *program = spec->argv[0];
 	int cause;
 
+	enter_limits(start);
 	setpgid(0, 0);
+	if (start->foreground)
+		tcsetpgrp(start->terminal, getpid());
 	/* The broker reads the arguments of the exec, for the log. */
 	prctl(PR_SET_DUMPABLE, 1UL, 0UL, 0UL, 0UL);
 	sigprocmask(SIG_SETMASK, &spec->signal_mask, NULL);
@@ -35,7 +65,29 @@ static _Noreturn void execute(const struct sandbox_spec *spec, char **environmen
 	_exit(cause == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE);
 }
 
-static int obey(int socket, pid_t workload, struct error *err)
+static void set_foreground(struct workload *workload, bool foreground)
+{
+	pid_t holder = tcgetpgrp(workload->terminal);
+
+	if (foreground == (holder != getpgrp()))
+		return;
+	if (!foreground) {
+		workload->displaced = holder;
+		tcsetpgrp(workload->terminal, getpgrp());
+	} else if (tcsetpgrp(workload->terminal, workload->displaced) < 0) {
+		tcsetpgrp(workload->terminal, workload->pid);
+	}
+}
+
+static void pass_signal(struct workload *workload, int number, bool whole_group)
+{
+	if (!whole_group || kill(-workload->pid, number) < 0)
+		kill(workload->pid, number);
+	if (number == SIGCONT)
+		workload->stop_reported = false;
+}
+
+static int obey(int socket, struct workload *workload, struct error *err)
 {
 	scoped_parcel struct parcel order = { 0 };
 	struct slice payload;
@@ -43,68 +95,99 @@ static int obey(int socket, pid_t workload, struct error *err)
 	if (parcel_receive(socket, -1, &order) < 0)
 		return error_errno(err, "no word from the broker");
 	payload = buffer_slice(&order.payload);
-	if (order.type != INIT_SIGNAL || payload.len != 2)
+	if (order.type == INIT_SIGNAL && payload.len == 2)
+		pass_signal(workload, payload.at[0], payload.at[1]);
+	else if (order.type == INIT_FOREGROUND && payload.len == 1)
+		set_foreground(workload, payload.at[0]);
+	else
 		return error_set(err, "the broker spoke out of turn");
-	if (!payload.at[1] || kill(-workload, payload.at[0]) < 0)
-		kill(workload, payload.at[0]);
 	return 0;
 }
 
-/* Says whether the workload was among the dead. */
-static bool reap(int children, pid_t workload, int *status)
+static int report_status(int socket, int status, struct error *err)
 {
+	scoped_buffer struct buffer payload = { 0 };
+
+	buffer_add_number(&payload, 2, (uint16_t)status);
+	if (parcel_send(socket, INIT_STATUS, buffer_slice(&payload), NULL, 0) < 0)
+		return error_errno(err, "cannot answer the broker");
+	return 0;
+}
+
+/* One stop is reported at a time, so that a flood of them cannot fill the socket. */
+static int reap(int socket, int children, struct workload *workload, struct error *err)
+{
+	int options = WNOHANG | __WALL | (workload->terminal >= 0 ? WUNTRACED : 0), status;
 	struct signalfd_siginfo ignored;
 	pid_t pid;
 
 	while (read(children, &ignored, sizeof(ignored)) > 0)
 		continue;
-	while ((pid = waitpid(-1, status, WNOHANG | __WALL)) > 0)
-		if (pid == workload)
-			return true;
-	return false;
-}
-
-static int report_exit(int socket, int status, struct error *err)
-{
-	scoped_buffer struct buffer payload = { 0 };
-
-	buffer_add_number(&payload, 2, (uint16_t)status);
-	if (parcel_send(socket, INIT_EXITED, buffer_slice(&payload), NULL, 0) < 0)
-		return error_errno(err, "cannot answer the broker");
+	while (!workload->ended && (pid = waitpid(-1, &status, options)) > 0) {
+		if (pid != workload->pid ||
+		    (WIFSTOPPED(status) && (workload->stop_reported || workload->terminal < 0)))
+			continue;
+		workload->stop_reported = WIFSTOPPED(status);
+		workload->ended = !WIFSTOPPED(status);
+		if (report_status(socket, status, err) < 0)
+			return -1;
+	}
 	return 0;
 }
 
-int workload_host(int socket, int socket_maker, const struct sandbox_spec *spec, char **environment,
-		  struct error *err)
+/* Init leads the session, and from here on holds the user's terminal no more than the workload. */
+static int adopt_terminal(const struct sandbox_start *start)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (start->terminal_streams >> fd & 1 && dup2(start->terminal, fd) < 0)
+			return -1;
+	return start->terminal_streams ? ioctl(start->terminal, TIOCSCTTY, 0) : 0;
+}
+
+/* Returns a descriptor for SIGCHLD. */
+static int listen_for_children(void)
+{
+	sigset_t held;
+
+	/*
+	 * With no handler and nothing else blocked, an init is deaf to signals from inside.
+	 * Blocking SIGTTOU lets it choose the terminal's foreground from the background.
+	 */
+	sigemptyset(&held);
+	sigaddset(&held, SIGCHLD);
+	sigaddset(&held, SIGTTOU);
+	sigprocmask(SIG_SETMASK, &held, NULL);
+	return signalfd(-1, &held, SFD_NONBLOCK | SFD_CLOEXEC);
+}
+
+int workload_host(int socket, int socket_maker, const struct sandbox_spec *spec,
+		  const struct sandbox_start *start, char **environment, struct error *err)
 {
 	struct pollfd watched[] = { { .fd = socket, .events = POLLIN },
-				    { .events = POLLIN },
+				    { .fd = listen_for_children(), .events = POLLIN },
 				    { .fd = socket_maker, .events = POLLIN } };
-	sigset_t child_signal;
-	pid_t workload;
-	int status;
+	struct workload workload = { .terminal = start->terminal };
 
-	/* With no handler and nothing else blocked, an init is deaf to signals from inside. */
-	sigemptyset(&child_signal);
-	sigaddset(&child_signal, SIGCHLD);
-	sigprocmask(SIG_SETMASK, &child_signal, NULL);
-	watched[1].fd = signalfd(-1, &child_signal, SFD_NONBLOCK | SFD_CLOEXEC);
-	workload = watched[1].fd < 0 ? -1 : fork();
-	if (workload < 0)
+	if (adopt_terminal(start) < 0)
+		return error_errno(err, "cannot give the workload a terminal");
+	workload.displaced = workload.pid = watched[1].fd < 0 ? -1 : fork();
+	if (workload.pid < 0)
 		return error_errno(err, "cannot start the workload");
-	if (workload == 0)
-		execute(spec, environment);
+	if (workload.pid == 0)
+		execute(spec, start, environment);
+	/* The child does so too, but the broker's next order may come first. */
+	setpgid(workload.pid, workload.pid);
 	/* A pipe's other end must see it closed when the workload closes it. */
 	close(STDIN_FILENO);
 	close(STDOUT_FILENO);
-	for (;;) {
+	while (!workload.ended) {
 		if (poll(watched, ARRAY_SIZE(watched), -1) < 0 && errno != EINTR)
 			return error_errno(err, "cannot wait for the workload");
-		if (watched[1].revents && reap(watched[1].fd, workload, &status))
-			return report_exit(socket, status, err);
 		if (watched[2].revents && !socket_maker_serve(socket_maker))
 			watched[2].fd = -1;
-		if (watched[0].revents && obey(socket, workload, err) < 0)
+		if ((watched[0].revents && obey(socket, &workload, err) < 0) ||
+		    (watched[1].revents && reap(socket, watched[1].fd, &workload, err) < 0))
 			return -1;
 	}
+	return 0;
 }

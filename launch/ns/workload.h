@@ -5,4 +5,5 @@
 
 /* Returns when the workload has ended and the broker has been told. */
 MUST_CHECK int workload_host(int socket, int socket_maker, const struct sandbox_spec *spec,
-			     char **environment, struct error *err);
+			     const struct sandbox_start *start, char **environment,
+			     struct error *err);

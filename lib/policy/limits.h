@@ -3,6 +3,8 @@
 
 #include <stdint.h>
 
+#define MILLICPUS_PER_CPU 1000
+
 struct limits_policy {
-	uint64_t tmp_bytes, upload_bytes;
+	uint64_t memory_bytes, millicpus, pids, time_ms, tmp_bytes, upload_bytes;
 };

@@ -1,0 +1,29 @@
+/* The user's real terminal. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+#include <termios.h>
+
+struct device {
+	int fd;
+	unsigned int streams; /* bit N: standard stream N is this terminal */
+	bool borrowed; /* `fd` shares its flags with the caller, so it has to stay blocking */
+	bool raw;
+	struct termios found, set; /* while raw */
+};
+
+/* False if no standard stream is a terminal. `fd` is -1, with errno set, if it cannot be opened. */
+bool device_open(struct device *device);
+
+/* Is it our controlling terminal, so that there is job control? */
+bool device_controls_us(const struct device *device);
+bool device_in_background(const struct device *device);
+
+/* Neither waits. */
+ssize_t device_read(const struct device *device, void *bytes, size_t len);
+ssize_t device_write(const struct device *device, const void *bytes, size_t len);
+
+/* With `others_write`, output is still processed, for the sake of the rest of a pipeline. */
+void device_make_raw(struct device *device, bool others_write);
+void device_restore(struct device *device);

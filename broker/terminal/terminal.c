@@ -1,0 +1,259 @@
+#include "broker/terminal/terminal.h"
+
+#include <fcntl.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+
+#include "broker/terminal/relay.h"
+#include "lib/base/alloc.h"
+
+#define FOREGROUND_POLL_MS 200
+#define STOP_DRAIN_TIMEOUT_MS 1000
+
+struct terminal {
+	struct session *session;
+	struct device device;
+	struct terminal_relay relay; /* its master is -1 after a hang-up */
+	struct task foreground_poll;
+	bool shared; /* with the rest of a pipeline, so the keyboard is taken only on demand */
+	bool has_keyboard, stop_expected;
+};
+
+/* For the announcer, whose hook has no argument. */
+static const struct terminal *current;
+
+static bool reads_single_keys(int fd)
+{
+	struct termios modes;
+
+	return tcgetattr(fd, &modes) == 0 && !(modes.c_lflag & ICANON);
+}
+
+/* A line would spoil a full-screen program's display, or block on a terminal that is behind. */
+static bool screen_is_busy(void)
+{
+	const struct device *device = &current->device;
+
+	if (current->relay.screen.unsent.len)
+		return true;
+	if (current->has_keyboard)
+		return reads_single_keys(current->relay.master);
+	return !device_in_background(device) && reads_single_keys(device->fd);
+}
+
+static void hold_keyboard(struct terminal *terminal, bool held)
+{
+	terminal->has_keyboard = held;
+	if (held)
+		device_make_raw(&terminal->device, terminal->shared);
+	else
+		device_restore(&terminal->device);
+	terminal_relay_read_keys(&terminal->relay, held);
+}
+
+/* Returns whether we have the keyboard now. */
+static bool settle_keyboard(struct terminal *terminal, bool wanted)
+{
+	bool held = wanted && !device_in_background(&terminal->device);
+
+	hold_keyboard(terminal, held);
+	/* A shell brings a running job to the foreground without any signal. */
+	if (wanted && !held)
+		task_after(&terminal->foreground_poll, FOREGROUND_POLL_MS);
+	else
+		task_cancel(&terminal->foreground_poll);
+	return held;
+}
+
+static void hand_over(struct terminal *terminal, bool wanted)
+{
+	sandbox_set_foreground(&terminal->session->sandbox, settle_keyboard(terminal, wanted));
+	terminal_resize(terminal);
+}
+
+static void on_foreground_poll(void *context)
+{
+	struct terminal *terminal = context;
+
+	if (device_in_background(&terminal->device))
+		task_after(&terminal->foreground_poll, FOREGROUND_POLL_MS);
+	else
+		hand_over(terminal, true);
+}
+
+static void disconnect(struct terminal *terminal)
+{
+	task_cancel(&terminal->foreground_poll);
+	terminal_relay_stop(&terminal->relay);
+	device_restore(&terminal->device);
+	terminal->relay.screen.unsent.len = 0;
+	close_fd(&terminal->relay.master);
+}
+
+static void hang_up(struct terminal *terminal)
+{
+	disconnect(terminal);
+	sandbox_signal(&terminal->session->sandbox, SIGHUP, true);
+	sandbox_signal(&terminal->session->sandbox, SIGCONT, true);
+}
+
+static void on_device_error(void *context)
+{
+	struct terminal *terminal = context;
+
+	if (terminal->has_keyboard && device_in_background(&terminal->device))
+		hand_over(terminal, !terminal->shared);
+	else
+		hang_up(terminal);
+}
+
+static bool is_pipe(int fd)
+{
+	struct stat status;
+
+	return fstat(fd, &status) == 0 && (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode));
+}
+
+/* While a shell's line editor or a pager has the terminal, most of its modes are not for us. */
+static void copy_modes(const struct terminal *terminal)
+{
+	struct termios theirs, ours;
+
+	if (tcgetattr(terminal->device.fd, &theirs) < 0 ||
+	    tcgetattr(terminal->relay.master, &ours) < 0)
+		return;
+	ours.c_iflag |= theirs.c_iflag & IUTF8;
+	ours.c_cc[VERASE] = theirs.c_cc[VERASE];
+	if (theirs.c_lflag & ICANON ||
+	    !(terminal->shared || device_in_background(&terminal->device)))
+		ours = theirs;
+	tcsetattr(terminal->relay.master, TCSANOW, &ours);
+}
+
+static int open_pty(const struct sandbox *sandbox, int *slave)
+{
+	scoped_fd int master = open_without_links(sandbox->handles.fds[HANDLE_ROOT], "dev/pts/ptmx",
+						  O_RDWR | O_NOCTTY | O_NONBLOCK, 0);
+
+	if (master < 0 || unlockpt(master) < 0)
+		return -1;
+	*slave = ioctl(master, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC);
+	return *slave < 0 ? -1 : take_fd(&master);
+}
+
+int terminal_open(struct session *session, struct terminal **made, struct error *err)
+{
+	struct sandbox_start *start = &session->sandbox.start;
+	struct terminal *terminal;
+	struct device device;
+	int master;
+
+	if (!device_open(&device))
+		return 0;
+	master = device.fd < 0 ? -1 : open_pty(&session->sandbox, &start->terminal);
+	if (master < 0) {
+		close_fd(&device.fd);
+		return error_errno(err, "cannot give the workload a terminal");
+	}
+	current = *made = terminal = xalloc(sizeof(*terminal));
+	terminal->session = session;
+	terminal->device = device;
+	terminal->shared = !(device.streams >> STDIN_FILENO & 1) || is_pipe(STDOUT_FILENO) ||
+			   is_pipe(STDERR_FILENO);
+	terminal->relay.device = &terminal->device;
+	terminal->relay.master = master;
+	terminal->relay.on_device_error = on_device_error;
+	terminal->relay.context = terminal;
+	task_init(&terminal->foreground_poll, on_foreground_poll, terminal);
+	terminal_relay_start(&terminal->relay);
+	copy_modes(terminal);
+	terminal_resize(terminal);
+	start->terminal_streams = device.streams;
+	start->foreground = settle_keyboard(terminal, !terminal->shared);
+	if (device.streams >> STDERR_FILENO & 1)
+		session->ledger.announcer.must_wait = screen_is_busy;
+	return 0;
+}
+
+bool terminal_resize(struct terminal *terminal)
+{
+	struct winsize size;
+
+	/* The kernel signals the pty's foreground. */
+	return ioctl(terminal->device.fd, TIOCGWINSZ, &size) == 0 &&
+	       ioctl(terminal->relay.master, TIOCSWINSZ, &size) == 0 && terminal->has_keyboard;
+}
+
+void terminal_expect_stop(struct terminal *terminal)
+{
+	terminal->stop_expected = true;
+}
+
+static void continue_workload(struct terminal *terminal, bool wants_keyboard)
+{
+	terminal->stop_expected = false;
+	if (terminal->relay.master >= 0)
+		hand_over(terminal, wants_keyboard);
+	sandbox_signal(&terminal->session->sandbox, SIGCONT, true);
+}
+
+void terminal_continue(struct terminal *terminal)
+{
+	bool had_keyboard = terminal->has_keyboard;
+
+	/* After a SIGSTOP, which gave us no chance, the shell has put its own modes back. */
+	device_restore(&terminal->device);
+	continue_workload(terminal, had_keyboard || !terminal->shared);
+}
+
+/* Returns once continued; or at once, and false, in a job that has no shell to continue it. */
+static bool suspend(int number, bool whole_job)
+{
+	sigset_t only, held;
+
+	sigemptyset(&only);
+	sigaddset(&only, number);
+	kill(whole_job ? 0 : getpid(), number);
+	sigprocmask(SIG_UNBLOCK, &only, &held);
+	sigprocmask(SIG_SETMASK, &held, NULL);
+	sigemptyset(&only);
+	sigaddset(&only, SIGCONT);
+	return sigtimedwait(&only, NULL, &(struct timespec){ 0 }) == SIGCONT;
+}
+
+void terminal_follow_stop(struct terminal *terminal, int number)
+{
+	const struct device *device = &terminal->device;
+	bool asks = (number == SIGTTIN || number == SIGTTOU) && !terminal->stop_expected;
+
+	if (terminal->relay.master < 0 || !device_controls_us(device) ||
+	    (asks && !device_in_background(device))) {
+		continue_workload(terminal, asks || terminal->has_keyboard);
+		return;
+	}
+	terminal_relay_drain(&terminal->relay, STOP_DRAIN_TIMEOUT_MS);
+	hold_keyboard(terminal, false);
+	/* Outside, the terminal's signals would have reached a script that started us, too. */
+	if (!suspend(number, number != SIGSTOP && !terminal->stop_expected) && asks &&
+	    device_in_background(device))
+		hang_up(terminal);
+	else
+		continue_workload(terminal, asks || !terminal->shared);
+}
+
+void terminal_close(struct terminal *terminal)
+{
+	if (!terminal)
+		return;
+	if (terminal->relay.master >= 0)
+		terminal_relay_drain(&terminal->relay, -1);
+	disconnect(terminal);
+	/* A raw terminal raised no signal, and a script that started us must end with Ctrl-C too.
+	 */
+	if (terminal->session->signal == SIGINT && terminal->relay.interrupt_typed &&
+	    device_controls_us(&terminal->device))
+		kill(0, SIGINT);
+	terminal->session->ledger.announcer.must_wait = NULL;
+	close_fd(&terminal->device.fd);
+	free(terminal);
+}

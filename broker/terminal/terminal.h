@@ -1,0 +1,31 @@
+/*
+ * The workload's own terminal: a pty in the sandbox, standing in for the user's.
+ *
+ * The workload is in the pty's foreground exactly while the broker has the keyboard, which means
+ * that the user's terminal is raw and read by us. At other times the kernel stops a workload that
+ * reads the pty or sets its modes, and that is how we learn that it wants the keyboard. So a pager
+ * later in a pipeline keeps its keys, and a background job stops as it would outside.
+ */
+#pragma once
+
+#include "broker/session.h"
+
+struct terminal;
+
+/* Before the workload starts. Leaves `*made` alone if no standard stream is a terminal. */
+MUST_CHECK int terminal_open(struct session *session, struct terminal **made, struct error *err);
+
+/* Says whether the workload has been told, too. */
+bool terminal_resize(struct terminal *terminal);
+
+/* Our job was told to stop, and the signal has been passed on. */
+void terminal_expect_stop(struct terminal *terminal);
+
+/* The workload was stopped by this signal. Returns when it runs again. */
+void terminal_follow_stop(struct terminal *terminal, int number);
+
+/* Our job was continued, in the foreground or not. Continues the workload. */
+void terminal_continue(struct terminal *terminal);
+
+/* Shows the last output and restores the modes. NULL is ignored. */
+void terminal_close(struct terminal *terminal);

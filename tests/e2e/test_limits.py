@@ -1,0 +1,266 @@
+"""Memory, CPUs, processes, time and scratch space. Every greedy program here bounds itself too."""
+import errno
+import os
+import signal
+
+import pytest
+
+from checks import FAILURE
+from world import AuditLog, eventually
+from world.cgroups import Delegation
+
+TIMED_OUT = 124
+KILLED = 128 + signal.SIGKILL
+HOG = ["python3", "-c", "held = [b'x' * (1 << 20) for _ in range(160)]; print('survived')"]
+FORK_LOOP = ["python3", "-c", """if True:
+    import os, signal
+    for count in range(40):
+        try:
+            if os.fork() == 0:
+                signal.pause()
+        except BlockingIOError:
+            break
+    else:
+        count += 1
+    print(count, "children", flush=True)
+    os.read(0, 1)"""]
+
+
+@pytest.fixture
+def delegate(user):
+    """Its cgroups are removed after the test's processes, if it is called before they start."""
+    def make(uid):
+        if os.geteuid() != 0:
+            pytest.skip("NOT TESTED: cgroup limits; run the tests as root to cover them")
+        try:
+            cgroups = Delegation(uid)
+        except OSError as error:
+            pytest.skip(f"NOT TESTED: cgroup limits, as no cgroup can be delegated here: {error}")
+        user.cleanup.callback(cgroups.remove)
+        user.cleanup.callback(eventually, cgroups.is_empty, lambda: "the cgroups to empty")
+        return cgroups
+    return make
+
+
+class Caller:
+    """Someone who runs exeat in cgroups that were made for the test."""
+
+    def __init__(self, exeat, cgroups):
+        self.exeat, self.cgroups = exeat, cgroups
+        self.log = AuditLog(exeat.user.path("~/log.jsonl"))
+
+    def start(self, command, *flags, stdin=b"", **limits):
+        return self.exeat.start("run", "--audit", self.log.path, *self.exeat.policy(limits=limits),
+                                *flags, "--", *command, via=self.cgroups.via, stdin=stdin)
+
+    def sandbox(self, *flags, **limits):
+        return self.exeat.sandbox(*self.exeat.policy(limits=limits), *flags, via=self.cgroups.via)
+
+
+@pytest.fixture(params=["exeat", "root_exeat"])
+def caller(request, delegate):
+    exeat = request.getfixturevalue(request.param)
+    return Caller(exeat, delegate(exeat.user.uid))
+
+
+@pytest.fixture
+def owner(exeat, delegate):
+    return Caller(exeat, delegate(exeat.user.uid))
+
+
+@pytest.fixture
+def stranger(exeat, delegate):
+    """An ordinary user in cgroups that are root's."""
+    return Caller(exeat, delegate(0))
+
+
+def test_a_memory_hog_is_killed_at_the_limit(caller):
+    run = caller.start(HOG, memory="64M")
+    assert (run.status, run.stdout) == (KILLED, "")
+    assert run.stderr == ("exeat: reached the memory limit: a process was killed; to allow more, "
+                          "raise limits.memory\n")
+    caller.log.find("limit", limit="memory")
+    assert caller.cgroups.children() == []
+
+
+def test_a_workload_within_its_limits_hears_nothing_of_them(owner):
+    run = owner.start(HOG, memory="512M", cpus=64, pids=50, time="1h", tmp="1M", upload="1M")
+    assert (run.status, run.stdout, run.stderr) == (0, "survived\n", "")
+    assert owner.log.all("limit") == []
+
+
+def test_the_sandbox_outlives_a_child_that_is_killed_for_memory(owner):
+    box = owner.sandbox(memory="64M")
+    assert box.run(*HOG).returncode == -signal.SIGKILL
+    box.log.find("limit", limit="memory")
+    assert box.output("echo", "alive") == "alive\n"
+
+
+def test_files_in_tmp_count_as_memory_and_init_is_not_the_victim(owner):
+    run = owner.start(["dd", "if=/dev/zero", "of=/tmp/big", "bs=64k", "count=2048"], memory="16M")
+    assert run.status == KILLED
+    owner.log.find("limit", limit="memory")
+
+
+def test_swap_is_no_way_round_the_memory_limit(owner):
+    owner.sandbox(memory="64M")
+    if owner.cgroups.unified:
+        assert owner.cgroups.setting("memory.swap.max") == "0"
+    else:
+        assert owner.cgroups.setting("memory.memsw.limit_in_bytes") == str(64 << 20)
+
+
+def test_a_fork_loop_ends_at_the_limit(caller):
+    assert caller.start(FORK_LOOP, pids=10).succeeded() == "9 children\n"
+    caller.log.find("limit", limit="pids")
+    assert caller.start(FORK_LOOP, pids=50).succeeded() == "40 children\n"
+    assert len(caller.log.all("limit")) == 1
+    assert caller.cgroups.children() == []
+
+
+def test_without_a_cgroup_a_fork_loop_ends_at_the_same_count(exeat, user):
+    """The user's other processes do not count, and the limit cannot be raised from inside."""
+    for _ in range(12):
+        user.start("sleep", "600")
+    reader, writer = os.pipe()
+    run = exeat.start("run", *exeat.policy(limits={"pids": 10}), "--", "bash", "-c",
+                      'ulimit -u 100; exec "$@"', "-", *FORK_LOOP, stdin=reader)
+    eventually(lambda: "reached the pids limit" in run.stderr, lambda: f"the message: {run!r}")
+    os.close(reader)
+    os.close(writer)
+    assert run.succeeded() == "9 children\n"
+
+
+def test_a_busy_loop_is_held_to_a_fraction_of_a_cpu(caller):
+    box = caller.sandbox(cpus=0.25)
+    file = "cpu.max" if caller.cgroups.unified else "cpu.cfs_quota_us"
+    assert caller.cgroups.setting(file).split()[0] == "25000"
+    box.output("sh", "-c", "timeout 60 sh -c 'while :; do :; done' >/dev/null 2>&1 &")
+    box.log.find("limit", limit="cpus")
+    box.finish()
+    assert len(box.log.all("limit")) == 1
+
+
+@pytest.mark.parametrize("limits", [{"memory": "1G"}, {"cpus": 1}])
+def test_a_limit_that_cannot_be_enforced_stops_the_launch(stranger, user, limits):
+    run = stranger.start(["touch", "marker"], **limits)
+    assert run.status == FAILURE
+    assert f"limits.{next(iter(limits))} cannot be enforced here" in run.stderr
+    assert "in a cgroup that" in run.stderr
+    assert not user.path("marker").exists()
+
+
+def test_root_without_cgroups_is_not_given_a_process_limit_that_would_not_bind_it(root_exeat):
+    run = root_exeat("run", *root_exeat.policy(limits={"pids": 10}), "--", "touch", "marker", via=[
+        "unshare", "--mount", "sh", "-c", 'umount --lazy /sys/fs/cgroup; exec "$@"', "-"])
+    assert run.status == FAILURE
+    assert "limits.pids cannot be enforced here: no cgroup file system" in run.stderr
+    assert not root_exeat.user.path("marker").exists()
+
+
+def test_a_killed_runs_cgroups_are_swept_and_a_live_runs_are_not(owner):
+    if owner.cgroups.unified:
+        pytest.skip("NOT TESTED: sweeping, as runs cannot share a delegated cgroup under v2")
+    limits = {"memory": "256M", "cpus": 1, "pids": 50}
+    owner.sandbox(**limits)
+    kept = owner.cgroups.children()
+    victim = owner.sandbox(**limits)
+    descendants = victim.process.descendants()
+    victim.process.signal(signal.SIGKILL)
+    assert victim.await_status() == -signal.SIGKILL and all(task.ends() for task in descendants)
+    assert len(owner.cgroups.children()) == 2 * len(kept) > 0
+    owner.start(["true"], **limits).succeeded()
+    assert owner.cgroups.children() == kept
+
+
+def test_a_nested_sandbox_that_mounts_its_cgroup_cannot_raise_the_limit(owner):
+    mount = "-t cgroup2" if owner.cgroups.unified else "-t cgroup -o pids"
+    run = owner.start(["unshare", "--map-root-user", "--mount", "--cgroup", "sh", "-c", f"""
+        mkdir /tmp/c && mount {mount} none /tmp/c && mkdir -p /tmp/c/left/behind || exit
+        echo max >/tmp/c/pids.max; exec "$@" """, "-", *FORK_LOOP],
+        *owner.exeat.policy(sandbox={"nested": True}), pids=10)
+    assert run.succeeded() == "9 children\n"
+    assert owner.cgroups.children() == []
+
+
+def test_doctor_says_which_limits_can_be_enforced(owner, stranger):
+    def findings(who):
+        lines = who.exeat("doctor", via=who.cgroups.via).succeeded().splitlines()
+        return {line.split()[1]: line for line in lines if " limits." in line}
+
+    assert [line.split()[0] for line in findings(owner).values()] == ["ok"] * 3
+    assert owner.cgroups.children() == []
+    without = findings(stranger)
+    assert without["limits.memory"].startswith("weaker")
+    assert "in a cgroup that" in without["limits.cpus"]
+    assert "RLIMIT_NPROC" in without["limits.pids"]
+
+
+def start_limited(exeat, script, **limits):
+    return exeat.start("run", "--audit", "../log", *exeat.policy(limits=limits), "--", "sh", "-c",
+                       script)
+
+
+def test_the_time_limit_ends_the_workload_with_sigterm(exeat, user):
+    run = start_limited(exeat, "exec sleep 600", time="200ms")
+    assert run.status == TIMED_OUT
+    assert "exeat: reached the time limit" in run.stderr
+    log = AuditLog(user.path("../log"))
+    log.find("limit", limit="time")
+    log.find("exit", status=TIMED_OUT, signal=signal.SIGTERM)
+
+
+def test_a_workload_that_ignores_sigterm_is_killed_after_the_grace(exeat, user):
+    run = exeat("run", "--audit", "../log", *exeat.policy(limits={"time": "100ms"}), "--", "sleep",
+                "600", under=["env", "--ignore-signal=TERM"])
+    assert run.status == TIMED_OUT
+    AuditLog(user.path("../log")).find("exit", status=TIMED_OUT, signal=signal.SIGKILL)
+
+
+def test_the_time_limit_holds_while_exeat_is_suspended(exeat, user):
+    run = start_limited(exeat, "echo ready; exec sleep 600", time="1s")
+    eventually(lambda: run.stdout or run.ends(0), lambda: "the workload to start")
+    run.signal(signal.SIGSTOP)
+    assert run.status == TIMED_OUT
+
+
+@pytest.mark.parametrize("place", ["/tmp", "/var/tmp", "/dev/shm", "$HOME"])
+def test_a_filler_ends_at_the_tmp_limit(exeat, user, place):
+    run = start_limited(exeat, f"head -c 32M /dev/zero >{place}/f; stat -c %s {place}/f", tmp="2M")
+    assert run.succeeded() == f"{2 << 20}\n"
+    assert "No space left" in run.stderr and "exeat: reached the tmp limit" in run.stderr
+    AuditLog(user.path("../log")).find("limit", limit="tmp")
+
+
+def test_exeats_own_files_do_not_count_against_a_small_tmp_limit(exeat):
+    box = exeat.sandbox(*exeat.policy(limits={"tmp": "8k"}), "--inspect", "-a", "ok.test")
+    box.write("/tmp/small", "x" * 4096)
+    assert box.finish().stderr == ""
+
+
+def test_empty_files_are_bounded_by_the_tmp_limit_too(exeat):
+    box = exeat.sandbox(*exeat.policy(limits={"tmp": "64k"}))
+    with pytest.raises(OSError) as failure:
+        for count in range(1000):
+            box.write(f"/tmp/{count}", "")
+    assert (failure.value.errno, count) == (errno.ENOSPC, 16 + 256)
+    box.log.find("limit", limit="tmp")
+
+
+@pytest.mark.parametrize("limits, complaint", [
+    ({"memory": 512}, "write 1M or more"), ({"memory": "lots"}, "is not a size"),
+    ({"cpus": 0}, "from 0.01"), ({"cpus": 0.001}, "from 0.01"), ({"cpus": "1."}, "from 0.01"),
+    ({"cpus": -1}, "from 0.01"), ({"pids": 0}, "above zero"), ({"pids": 1.5}, "is not a count"),
+    ({"time": 30}, "a unit"), ({"tmp": 0}, "above zero"), ({"disk": "1G"}, "unknown key"),
+])
+def test_a_senseless_limit_is_refused_with_a_remedy(exeat, limits, complaint):
+    check = exeat("check", exeat.policy(limits=limits)[1])
+    assert check.status == 2
+    assert complaint in check.stderr
+
+
+def test_the_effective_policy_shows_the_limits_and_later_ones_win(exeat):
+    first = exeat.policy(limits={"memory": "1G", "cpus": 1.25, "pids": 512, "time": "90s"})
+    second = exeat.policy(limits={"memory": "1.5G", "tmp": 5000, "upload": "100M"})
+    assert ("limits:\n  memory: 1536M\n  cpus: 1.25\n  pids: 512\n  time: 90s\n  tmp: 5000\n"
+            "  upload: 100M\n") in exeat("explain", *first, *second, "--effective").succeeded()
