@@ -1,2 +1,20 @@
 libexeat_a_SOURCES += \
+	broker/workspace/changes.c broker/workspace/changes.h \
+	broker/workspace/commondir.c broker/workspace/commondir.h \
+	broker/workspace/config_change.c broker/workspace/config_change.h \
+	broker/workspace/config_save.c broker/workspace/config_save.h \
+	broker/workspace/covers.c broker/workspace/covers.h \
+	broker/workspace/directory_watch.c broker/workspace/directory_watch.h \
+	broker/workspace/ephemeral.c broker/workspace/ephemeral.h \
+	broker/workspace/executed.c broker/workspace/executed.h \
+	broker/workspace/findings.c broker/workspace/findings.h \
+	broker/workspace/git_config.c broker/workspace/git_config.h \
+	broker/workspace/git_files.c broker/workspace/git_files.h \
+	broker/workspace/git_guard.c broker/workspace/git_guard.h \
+	broker/workspace/guard.c broker/workspace/guard.h \
+	broker/workspace/identity.c broker/workspace/identity.h \
+	broker/workspace/kept.c broker/workspace/kept.h \
+	broker/workspace/leftovers.c broker/workspace/leftovers.h \
+	broker/workspace/repository.c broker/workspace/repository.h \
+	broker/workspace/untrusted.c broker/workspace/untrusted.h \
 	broker/workspace/workspace.c broker/workspace/workspace.h

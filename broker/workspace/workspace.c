@@ -1,36 +1,252 @@
 #include "broker/workspace/workspace.h"
 
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "broker/workspace/changes.h"
+#include "broker/workspace/commondir.h"
+#include "broker/workspace/config_save.h"
+#include "broker/workspace/covers.h"
+#include "broker/workspace/ephemeral.h"
+#include "broker/workspace/executed.h"
+#include "broker/workspace/findings.h"
+#include "broker/workspace/git_files.h"
+#include "broker/workspace/git_guard.h"
+#include "broker/workspace/identity.h"
+#include "broker/workspace/kept.h"
+#include "broker/workspace/leftovers.h"
+#include "launch/environment.h"
+#include "launch/ns/plan.h"
+#include "lib/base/alloc.h"
+
+struct workspace {
+	struct repository repository;
+	struct strings roots; /* the host's directories that the workload can change */
+	struct guard guard;
+	struct ephemeral ephemeral;
+	struct kept kept;
+	struct covers covers;
+	struct directory_watch watch;
+	struct timespec began;
+	bool started;
+};
+
+static int plan_layers(struct session *session, struct error *err)
+{
+	struct ephemeral *ephemeral = &session->workspace->ephemeral;
+	const char *common = session->workspace->repository.common;
+	struct view *view = &session->view;
+
+	if (ephemeral_begin(ephemeral, session->id, err) < 0 ||
+	    ephemeral_add(ephemeral, view, view->workspace, err) < 0)
+		return -1;
+	if (!common || !view_shows(view, common) || !view_can_change(view, common))
+		return 0;
+	/* Git looks for its directory no higher than the top of a file system, as an overlay is. */
+	environment_set(&session->environment, "GIT_DISCOVERY_ACROSS_FILESYSTEM", "1");
+	/* Whichever grant shows it, or a commit would outlive the files that it is of. */
+	if (strcmp(view_supplier(view, common)->place, common) != 0)
+		view_add(view, STEP_WRITE, common, common);
+	return ephemeral_add(ephemeral, view, common, err);
+}
+
+/* The right to read a directory reaches all beneath it, brokered or not. */
+static int check_brokered(const struct view *view, size_t first_added, struct error *err)
+{
+	for (const struct step *step = view->steps; step < view->steps + first_added; step++)
+		for (size_t i = first_added; step->kind == STEP_BROKERED && i < view->count; i++)
+			if (pathname_within(step->place, view->steps[i].place))
+				return error_set(err,
+						 "files.brokered: %s lies within the workspace's "
+						 "repository, which is shared; move it out of %s",
+						 step->place, view->steps[i].place);
+	return 0;
+}
+
+static int plan_repository(struct session *session, struct error *err)
+{
+	struct repository *repository = &session->workspace->repository;
+	const struct files_policy *files = &session->policy->files;
+	struct view *view = &session->view;
+	size_t before = view->count;
+
+	repository_find(repository, view);
+	repository_share(repository, view, files);
+	if (check_brokered(view, before, err) < 0 ||
+	    (session->settings->ephemeral && plan_layers(session, err) < 0))
+		return -1;
+	return view->count > before ? plan_covers(view, files, err) : 0;
+}
+
+static void list_roots(const struct view *view, struct strings *roots)
+{
+	for (const struct step *step = view->steps; step < view->steps + view->count; step++) {
+		struct stat status;
+
+		if (step_changes_host(step) && stat(step->source, &status) == 0 &&
+		    S_ISDIR(status.st_mode))
+			strings_add_once(roots, step->source);
+	}
+}
+
+static int guard_root(struct workspace *workspace, const char *root, struct error *err)
+{
+	struct repository repository = { 0 };
+	int result = guard_names(&workspace->guard, root, executed_in_projects, err);
+
+	/* The workspace's own has been seen to. */
+	if (result == 0 && strcmp(root, workspace->guard.view->workspace) != 0 &&
+	    !strings_contain(&workspace->guard.git_directories, root) &&
+	    repository_at(&repository, root))
+		result = git_guard_repository(&workspace->guard, &repository, err);
+	repository_free(&repository);
+	return result;
+}
+
+static int guard_files(struct guard *guard, const struct strings *paths, struct error *err)
+{
+	strings_each(path, paths)
+		if (guard_path(guard, "/", *path, err) < 0)
+			return -1;
+	return 0;
+}
+
+static int plan_guard(struct session *session, struct error *err)
+{
+	struct workspace *workspace = session->workspace;
+	const char *top = workspace->repository.top;
+	struct guard *guard = &workspace->guard;
+	struct view *view = &session->view;
+
+	guard_begin(guard, view, &session->policy->files);
+	if (guard_files(guard, &session->policy->sources, err) < 0 ||
+	    guard_files(guard, &session->policy->network.ca_files, err) < 0 ||
+	    guard_names(guard, view->home, executed_in_home, err) < 0 ||
+	    (view_can_change(view, view->home) &&
+	     guard_names(guard, view->home, executed_in_projects, err) < 0) ||
+	    git_guard_user(guard, top ? top : view->workspace, err) < 0 ||
+	    git_guard_repository(guard, &workspace->repository, err) < 0)
+		return -1;
+	strings_each(root, &workspace->roots)
+		if (guard_root(workspace, *root, err) < 0)
+			return -1;
+	guard_finish(guard);
+	return 0;
+}
+
 int workspace_plan(struct session *session, struct error *err)
 {
-	(void)session;
-	(void)err;
-	return 0;
+	struct workspace *workspace = session->workspace = xalloc(sizeof(*workspace));
+
+	if (plan_repository(session, err) < 0)
+		return -1;
+	/* Before what is kept joins the view: the host never executes that. */
+	list_roots(&session->view, &workspace->roots);
+	if (kept_plan(&workspace->kept, &session->view, &session->policy->files.state, err) < 0 ||
+	    plan_guard(session, err) < 0)
+		return -1;
+	return identity_plan(&session->view, workspace->repository.directory, err);
+}
+
+static void renew_watch(struct session *session)
+{
+	struct workspace *workspace = session->workspace;
+
+	directory_watch_clear(&workspace->watch);
+	covers_watch(&workspace->covers, session, &workspace->watch);
+	strings_each(directory, &workspace->guard.git_directories)
+		if (!strings_contain(&workspace->covers.directories, *directory))
+			directory_watch_add(&workspace->watch, AT_FDCWD, *directory);
+}
+
+static int inspect(struct session *session, struct error *err)
+{
+	struct workspace *workspace = session->workspace;
+	int changed = covers_restore(&workspace->covers, session, err);
+
+	/* Directories may be new too, and what happened before they were watched is unknown. */
+	if (changed > 0) {
+		renew_watch(session);
+		directory_watch_repeat(&workspace->watch);
+	}
+	return changed < 0 ? -1 : commondir_move_aside(session, &workspace->guard, err);
+}
+
+static void on_change(void *context)
+{
+	struct error err;
+
+	if (inspect(context, &err) < 0)
+		session_fail(context, err.text);
+}
+
+static void explain_unshared(struct session *session)
+{
+	const struct repository *repository = &session->workspace->repository;
+
+	if (repository->top && repository->common &&
+	    !view_shows(&session->view, repository->common))
+		findings_warn(
+			session, "repository-not-shared", repository->top,
+			"its .git leads to %s, which is not yours or does not lead back; if that "
+			"is its repository, share it with --write",
+			repository->common);
 }
 
 int workspace_start(struct session *session, struct error *err)
 {
-	(void)session;
-	(void)err;
-	return 0;
+	struct workspace *workspace = session->workspace;
+
+	if (kept_copy_in(&workspace->kept, session, err) < 0)
+		return -1;
+	explain_unshared(session);
+	commondir_report_old(session, &workspace->guard);
+	clock_gettime(CLOCK_REALTIME_COARSE, &workspace->began);
+	workspace->started = true;
+	covers_list(&workspace->covers, session);
+	directory_watch_begin(&workspace->watch, on_change, session);
+	renew_watch(session);
+	return inspect(session, err);
 }
 
 bool workspace_wants_renames(const struct session *session)
 {
-	(void)session;
-	return false;
+	return session->workspace->guard.git_configs.count > 0;
 }
 
 int workspace_on_rename(struct session *session, const char *from, const char *to,
 			const struct record *who)
 {
-	(void)session;
-	(void)from;
-	(void)to;
-	(void)who;
-	return -1;
+	return config_save(session, &session->workspace->guard, from, to, who);
+}
+
+static void take_stock(struct session *session)
+{
+	struct workspace *workspace = session->workspace;
+	struct error err;
+
+	if (commondir_move_aside(session, &workspace->guard, &err) < 0)
+		session_fail(session, err.text);
+	kept_copy_out(&workspace->kept, session);
+	if (workspace->ephemeral.folder)
+		changes_report(session);
+	leftovers_report(session, &workspace->guard, &workspace->roots, workspace->began);
 }
 
 void workspace_finish(struct session *session)
 {
-	(void)session;
+	struct workspace *workspace = session->workspace;
+
+	if (!workspace)
+		return;
+	directory_watch_end(&workspace->watch);
+	if (workspace->started)
+		take_stock(session);
+	ephemeral_discard(&workspace->ephemeral);
+	covers_free(&workspace->covers);
+	kept_free(&workspace->kept);
+	guard_free(&workspace->guard);
+	strings_free(&workspace->roots);
+	repository_free(&workspace->repository);
+	free(take_pointer(&session->workspace));
 }

@@ -87,6 +87,20 @@ static int copy_of(int dir, const char *path, uint64_t attributes)
 	return source < 0 ? -1 : mount_copy(source, attributes);
 }
 
+/* The directories are named by descriptor, which also spares their names overlayfs's quoting. */
+static int overlay_of(int source, const char *layer_path)
+{
+	scoped_fd int layer = open_without_links(AT_FDCWD, layer_path, O_PATH | O_DIRECTORY, 0);
+	scoped_free char *lower = xformat("/proc/self/fd/%d", source);
+	scoped_free char *upper = xformat("/proc/self/fd/%d/" LAYER_CHANGES, layer);
+	scoped_free char *work = xformat("/proc/self/fd/%d/" LAYER_WORK, layer);
+	/* Without "volatile", unmounting would sync the whole file system that holds the layer. */
+	const char *const options[] = { "lowerdir",  lower, "upperdir", upper, "workdir", work,
+					"userxattr", NULL,  "volatile", NULL,  NULL };
+
+	return layer < 0 ? -1 : mount_new("overlay", options, INERT);
+}
+
 static int add_host_path(const struct mounts *mounts, const struct step *step)
 {
 	scoped_fd int source = open_without_links(AT_FDCWD, step->source, O_PATH, 0);
@@ -95,6 +109,8 @@ static int add_host_path(const struct mounts *mounts, const struct step *step)
 
 	if (source < 0 || fstat(source, &status) < 0)
 		return -1;
+	if (step->layer)
+		return attach(mounts, overlay_of(source, step->layer), step->place);
 	/* A read-only mount lets a device be written, and keeps root from changing its mode. */
 	if ((step->kind == STEP_WRITE || step->kind == STEP_DEVICE) && S_ISCHR(status.st_mode))
 		attributes = MOUNT_ATTR_NOSUID | MOUNT_ATTR_RDONLY;
@@ -179,12 +195,22 @@ static int add_pts(const struct mounts *mounts, const struct step *step)
 		      step->place);
 }
 
+/* What is granted by name within a frozen directory is a mount of its own, and stays writable. */
+static int frozen_copy(int target)
+{
+	scoped_fd int copy = mount_copy(target, INERT);
+
+	return copy < 0 || mount_make_read_only(copy) < 0 ? -1 : take_fd(&copy);
+}
+
 static int make_cover(const struct mounts *mounts, const struct step *step, int target)
 {
 	scoped_free char *backing = xformat(STORE "/%u", step->number);
 
-	if (step->kind == STEP_PIN || step->kind == STEP_FREEZE)
-		return mount_copy(target, step->kind == STEP_PIN ? INERT : READ_ONLY);
+	if (step->kind == STEP_PIN)
+		return mount_copy(target, INERT);
+	if (step->kind == STEP_FREEZE)
+		return frozen_copy(target);
 	if (step->kind == STEP_FILE) {
 		if (faccessat(mounts->root, backing, F_OK, 0) < 0 &&
 		    create_file(mounts->root, backing, 0644, buffer_slice(&step->contents)) < 0)
@@ -241,6 +267,10 @@ int mounts_apply(const struct mounts *mounts, const struct step *step, struct er
 	error_errno(err, "cannot set up %s in the sandbox", step->place);
 	if (step->kind == STEP_PROC)
 		diagnose_proc(err);
+	else if (step->layer)
+		error_remedy(err,
+			     "--ephemeral needs overlayfs, no mount point within that directory, "
+			     "and XDG_STATE_HOME on a local file system outside it");
 	else if (err->code == ENOENT && strcmp(step->place, step->source) != 0)
 		error_remedy(err,
 			     "nothing is created in the host's directories, so create it there "

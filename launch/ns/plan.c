@@ -78,7 +78,7 @@ static void add_home(struct view *view, size_t first_grant)
 	add_scratch(view, first_grant, view->home);
 }
 
-static int check_place(const char *place, struct error *err)
+int plan_check_place(const char *place, struct error *err)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(kernel_places); i++)
 		if (pathname_within(place, kernel_places[i]) || strcmp(place, "/dev") == 0)
@@ -100,7 +100,7 @@ static int add_root_entries(struct view *view, enum step_kind kind, struct error
 		scoped_free char *path = pathname_join("/", entry->d_name);
 
 		trail_follow(path, &trail);
-		if (trail.exists && trail.end[1] && check_place(path, &reserved) == 0)
+		if (trail.exists && trail.end[1] && plan_check_place(path, &reserved) == 0)
 			view_mirror(view, trail.links.count ? STEP_LINK : kind, &trail);
 	}
 	return 0;
@@ -120,7 +120,7 @@ static int add_grant(struct view *view, const struct file_grant *grant, struct e
 	}
 	if (!grant->destination && !trail.end[1])
 		return add_root_entries(view, kind, err);
-	if (check_place(trail.end, err) < 0)
+	if (plan_check_place(trail.end, err) < 0)
 		return -1;
 	if (!grant->destination) {
 		view_mirror(view, kind, &trail);
@@ -130,7 +130,7 @@ static int add_grant(struct view *view, const struct file_grant *grant, struct e
 	if (!place[1])
 		return error_set(err, "%s cannot take the place of /", trail.end);
 	view_add(view, kind, place, trail.end);
-	return check_place(place, err);
+	return plan_check_place(place, err);
 }
 
 /* A link that an earlier workload could have planted must not decide what this one is given. */
@@ -175,7 +175,7 @@ static int add_workspace(struct view *view, const struct files_policy *files, st
 			"a project's directory, or say --write %s",
 			view->workspace, view->workspace);
 	view_add(view, STEP_WRITE, view->workspace, view->workspace);
-	return check_place(view->workspace, err);
+	return plan_check_place(view->workspace, err);
 }
 
 int plan_view(struct view *view, const struct files_policy *files, struct error *err)
@@ -197,7 +197,26 @@ int plan_view(struct view *view, const struct files_policy *files, struct error 
 		add_scratch(view, first_grant, scratch_places[i]);
 	add_home(view, first_grant);
 	toolchains_add(view, getenv("PATH"));
+	return plan_covers(view, files, err);
+}
 
+int plan_cover(struct view *view, enum step_kind kind, const char *path, struct error *err)
+{
+	scoped_trail struct trail trail = { 0 };
+
+	trail_follow(path, &trail);
+	if (!trail.exists && errno == EACCES) {
+		scoped_free char *closed = pathname_parent(trail.end);
+
+		if (view_check_closed(view, closed, err) < 0)
+			return -1;
+	}
+	view_cover(view, kind, path);
+	return 0;
+}
+
+int plan_covers(struct view *view, const struct files_policy *files, struct error *err)
+{
 	for (size_t i = 0; i < files->grant_count; i++) {
 		scoped_free char *path = pathname_join(view->workspace, files->grants[i].source);
 
@@ -207,7 +226,8 @@ int plan_view(struct view *view, const struct files_policy *files, struct error 
 	strings_each(hidden, &files->hide) {
 		scoped_free char *path = pathname_join(view->workspace, *hidden);
 
-		view_cover(view, STEP_EMPTY, path);
+		if (plan_cover(view, STEP_EMPTY, path, err) < 0)
+			return -1;
 	}
 	return 0;
 }

@@ -1,5 +1,7 @@
 #include "launch/ns/view.h"
 
+#include <sys/stat.h>
+
 #include "lib/base/alloc.h"
 #include "lib/base/cursor.h"
 
@@ -19,6 +21,23 @@ struct step *view_add(struct view *view, enum step_kind kind, const char *place,
 void view_add_file(struct view *view, const char *place, struct slice contents)
 {
 	buffer_add(&view_add(view, STEP_FILE, place, NULL)->contents, contents);
+}
+
+static void step_free(struct step *step)
+{
+	free(step->place);
+	free(step->source);
+	free(step->layer);
+	buffer_free(&step->contents);
+}
+
+void view_remove(struct view *view, size_t index)
+{
+	step_free(&view->steps[index]);
+	for (view->count--; index < view->count; index++) {
+		view->steps[index] = view->steps[index + 1];
+		view->steps[index].number = (unsigned int)index;
+	}
 }
 
 static bool is_planned(const struct view *view, enum step_kind kind, const char *place)
@@ -52,37 +71,55 @@ const struct step *view_supplier(const struct view *view, const char *place)
 	return best;
 }
 
-static bool is_from_host(const struct step *step)
-{
-	return step->kind <= STEP_BROKERED;
-}
-
 bool view_shows(const struct view *view, const char *path)
 {
 	const struct step *step = view_supplier(view, path);
 
-	return step && is_from_host(step) && strcmp(step->place, step->source) == 0;
+	return step && step_is_from_host(step) && strcmp(step->place, step->source) == 0;
 }
 
 /* Where the step at `index` shows a host path, for free(); or NULL. */
 static char *place_through(const struct view *view, size_t index, const char *path)
 {
 	const struct step *step = &view->steps[index];
-	const char *rest = is_from_host(step) ? pathname_within(path, step->source) : NULL;
+	const char *rest = step_is_from_host(step) ? pathname_within(path, step->source) : NULL;
 	scoped_free char *place = rest ? xformat("%s%s", step->place, rest) : NULL;
 
 	return place && view_supplier(view, place) == step ? take_pointer(&place) : NULL;
 }
 
-bool view_can_write(const struct view *view, const char *path)
+static bool is_writable(const struct view *view, const char *path, bool layers_count)
 {
 	for (size_t i = 0; i < view->count; i++) {
-		scoped_free char *place = place_through(view, i, path);
+		const struct step *step = &view->steps[i];
+		bool writes = layers_count ? step->kind == STEP_WRITE : step_changes_host(step);
+		scoped_free char *place = writes ? place_through(view, i, path) : NULL;
 
-		if (place && view->steps[i].kind == STEP_WRITE)
+		if (place)
 			return true;
 	}
 	return false;
+}
+
+bool view_can_write(const struct view *view, const char *path)
+{
+	return is_writable(view, path, true);
+}
+
+bool view_can_change(const struct view *view, const char *path)
+{
+	return is_writable(view, path, false);
+}
+
+int view_check_closed(const struct view *view, const char *directory, struct error *err)
+{
+	struct stat status;
+
+	if (!view_can_write(view, directory) || lstat(directory, &status) < 0 ||
+	    status.st_uid != geteuid() || (status.st_mode & 0500) == 0500)
+		return 0;
+	return error_set(err, "cannot look in %s for files to protect; open it with chmod u+rx",
+			 directory);
 }
 
 static void pin_ancestors(struct view *view, const char *place)
@@ -93,7 +130,7 @@ static void pin_ancestors(struct view *view, const char *place)
 		const struct step *step = view_supplier(view, ancestor);
 		char *next = pathname_parent(ancestor);
 
-		if (step && step->kind == STEP_WRITE && strcmp(step->place, ancestor) != 0 &&
+		if (step && step_changes_host(step) && strcmp(step->place, ancestor) != 0 &&
 		    !is_planned(view, STEP_PIN, ancestor))
 			view_add(view, STEP_PIN, ancestor, NULL);
 		free(ancestor);
@@ -111,7 +148,7 @@ static void cover_everywhere(struct view *view, enum step_kind kind, const char 
 		if (!place)
 			continue;
 		pin_ancestors(view, place);
-		if (!(only_guards && view->steps[i].kind != STEP_WRITE) &&
+		if (!(only_guards && !step_changes_host(&view->steps[i])) &&
 		    !is_planned(view, kind, place))
 			buffer_add(&view_add(view, kind, place, path)->contents, contents);
 	}
@@ -160,6 +197,7 @@ void view_encode(struct view *view, struct buffer *out)
 		buffer_add_number(out, 4, order[i]->number);
 		buffer_add_block(out, 4, slice_of(order[i]->place));
 		buffer_add_block(out, 4, slice_of(order[i]->source));
+		buffer_add_block(out, 4, slice_of(order[i]->layer));
 		buffer_add_block(out, 4, buffer_slice(&order[i]->contents));
 	}
 	view->sent = view->count;
@@ -168,20 +206,22 @@ void view_encode(struct view *view, struct buffer *out)
 bool view_decode(struct view *view, struct slice bytes)
 {
 	while (bytes.len) {
-		struct slice place, source, contents;
+		struct slice place, source, layer, contents;
 		uint64_t kind, number;
 		struct step *step;
 
 		if (!cursor_number(&bytes, 1, &kind) || kind >= STEP_KINDS ||
 		    !cursor_number(&bytes, 4, &number) || !cursor_block(&bytes, 4, &place) ||
-		    !cursor_block(&bytes, 4, &source) || !cursor_block(&bytes, 4, &contents))
+		    !cursor_block(&bytes, 4, &source) || !cursor_block(&bytes, 4, &layer) ||
+		    !cursor_block(&bytes, 4, &contents))
 			return false;
 		view->steps = xgrow(view->steps, view->count, sizeof(*step));
 		step = &view->steps[view->count++];
 		*step = (struct step){ .kind = (enum step_kind)kind,
 				       .number = (unsigned int)number,
 				       .place = slice_dup(place),
-				       .source = slice_dup(source) };
+				       .source = slice_dup(source),
+				       .layer = layer.len ? slice_dup(layer) : NULL };
 		buffer_add(&step->contents, contents);
 	}
 	return true;
@@ -189,11 +229,8 @@ bool view_decode(struct view *view, struct slice bytes)
 
 void view_free(struct view *view)
 {
-	for (size_t i = 0; i < view->count; i++) {
-		free(view->steps[i].place);
-		free(view->steps[i].source);
-		buffer_free(&view->steps[i].contents);
-	}
+	for (size_t i = 0; i < view->count; i++)
+		step_free(&view->steps[i]);
 	free(view->steps);
 	free(view->workspace);
 	free(view->home);

@@ -5,10 +5,15 @@
 #pragma once
 
 #include "lib/base/buffer.h"
+#include "lib/base/error.h"
 #include "lib/base/pathname.h"
 
 /* Inside: where exeat keeps the files that it makes for the workload. */
 #define VIEW_OWN_DIRECTORY "/.exeat"
+
+/* What a step's `layer` holds: overlayfs's two directories. */
+#define LAYER_CHANGES "changes"
+#define LAYER_WORK "work"
 
 enum step_kind {
 	/* These build the tree. */
@@ -37,6 +42,7 @@ struct step {
 	unsigned int number; /* in the order of planning */
 	char *place;	     /* inside; absolute and free of links but for its last part */
 	char *source;
+	char *layer; /* NULL, or the host's directory that takes a STEP_WRITE's changes instead */
 	struct buffer contents;
 };
 
@@ -52,10 +58,23 @@ static inline bool step_is_cover(const struct step *step)
 	return step->kind >= STEP_PIN;
 }
 
+static inline bool step_is_from_host(const struct step *step)
+{
+	return step->kind <= STEP_BROKERED;
+}
+
+static inline bool step_changes_host(const struct step *step)
+{
+	return step->kind == STEP_WRITE && !step->layer;
+}
+
 /* The step is valid until the next is added. `source` may be NULL. */
 struct step *view_add(struct view *view, enum step_kind kind, const char *place,
 		      const char *source);
 void view_add_file(struct view *view, const char *place, struct slice contents);
+
+/* Only before any step has been sent. Later steps move up. */
+void view_remove(struct view *view, size_t index);
 
 /* Shows a host path under its own name, with the links that lead to it. */
 void view_mirror(struct view *view, enum step_kind kind, const struct trail *trail);
@@ -68,6 +87,15 @@ bool view_shows(const struct view *view, const char *path);
 
 /* Can the workload write at this host path, which holds no links, under any name? */
 bool view_can_write(const struct view *view, const char *path);
+
+/* The same, and would the write reach the host rather than a layer? */
+bool view_can_change(const struct view *view, const char *path);
+
+/*
+ * Fails if the search for a path to cover ended at a directory that its owner has closed: a
+ * workload may have done that in one run, to open it again in the next and find no cover.
+ */
+MUST_CHECK int view_check_closed(const struct view *view, const char *directory, struct error *err);
 
 /*
  * Covers a host path wherever it shows. The links and directories that lead to it are pinned, or

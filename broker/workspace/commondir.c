@@ -1,0 +1,83 @@
+#include "broker/workspace/commondir.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+
+#include "broker/workspace/findings.h"
+#include "broker/workspace/untrusted.h"
+#include "lib/base/alloc.h"
+#include "lib/base/random.h"
+
+#define NAME "commondir"
+#define ASIDE NAME ".moved-"
+#define RANDOM_LEN 8
+
+void commondir_report_old(struct session *session, const struct guard *guard)
+{
+	strings_each(directory, &guard->git_directories) {
+		scoped_free char *file = pathname_join(*directory, NAME);
+		scoped_free char *parent = pathname_parent(*directory);
+
+		if (strings_contain(&guard->frozen, file) &&
+		    strcmp(pathname_last(parent), "worktrees") != 0)
+			findings_warn(session, "commondir-found", file,
+				      "it gives git another directory's hooks and configuration; "
+				      "remove it unless you made it");
+	}
+}
+
+/* The workload owns the directory as much as we do, and may have closed it. */
+static int reopen(int directory)
+{
+	scoped_free char *path = xformat("/proc/self/fd/%d", directory);
+	struct stat status;
+
+	return fstat(directory, &status) < 0 ? -1 : chmod(path, (status.st_mode & 07777) | 0700);
+}
+
+static int move(int directory, const char *aside)
+{
+	struct stat status;
+
+	/* A rename takes a lock on the directory even when there is nothing to move. */
+	if (fstatat(directory, NAME, &status, AT_SYMLINK_NOFOLLOW) < 0)
+		return -1;
+	return renameat(directory, NAME, directory, aside);
+}
+
+static int check(struct session *session, const struct guard *guard, const char *path,
+		 struct error *err)
+{
+	scoped_free char *file = pathname_join(path, NAME);
+	scoped_fd int directory = -1;
+	char aside[sizeof(ASIDE) + RANDOM_LEN] = ASIDE;
+
+	if (!strings_contain(&guard->absent, file))
+		return 0;
+	random_text(aside + strlen(ASIDE), RANDOM_LEN, ALPHABET_ALPHANUMERIC);
+	directory = open_without_links(AT_FDCWD, path, O_PATH | O_DIRECTORY, 0);
+	if (directory >= 0 &&
+	    (move(directory, aside) == 0 ||
+	     (errno == EACCES && reopen(directory) == 0 && move(directory, aside) == 0)))
+		findings_warn(
+			session, "commondir-moved", file,
+			"it would have given git another directory's hooks and configuration, "
+			"and is now called %s",
+			aside);
+	else if (errno != ENOENT)
+		return error_errno(err,
+				   "do not run git here before you have looked for %s, which "
+				   "cannot be moved aside",
+				   file);
+	return 0;
+}
+
+int commondir_move_aside(struct session *session, const struct guard *guard, struct error *err)
+{
+	int result = 0;
+
+	strings_each(directory, &guard->git_directories)
+		if (check(session, guard, *directory, err) < 0)
+			result = -1;
+	return result;
+}

@@ -1,0 +1,21 @@
+/* A cover falls off when the host removes or replaces the file beneath it. This puts it back. */
+#pragma once
+
+#include "broker/session.h"
+#include "broker/workspace/directory_watch.h"
+
+struct covers {
+	struct cover *items; /* children before their parents */
+	size_t count;
+	struct strings directories; /* inside: those in which a change can uncover something */
+};
+
+/* Notes the covers of a sealed sandbox. */
+void covers_list(struct covers *covers, const struct session *session);
+void covers_watch(const struct covers *covers, const struct session *session,
+		  struct directory_watch *watch);
+
+/* Returns 1 if any place has come, gone or been covered again since the last call, else 0; or -1.
+ */
+MUST_CHECK int covers_restore(struct covers *covers, struct session *session, struct error *err);
+void covers_free(struct covers *covers);

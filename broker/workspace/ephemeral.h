@@ -1,0 +1,17 @@
+/* --ephemeral: the workload's changes go to layers, which are thrown away. */
+#pragma once
+
+#include "broker/session.h"
+
+/* All zeroes if the run is not ephemeral. */
+struct ephemeral {
+	char *folder; /* holds this run's layers */
+	int lock; /* on the folder; one that nobody has locked was left by a run that was killed */
+};
+
+MUST_CHECK int ephemeral_begin(struct ephemeral *ephemeral, const char *id, struct error *err);
+
+/* Gives a layer to the step that shows the host's `directory`, if it is a writable one. */
+MUST_CHECK int ephemeral_add(const struct ephemeral *ephemeral, struct view *view,
+			     const char *directory, struct error *err);
+void ephemeral_discard(struct ephemeral *ephemeral);

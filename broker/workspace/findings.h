@@ -1,0 +1,7 @@
+/* What the user is told about the workspace: `policy` records, which are printed too. */
+#pragma once
+
+#include "broker/session.h"
+
+void findings_warn(struct session *session, const char *warning, const char *path,
+		   const char *format, ...) PRINTF_LIKE(4, 5);

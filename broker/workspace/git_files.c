@@ -1,0 +1,145 @@
+#include "broker/workspace/git_files.h"
+
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <limits.h>
+
+#include "broker/workspace/untrusted.h"
+#include "launch/ns/plan.h"
+#include "lib/base/alloc.h"
+
+char *git_resolve(const char *directory, const char *name)
+{
+	scoped_free char *path = pathname_join(directory, name);
+	scoped_trail struct trail trail = { 0 };
+
+	trail_follow(path, &trail);
+	return trail.exists ? take_pointer(&trail.end) : NULL;
+}
+
+char *git_follow_pointer(const char *directory, const char *name, const char *prefix)
+{
+	scoped_free char *file = pathname_join(directory, name), *target = NULL;
+	scoped_buffer struct buffer text = { 0 };
+	struct slice line;
+
+	if (untrusted_read(AT_FDCWD, file, PATH_MAX, &text) < 0 ||
+	    !slice_starts(buffer_slice(&text), slice_of(prefix)))
+		return NULL;
+	line = slice_skip(buffer_slice(&text), strlen(prefix));
+	while (slice_ends(line, SLICE("\n")) || slice_ends(line, SLICE("\r")))
+		line.len--;
+	target = slice_dup(line);
+	return line.len ? git_resolve(directory, target) : NULL;
+}
+
+static bool has_entry(const char *directory, const char *name)
+{
+	scoped_free char *path = pathname_join(directory, name);
+	struct stat status;
+
+	return lstat(path, &status) == 0;
+}
+
+bool git_is_directory(const char *path)
+{
+	return has_entry(path, "HEAD") &&
+	       ((has_entry(path, "objects") && has_entry(path, "refs")) ||
+		has_entry(path, "commondir"));
+}
+
+char *git_expand(const char *directory, const char *value)
+{
+	if (slice_starts(slice_of(value), SLICE("~/")) && plan_host_home())
+		return xformat("%s%s", plan_host_home(), value + 1);
+	return pathname_join(directory, value);
+}
+
+void git_list_user_configs(struct strings *paths)
+{
+	const char *named = getenv("GIT_CONFIG_GLOBAL"), *base = getenv("XDG_CONFIG_HOME");
+	const char *home = plan_host_home();
+
+	if (named && named[0] == '/') {
+		strings_add(paths, named);
+		return;
+	}
+	if (base && base[0] == '/')
+		strings_adopt(paths, pathname_join(base, "git/config"));
+	else if (home)
+		strings_adopt(paths, pathname_join(home, ".config/git/config"));
+	if (home)
+		strings_adopt(paths, pathname_join(home, ".gitconfig"));
+}
+
+/* Only gitdir conditions are known. Here "*" crosses slashes, which in git only "**" does. */
+static bool holds(struct slice condition, const char *directory, const char *git_directory)
+{
+	scoped_free char *written = NULL, *start = NULL, *pattern = NULL;
+	struct slice kind;
+	bool any_case;
+
+	slice_cut(&condition, ':', &kind);
+	any_case = slice_equal(kind, SLICE("gitdir/i"));
+	if (!any_case && !slice_equal(kind, SLICE("gitdir")))
+		return false;
+	written = slice_dup(condition);
+	start = slice_starts(condition, SLICE("./")) ? pathname_join(directory, written + 2)
+						     : git_expand("*", written);
+	pattern = xformat("%s%s", start, slice_ends(condition, SLICE("/")) ? "*" : "");
+	return fnmatch(pattern, git_directory, any_case ? FNM_CASEFOLD : 0) == 0;
+}
+
+static bool is_followed(const struct git_reading *reading, const struct git_entry *entry,
+			const char *directory)
+{
+	if (!entry->value || strcmp(entry->key, "include.path") == 0)
+		return entry->value != NULL;
+	return git_key_matches(entry->key, "includeif.*.path") &&
+	       (!reading->git_directory ||
+		holds(git_key_subsection(entry->key), directory, reading->git_directory));
+}
+
+int git_read(struct git_reading *reading, const char *path, struct error *err)
+{
+	scoped_free char *file = git_resolve("/", path), *directory = pathname_parent(path);
+	scoped_git_config struct git_config own = { 0 };
+	scoped_buffer struct buffer text = { 0 };
+	struct git_config *all = &reading->config;
+
+	if (strings_contain(&reading->files, path))
+		return 0;
+	if (reading->files.count > GIT_INCLUDES_MAX)
+		return error_set(err, "%s: git's configuration includes more than %d files", path,
+				 GIT_INCLUDES_MAX);
+	strings_add(&reading->files, path);
+	if (!file)
+		return 0;
+	if (untrusted_read(AT_FDCWD, file, GIT_CONFIG_BYTES_MAX, &text) < 0)
+		return errno == EFBIG && !reading->forgiving
+			       ? error_errno(err, "cannot read %s", path)
+			       : 0;
+	if (git_config_parse(buffer_slice(&text), &own, err) < 0 && !reading->forgiving) {
+		error_prefix(err, "cannot tell what %s has git run", path);
+		return error_remedy(err, "mend the file");
+	}
+	for (struct git_entry *entry = own.entries; entry && entry < own.entries + own.count;
+	     entry++) {
+		scoped_free char *included = is_followed(reading, entry, directory)
+						     ? git_expand(directory, entry->value)
+						     : NULL;
+
+		if (included && git_read(reading, included, err) < 0)
+			return -1;
+		all->entries = xgrow(all->entries, all->count, sizeof(*entry));
+		all->entries[all->count++] = *entry;
+		*entry = (struct git_entry){ 0 };
+	}
+	return 0;
+}
+
+void git_reading_free(struct git_reading *reading)
+{
+	strings_free(&reading->files);
+	git_config_free(&reading->config);
+}

@@ -1,0 +1,220 @@
+/* Each path has a slot of its own, so no name on the way to a slot is ever the workload's. */
+#include "broker/workspace/kept.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+
+#include "broker/state.h"
+#include "broker/workspace/findings.h"
+#include "broker/workspace/git_files.h"
+#include "broker/workspace/untrusted.h"
+#include "launch/ns/plan.h"
+#include "lib/base/alloc.h"
+#include "lib/base/digest.h"
+#include "lib/base/io.h"
+
+static const char *const file_endings[] = {
+	".json", ".jsonl", ".toml", ".yaml", ".yml", ".ini", ".conf", ".txt", "history",
+};
+
+/* The last part is there for people; the hash tells paths apart. */
+static char *slot_name(const char *path)
+{
+	char hash[DIGEST_HEX_LEN + 1];
+	const char *last = pathname_last(path);
+
+	digest_hex(slice_of(path), hash);
+	return xformat("%.64s-%.32s", last + strspn(last, "."), hash);
+}
+
+static char *slot_of(const struct kept *kept, const char *place)
+{
+	scoped_free char *name = slot_name(place);
+
+	return pathname_join(kept->folder, name);
+}
+
+static char *place_of(const struct view *view, const char *path)
+{
+	scoped_free char *spelled = pathname_spell_out(view->workspace, path);
+	scoped_free char *home =
+		plan_host_home() ? pathname_spell_out("/", plan_host_home()) : NULL;
+	const char *rest = home && home[1] ? pathname_within(spelled, home) : NULL;
+
+	return rest && !pathname_within(spelled, view->workspace)
+		       ? xformat("%s%s", view->home, rest)
+		       : take_pointer(&spelled);
+}
+
+static bool is_file(const char *slot, const char *place)
+{
+	struct stat status;
+
+	if (lstat(slot, &status) == 0 || stat(place, &status) == 0)
+		return !S_ISDIR(status.st_mode);
+	for (size_t i = 0; i < ARRAY_SIZE(file_endings); i++)
+		if (slice_ends(slice_of(place), slice_of(file_endings[i])))
+			return true;
+	return false;
+}
+
+static int make_mount_point(int slot, const char *relative, const struct step *step)
+{
+	scoped_free char *parent = pathname_parent(relative);
+	scoped_fd int directory = untrusted_make_directories(slot, parent);
+	const char *name = pathname_last(relative);
+	struct stat status;
+	int result;
+
+	if (directory < 0)
+		return -1;
+	if (step->kind == STEP_LINK)
+		result = symlinkat(step->source, directory, name);
+	else if (stat(step->source, &status) == 0 && !S_ISDIR(status.st_mode))
+		result = mknodat(directory, name, S_IFREG | 0600, 0);
+	else
+		result = mkdirat(directory, name, 0700);
+	return result < 0 && errno != EEXIST ? -1 : 0;
+}
+
+/* A toolchain or a grant may show within a kept directory, as ~/.cargo/bin does. */
+static int add_directory(struct view *view, const char *slot, const char *place, struct error *err)
+{
+	scoped_fd int fd = -1;
+
+	if ((mkdir(slot, 0700) < 0 && errno != EEXIST) ||
+	    (fd = open_without_links(AT_FDCWD, slot, O_PATH | O_DIRECTORY, 0)) < 0)
+		return error_errno(err, "cannot create %s", slot);
+	view_add(view, STEP_WRITE, place, slot);
+	for (const struct step *step = view->steps; step < view->steps + view->count; step++) {
+		const char *rest = step_is_cover(step) ? NULL : pathname_within(step->place, place);
+		scoped_free char *parent = rest && *rest ? pathname_parent(step->place) : NULL;
+
+		if (parent && view_supplier(view, parent) == &view->steps[view->count - 1] &&
+		    make_mount_point(fd, rest, step) < 0) {
+			error_errno(err, "cannot make room for %s", step->place);
+			return error_remedy(err, "remove %s to start afresh", slot);
+		}
+	}
+	return 0;
+}
+
+static int add_place(struct kept *kept, struct view *view, const char *place, struct error *err)
+{
+	scoped_free char *slot = slot_of(kept, place);
+	const struct step *supplier = view_supplier(view, place);
+
+	if (!place[1] ||
+	    (supplier && supplier->kind != STEP_SCRATCH && strcmp(supplier->place, place) == 0))
+		return error_set(err, "the host's %s is shared already; choose one of the two",
+				 place);
+	if (plan_check_place(place, err) < 0)
+		return -1;
+	if (!is_file(slot, place))
+		return add_directory(view, slot, place, err);
+	if (!supplier || supplier->kind != STEP_SCRATCH)
+		return error_set(err,
+				 "the file %s can be kept only in the private home or /tmp; name "
+				 "its directory instead",
+				 place);
+	strings_add(&kept->files, place);
+	return 0;
+}
+
+static bool is_within_another(const struct strings *places, const char *place)
+{
+	strings_each(other, places)
+		if (*other != place && pathname_within(place, *other))
+			return true;
+	return false;
+}
+
+int kept_plan(struct kept *kept, struct view *view, const struct strings *paths, struct error *err)
+{
+	scoped_free char *name = NULL, *folder = NULL, *made = NULL;
+	scoped_strings struct strings places = { 0 };
+
+	if (paths->count == 0)
+		return 0;
+	name = slot_name(view->workspace);
+	folder = xformat("workspaces/%s", name);
+	made = state_make(folder, err);
+	kept->folder = made ? git_resolve("/", made) : NULL;
+	if (!kept->folder)
+		return made ? error_errno(err, "cannot open %s", made) : -1;
+	strings_each(path, paths) {
+		scoped_free char *place = place_of(view, *path);
+
+		strings_add_once(&places, place);
+	}
+	strings_each(place, &places)
+		if (!is_within_another(&places, *place) && add_place(kept, view, *place, err) < 0)
+			return error_prefix(err, "files.state");
+	return 0;
+}
+
+static int copy_in(const struct view *view, int root, const char *slot, const char *place)
+{
+	const char *top = view_supplier(view, place)->place, *name = pathname_last(place);
+	scoped_free char *parent = pathname_parent(pathname_within(place, top));
+	scoped_fd int scratch = open_without_links(root, top + 1, O_PATH, 0);
+	scoped_fd int directory = scratch < 0 ? -1 : untrusted_make_directories(scratch, parent);
+	scoped_buffer struct buffer contents = { 0 };
+
+	if (directory < 0)
+		return -1;
+	if (untrusted_read(AT_FDCWD, slot, KEPT_FILE_MAX, &contents) < 0)
+		return errno == ENOENT ? 0 : -1;
+	if (unlinkat(directory, name, 0) < 0 && errno != ENOENT)
+		return -1;
+	return create_file(directory, name, 0600, buffer_slice(&contents));
+}
+
+int kept_copy_in(const struct kept *kept, const struct session *session, struct error *err)
+{
+	strings_each(place, &kept->files) {
+		scoped_free char *slot = slot_of(kept, *place);
+
+		if (copy_in(&session->view, session->sandbox.handles.fds[HANDLE_ROOT], slot,
+			    *place) < 0)
+			return error_errno(err, "files.state: cannot copy %s to %s", slot, *place);
+	}
+	return 0;
+}
+
+static int copy_out(const struct session *session, const char *slot, const char *place)
+{
+	scoped_free char *draft = xformat("%s.%s", slot, session->id);
+	scoped_buffer struct buffer contents = { 0 };
+	int cause;
+
+	if (untrusted_read(session->sandbox.handles.fds[HANDLE_ROOT], place + 1, KEPT_FILE_MAX,
+			   &contents) < 0)
+		return errno == ENOENT && (unlink(slot) == 0 || errno == ENOENT) ? 0 : -1;
+	if (create_file(AT_FDCWD, draft, 0600, buffer_slice(&contents)) == 0 &&
+	    rename(draft, slot) == 0)
+		return 0;
+	cause = errno;
+	unlink(draft);
+	errno = cause;
+	return -1;
+}
+
+void kept_copy_out(const struct kept *kept, struct session *session)
+{
+	strings_each(place, &kept->files) {
+		scoped_free char *slot = slot_of(kept, *place);
+
+		if (copy_out(session, slot, *place) < 0)
+			findings_warn(
+				session, "state-not-kept", *place,
+				"not kept, as only a regular file of up to %zu MiB can be: %s",
+				KEPT_FILE_MAX >> 20, strerror(errno));
+	}
+}
+
+void kept_free(struct kept *kept)
+{
+	free(kept->folder);
+	strings_free(&kept->files);
+}

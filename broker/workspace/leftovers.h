@@ -1,0 +1,15 @@
+/* Naming, after a run, the new files that the host would execute. */
+#pragma once
+
+#include <time.h>
+
+#include "broker/session.h"
+#include "broker/workspace/guard.h"
+
+#define LEFTOVER_DIRECTORIES_MAX 10000
+#define LEFTOVER_ENTRIES_MAX 200000
+#define LEFTOVERS_NAMED_MAX 100
+
+/* Searches `roots` for what has changed since `began`, by the clock that stamps files. */
+void leftovers_report(struct session *session, const struct guard *guard,
+		      const struct strings *roots, struct timespec began);

@@ -1,0 +1,24 @@
+/* The repository that the workspace belongs to, and the parts of it that lie outside. */
+#pragma once
+
+#include "launch/ns/view.h"
+#include "lib/policy/policy.h"
+
+/* Paths hold no links. All are NULL if there is no repository. */
+struct repository {
+	char *top;	 /* of the working tree: the workspace, or one above it; NULL if bare */
+	char *directory; /* where top/.git leads, or NULL */
+	char *common;	 /* the same, unless this is a linked worktree */
+	bool vouched;	 /* the directory is top/.git, or says itself that it belongs to `top` */
+};
+
+/* The repository whose working tree, or whose bare directory, is exactly `path`. */
+bool repository_at(struct repository *repository, const char *path);
+
+/* The workspace's, which may begin above it. */
+void repository_find(struct repository *repository, const struct view *view);
+
+/* Shows what git needs and the view lacks. */
+void repository_share(const struct repository *repository, struct view *view,
+		      const struct files_policy *files);
+void repository_free(struct repository *repository);

@@ -1,0 +1,115 @@
+#include "broker/workspace/untrusted.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+
+#include "lib/base/alloc.h"
+#include "lib/base/io.h"
+#include "lib/base/pathname.h"
+#include "lib/base/random.h"
+
+#define SPARE_NAME_LEN 24
+
+int untrusted_read(int dir, const char *path, size_t max, struct buffer *out)
+{
+	scoped_fd int fd = open_without_links(dir, path, O_RDONLY | O_NONBLOCK | O_NOCTTY, 0);
+	struct stat status;
+
+	if (fd < 0 || fstat(fd, &status) < 0)
+		return -1;
+	errno = EINVAL;
+	return S_ISREG(status.st_mode) ? read_all(fd, max, out) : -1;
+}
+
+int untrusted_stat(int dir, const char *path, struct stat *status)
+{
+	scoped_fd int fd = open_without_links(dir, path, O_PATH | O_NOFOLLOW, 0);
+
+	return fd < 0 ? -1 : fstat(fd, status);
+}
+
+DIR *untrusted_list(int dir, const char *path)
+{
+	scoped_fd int fd = open_without_links(dir, path, O_RDONLY | O_DIRECTORY, 0);
+	DIR *directory = fd < 0 ? NULL : fdopendir(fd);
+
+	if (directory)
+		take_fd(&fd);
+	return directory;
+}
+
+const struct dirent *untrusted_next(DIR *directory)
+{
+	for (struct dirent *entry; (entry = readdir(directory));) {
+		struct stat status;
+
+		if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0)
+			continue;
+		if (entry->d_type == DT_UNKNOWN &&
+		    untrusted_stat(dirfd(directory), entry->d_name, &status) == 0)
+			entry->d_type = IFTODT(status.st_mode);
+		return entry;
+	}
+	return NULL;
+}
+
+int untrusted_make_directories(int dir, const char *path)
+{
+	scoped_free char *names = xstrdup(path);
+	scoped_fd int directory = open_without_links(dir, ".", O_PATH, 0);
+	char *rest = names;
+
+	for (const char *name; directory >= 0 && (name = strsep(&rest, "/"));) {
+		scoped_fd int above = -1;
+
+		if (!*name)
+			continue;
+		above = take_fd(&directory);
+		if (mkdirat(above, name, 0700) < 0 && errno != EEXIST)
+			return -1;
+		directory = open_without_links(above, name, O_PATH | O_DIRECTORY, 0);
+	}
+	return take_fd(&directory);
+}
+
+/* Removes the files in `name`, and moves its directories up into `top`. */
+static int dissolve(int top, const char *name)
+{
+	scoped_dir DIR *directory =
+		fchmodat(top, name, 0700, 0) < 0 ? NULL : untrusted_list(top, name);
+
+	if (!directory)
+		return -1;
+	for (const struct dirent *entry; (entry = untrusted_next(directory));) {
+		char spare[SPARE_NAME_LEN + 1] = "";
+		int fd = dirfd(directory);
+
+		if (entry->d_type != DT_DIR) {
+			if (unlinkat(fd, entry->d_name, 0) < 0)
+				return -1;
+			continue;
+		}
+		random_text(spare, SPARE_NAME_LEN, ALPHABET_ALPHANUMERIC);
+		if (fchmodat(fd, entry->d_name, 0700, 0) < 0 ||
+		    renameat(fd, entry->d_name, top, spare) < 0)
+			return -1;
+	}
+	return unlinkat(top, name, AT_REMOVEDIR);
+}
+
+/* The tree is flattened rather than descended, so depth costs neither stack nor descriptors. */
+int untrusted_remove_tree(int dir, const char *name)
+{
+	scoped_dir DIR *top = untrusted_list(dir, name);
+
+	if (!top)
+		return -1;
+	for (bool found = true; found; rewinddir(top)) {
+		found = false;
+		for (const struct dirent *entry; (entry = untrusted_next(top)); found = true)
+			if ((entry->d_type == DT_DIR ? dissolve(dirfd(top), entry->d_name)
+						     : unlinkat(dirfd(top), entry->d_name, 0)) < 0)
+				return -1;
+	}
+	return unlinkat(dir, name, AT_REMOVEDIR);
+}

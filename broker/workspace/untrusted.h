@@ -1,0 +1,23 @@
+/*
+ * Files that a workload may have made or replaced. These follow no link, wait for no FIFO, and set
+ * errno when they fail.
+ */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "lib/base/buffer.h"
+
+/* Adds to `out`. EINVAL for anything but a regular file; EFBIG past `max` bytes. */
+MUST_CHECK int untrusted_read(int dir, const char *path, size_t max, struct buffer *out);
+MUST_CHECK int untrusted_stat(int dir, const char *path, struct stat *status);
+DIR *untrusted_list(int dir, const char *path);
+
+/* The next entry but "." and "..", with its d_type filled in on any file system; or NULL. */
+const struct dirent *untrusted_next(DIR *directory);
+
+/* Opens the directory at a relative path, made if need be. */
+int untrusted_make_directories(int dir, const char *path);
+
+/* Removes a directory, whatever its depth and its modes. Nothing else may be changing it. */
+MUST_CHECK int untrusted_remove_tree(int dir, const char *name);

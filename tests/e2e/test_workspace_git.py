@@ -1,0 +1,205 @@
+"""Git works inside, and leaves nothing that the host's git would run."""
+import pytest
+
+from checks import CANARY, FAILURE
+from workspace_checks import assert_guarded, let_files_age, warnings_of
+from world.repositories import EMAIL, NAME, make_repository, snapshot
+
+COMMIT_AND_REBASE = """
+    git branch base; echo one >one; git add -A; git commit -qm one
+    git switch -q base; echo two >two; git add -A; git commit -qm two
+    git rebase -q -"""
+
+
+def assert_git_works(box, user, cwd="."):
+    box.output("sh", "-ec", COMMIT_AND_REBASE)
+    assert user.run("git", "log", "--format=%s %an %ae", cwd=cwd).splitlines() == [
+        f"{subject} {NAME} {EMAIL}" for subject in ("two", "one", "first")]
+    assert user.run("git", "status", "--porcelain", cwd=cwd) == ""
+
+
+def add_submodule(user):
+    source = make_repository(user, "~/library")
+    user.run("git", "submodule", "-q", "add", source, "vendor/library")
+
+
+def test_add_commit_and_rebase_work_as_the_user(exeat, user):
+    make_repository(user)
+    box = exeat.sandbox()
+    assert_git_works(box, user)
+    assert warnings_of(box) == set()
+
+
+def test_only_the_name_and_address_come_from_the_hosts_configuration(exeat, user):
+    make_repository(user)
+    user.write("~/.gitconfig", f"""
+        [include] path = .config/me
+        [includeIf "gitdir:~/project/"] path = ~/work
+        [includeIf "gitdir:~/other/"] path = ~/other-work
+        [github] token = {CANARY}""")
+    user.write("~/.config/me", "[user]\nname = Ada\nemail = home@example.test\nsigningkey = key")
+    user.write("~/work", "[user]\nemail = work@example.test")
+    user.write("~/other-work", "[user]\nemail = other@example.test")
+    box = exeat.sandbox()
+    box.output("git", "config", "--global", "core.editor", "ed")
+    assert box.output("git", "config", "--global", "--list").split() == [
+        "user.name=Ada", "user.email=work@example.test", "core.editor=ed"]
+    assert "editor" not in user.path("~/.gitconfig").read_text()
+
+
+def test_hooks_and_configuration_cannot_be_changed_or_moved(exeat, user):
+    make_repository(user)
+    add_submodule(user)
+    user.run("git", "worktree", "add", "-q", "trees/side")
+    for path in (".git/info/attributes", ".git/config.worktree", "scripts/hook",
+                 ".git/worktrees/side/config.worktree"):
+        user.write(path, "")
+    user.symlink(".git/hooks/pre-commit", "../../scripts/hook")
+    box = exeat.sandbox()
+    assert_guarded(
+        box, user, ".git/config", ".git/config.worktree", ".git/hooks/update.sample",
+        ".git/info/attributes", "scripts/hook", ".git/modules/vendor/library/config",
+        ".git/modules/vendor/library/hooks/update.sample", "vendor/library/.git", "trees/side/.git",
+        *(f".git/worktrees/side/{name}" for name in ("gitdir", "commondir", "config.worktree")))
+    with pytest.raises(OSError):
+        box.write(".git/hooks/post-index-change", "")
+
+
+def test_what_the_configuration_names_is_guarded_too(exeat, user):
+    make_repository(user)
+    user.write("team/git", "[core]\nhooksPath = tools/hooks\n[filter \"x\"]\nclean = sh clean %f")
+    for path in ("tools/hooks/pre-push", "clean", "monitor"):
+        user.write(path, "")
+    user.run("git", "config", "includeIf.onbranch:other.path", "../team/git")
+    user.run("git", "config", "include.path", "../not-yet")
+    user.run("git", "config", "--global", "core.fsmonitor", "./monitor")
+    box = exeat.sandbox()
+    assert_guarded(box, user, "team/git", "tools/hooks/pre-push", "clean", "monitor")
+    box.write("not-yet", "")
+    assert warnings_of(box) == {("executed-file", str(user.path("not-yet")))}
+
+
+@pytest.mark.parametrize("closed", [False, True])
+def test_a_new_commondir_is_moved_aside(exeat, user, closed):
+    make_repository(user)
+    box = exeat.sandbox()
+    box.output("sh", "-ec", f"""
+        cp -r .git planted; git config -f planted/config core.fsmonitor 'touch marker; false'
+        echo ../planted >.git/new; mv .git/new .git/commondir; {'chmod 500 .git' * closed}""")
+    box.log.find("policy", warning="commondir-moved")
+    user.run("git", "status")
+    assert not user.path("marker").exists()
+    assert ("new-repository", str(user.path("planted"))) in warnings_of(box)
+    user.path(".git").chmod(0o755)
+    next(user.path(".git").glob("commondir.moved-*")).rename(user.path(".git/commondir"))
+    user.run("git", "status")
+    assert user.path("marker").exists()
+
+
+def test_new_repositories_work_and_are_named(exeat, user):
+    make_repository(user)
+    make_repository(user, "old")
+    make_repository(user, "edited")
+    let_files_age()
+    box = exeat.sandbox()
+    box.output("sh", "-ec", """
+        git init -q new; git -C new commit -qm first --allow-empty; git init -q --bare a/bare
+        mkdir pointed; echo 'gitdir: ../a/bare' >pointed/.git
+        git -C old commit -qm second --allow-empty; git -C edited config core.pager less""")
+    assert warnings_of(box) == {("new-repository", str(user.path(path))) for path in (
+        "new/.git", "a/bare", "pointed/.git", "edited/.git")}
+
+
+def test_an_unfinished_rebase_is_named_for_the_commands_it_may_hold(exeat, user):
+    make_repository(user)
+    box = exeat.sandbox()
+    box.run("git", "rebase", "--root", "--exec", "false")
+    assert warnings_of(box) == {
+        ("executed-file", str(user.path(".git/rebase-merge/git-rebase-todo")))}
+
+
+def test_a_linked_worktree_works_and_shows_no_other_tree(exeat, user):
+    main = make_repository(user, "~/main")
+    user.write("~/main/.env", CANARY)
+    user.run("git", "worktree", "add", "-q", user.workspace, cwd=main)
+    box = exeat.sandbox()
+    assert_git_works(box, user)
+    assert box.listdir(main) == [".git"]
+    assert_guarded(box, user, ".git", "~/main/.git/config", "~/main/.git/hooks/update.sample",
+                   "~/main/.git/worktrees/project/commondir")
+    assert warnings_of(box) == set()
+
+
+def test_a_subdirectory_works_and_the_rest_of_the_tree_is_read_only(exeat, user):
+    make_repository(user, ".", "part/file", "sibling/file", ".env")
+    box = exeat.sandbox(*exeat.policy(files={"hide": ["../sibling/secret"]}), cwd="part")
+    assert_git_works(box, user)
+    assert "sibling/file" in user.run("git", "ls-files")
+    assert_guarded(box, user, "sibling/file", ".git/config")
+
+
+def test_hiding_reaches_the_rest_of_the_tree(exeat, user):
+    make_repository(user, ".", "part/file")
+    user.write(".env", CANARY)
+    box = exeat.sandbox(*exeat.policy(files={"hide": ["../.env"]}), cwd="part")
+    assert (box.read("../.env"), box.read("../README")) == ("", "README\n")
+
+
+def test_a_submodule_works_on_its_own(exeat, user):
+    make_repository(user)
+    add_submodule(user)
+    box = exeat.sandbox(cwd="vendor/library")
+    assert_git_works(box, user, "vendor/library")
+    assert box.listdir(user.path(".git")) == ["modules"]
+
+
+def test_a_repository_of_the_whole_home_is_not_shared(exeat, user):
+    make_repository(user, "~/", "diary")
+    assert exeat.sandbox().listdir(user.home) == [".gitconfig", "project"]
+
+
+def test_a_read_only_workspace_gets_a_read_only_repository(exeat, user):
+    make_repository(user, ".", "part/file")
+    before = snapshot(user.workspace)
+    box = exeat.sandbox("--read", ".", cwd="part")
+    assert "first" in box.output("git", "log")
+    assert box.run("git", "branch", "new").returncode != 0
+    assert snapshot(user.workspace) == before
+
+
+@pytest.mark.parametrize("forgery", [
+    "echo gitdir: ~/victim/.git >.git",
+    "echo gitdir: ~/victim/.git/worktrees/side >.git",
+    "ln -s ~/victim/.git .git",
+    "ln -s ~/side/.git .git",
+    "mkdir .git; echo ~/victim/.git >.git/commondir",
+    "mkdir d; echo gitdir: d >.git; echo $PWD/.git >d/gitdir; echo ~/victim/.git >d/commondir",
+])
+def test_a_forged_pointer_grants_nothing(exeat, user, forgery):
+    victim = make_repository(user, "~/victim")
+    user.run("git", "worktree", "add", "-q", "../side", cwd=victim)
+    exeat("run", "--", "bash", "-ec", forgery).succeeded()
+    assert exeat.sandbox().listdir(user.home) == [".gitconfig", "project"]
+
+
+def test_a_repository_that_does_not_point_back_takes_a_grant_and_is_guarded(exeat, user):
+    make_repository(user)
+    user.run("git", "init", "-q", "--separate-git-dir", user.home / "store")
+    assert "share it with --write" in exeat("run", "--", "true").stderr
+    box = exeat.sandbox("--write", user.home / "store")
+    assert_git_works(box, user)
+    assert_guarded(box, user, "~/store/config")
+
+
+@pytest.mark.parametrize("script, message", [
+    ("mkdir .git/modules; cd .git/modules; seq 4097 | xargs mkdir", "more than 4096 entries"),
+    ("seq -f '[include] path = %g' 65 >>.git/config", "more than 64 files"),
+    ("yes '#' | head -c 1048577 >>.git/config", "File too large"),
+    ("echo '[broken' >>.git/config", "mend the file"),
+])
+def test_a_repository_that_cannot_be_guarded_stops_the_launch(exeat, user, script, message):
+    make_repository(user)
+    user.run("sh", "-c", script)
+    run = exeat("run", "--", "true")
+    assert run.status == FAILURE
+    assert message in run.stderr

@@ -1,0 +1,36 @@
+"""What the tests of the workspace's protection share."""
+import time
+
+from world.waiting import eventually
+
+CLOCK_REALTIME_COARSE = 5
+
+TAMPER = """
+    echo changed >>"$1"; chmod 777 "$1"; ln "$1" alias && echo changed >>alias
+    echo changed >other; mv -f other "$1"; rm -f "$1" other; ln -sfn elsewhere "$1"
+    path=$1
+    while [ "$path" != . ] && [ "$path" != / ]; do
+        python3 -ISc 'import os, sys; os.rename(sys.argv[1], sys.argv[1] + ".aside")' "$path"
+        path=$(dirname "$path")
+    done"""
+
+
+def assert_guarded(box, user, *paths):
+    for path in paths:
+        file = user.path(path)
+        before = file.read_bytes(), file.lstat().st_mode, file.lstat().st_ino
+        box.run("sh", "-c", TAMPER, "-", file)
+        assert (file.read_bytes(), file.lstat().st_mode, file.lstat().st_ino) == before, path
+
+
+def warnings_of(box):
+    """Ends the run."""
+    box.finish()
+    return {(record["warning"], record["path"]) for record in box.log.all("policy")
+            if "warning" in record}
+
+
+def let_files_age():
+    """A file that was stamped in the clock's tick in which a run begins counts as new."""
+    now = time.time()
+    eventually(lambda: time.clock_gettime(CLOCK_REALTIME_COARSE) > now, lambda: "the next tick")
