@@ -19,3 +19,12 @@ void findings_warn(struct session *session, const char *warning, const char *pat
 	record_text(&record, FIELD_DETAIL, detail);
 	ledger_add(&session->ledger, &record);
 }
+
+void findings_make_room(struct session *session)
+{
+	struct announcer *announcer = &session->ledger.announcer;
+
+	announce_flush(announcer);
+	strings_free(&announcer->lines);
+	announcer->shown = 0;
+}

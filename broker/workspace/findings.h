@@ -5,3 +5,6 @@
 
 void findings_warn(struct session *session, const char *warning, const char *path,
 		   const char *format, ...) PRINTF_LIKE(4, 5);
+
+/* For those at exit, which a workload must not be able to crowd out with denials. */
+void findings_make_room(struct session *session);

@@ -17,9 +17,9 @@ static void add_setting(struct buffer *out, const char *name, const char *value)
 
 int identity_plan(struct view *view, const char *git_directory, struct error *err)
 {
-	scoped_git_reading struct git_reading reading = { .git_directory = git_directory
-										   ? git_directory
-										   : "" };
+	scoped_git_reading struct git_reading reading = {
+		.git_directory = git_directory ? git_directory : "", .forgiving = true
+	};
 	scoped_free char *place = pathname_join(view->home, ".gitconfig");
 	const struct step *supplier = view_supplier(view, place);
 	scoped_strings struct strings paths = { 0 };

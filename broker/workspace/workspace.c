@@ -225,6 +225,7 @@ static void take_stock(struct session *session)
 	struct workspace *workspace = session->workspace;
 	struct error err;
 
+	findings_make_room(session);
 	if (commondir_move_aside(session, &workspace->guard, &err) < 0)
 		session_fail(session, err.text);
 	kept_copy_out(&workspace->kept, session);

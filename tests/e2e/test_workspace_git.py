@@ -94,6 +94,7 @@ def test_a_new_commondir_is_moved_aside(exeat, user, closed):
     next(user.path(".git").glob("commondir.moved-*")).rename(user.path(".git/commondir"))
     user.run("git", "status")
     assert user.path("marker").exists()
+    assert warnings_of(exeat.sandbox()) == {("commondir-found", str(user.path(".git/commondir")))}
 
 
 def test_new_repositories_work_and_are_named(exeat, user):
@@ -131,8 +132,8 @@ def test_a_linked_worktree_works_and_shows_no_other_tree(exeat, user):
 
 
 def test_a_subdirectory_works_and_the_rest_of_the_tree_is_read_only(exeat, user):
-    make_repository(user, ".", "part/file", "sibling/file", ".env")
-    box = exeat.sandbox(*exeat.policy(files={"hide": ["../sibling/secret"]}), cwd="part")
+    make_repository(user, ".", "part/file", "sibling/file")
+    box = exeat.sandbox(cwd="part")
     assert_git_works(box, user)
     assert "sibling/file" in user.run("git", "ls-files")
     assert_guarded(box, user, "sibling/file", ".git/config")
@@ -143,6 +144,19 @@ def test_hiding_reaches_the_rest_of_the_tree(exeat, user):
     user.write(".env", CANARY)
     box = exeat.sandbox(*exeat.policy(files={"hide": ["../.env"]}), cwd="part")
     assert (box.read("../.env"), box.read("../README")) == ("", "README\n")
+
+
+def test_brokered_files_cannot_lie_in_the_rest_of_the_tree(exeat, user):
+    make_repository(user, ".", "part/file", "data/file")
+    policy = exeat.policy(files={"brokered": [f"{user.workspace}/data/**"]})
+    run = exeat("run", *policy, "--", "true", cwd="part")
+    assert run.status == FAILURE
+    assert "within the workspace's repository" in run.stderr
+
+
+def test_a_fault_in_the_users_own_configuration_stops_nothing(exeat, user):
+    user.write("~/.gitconfig", "[user]\nname = Ada\n[broken")
+    assert exeat("run", "--", "git", "config", "user.name").succeeded() == "Ada\n"
 
 
 def test_a_submodule_works_on_its_own(exeat, user):

@@ -95,6 +95,12 @@ def test_new_files_are_named_at_exit(exeat, user):
         assert f"warning: {user.path(path)}: new or changed" in box.process.stderr
 
 
+def test_denials_cannot_crowd_new_files_off_the_screen(exeat, user):
+    run = exeat("run", "--", "sh", "-c", "touch .envrc; seq -f %g.no.test 250 | xargs getent hosts")
+    assert "more than fits here" in run.stderr
+    assert f"warning: {user.path('.envrc')}" in run.stderr
+
+
 def test_a_hostile_name_is_printed_as_text(exeat):
     run = exeat("run", "--", "sh", "-c", 'mkdir "$1"; touch "$1/.envrc"', "-", "a\x1b[2J\nb")
     assert "a\\x1b[2J\\x0ab/.envrc" in run.stderr

@@ -12,8 +12,8 @@
 
 static bool list_with_git(struct slice text, struct buffer *listing)
 {
-	char *argv[] = { "git", "config", "--file", "-", "--list", "--null", NULL };
-	char *environment[] = { "GIT_CONFIG_NOSYSTEM=1", "GIT_DIR=/nonexistent", NULL };
+	const char *argv[] = { "git", "config", "--file", "-", "--list", "--null", NULL };
+	const char *environment[] = { "GIT_CONFIG_NOSYSTEM=1", "GIT_DIR=/nonexistent", NULL };
 	scoped_fd int in = memfd_create("in", MFD_CLOEXEC), out = memfd_create("out", MFD_CLOEXEC);
 	posix_spawn_file_actions_t actions;
 	pid_t git;
@@ -24,7 +24,9 @@ static bool list_with_git(struct slice text, struct buffer *listing)
 	posix_spawn_file_actions_adddup2(&actions, in, STDIN_FILENO);
 	posix_spawn_file_actions_adddup2(&actions, out, STDOUT_FILENO);
 	posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-	assert_int_equal(posix_spawnp(&git, "git", &actions, NULL, argv, environment), 0);
+	assert_int_equal(posix_spawnp(&git, "git", &actions, NULL, (char **)(void *)argv,
+				      (char **)(void *)environment),
+			 0);
 	posix_spawn_file_actions_destroy(&actions);
 	assert_int_equal(waitpid(git, &status, 0), git);
 	assert_int_equal(lseek(out, 0, SEEK_SET), 0);
