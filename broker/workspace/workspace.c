@@ -55,11 +55,11 @@ static int check_brokered(const struct view *view, size_t first_added, struct er
 {
 	for (const struct step *step = view->steps; step < view->steps + first_added; step++)
 		for (size_t i = first_added; step->kind == STEP_BROKERED && i < view->count; i++)
-			if (pathname_within(step->place, view->steps[i].place))
+			if (pathname_within(step->source, view->steps[i].source))
 				return error_set(err,
 						 "files.brokered: %s lies within the workspace's "
 						 "repository, which is shared; move it out of %s",
-						 step->place, view->steps[i].place);
+						 step->source, view->steps[i].source);
 	return 0;
 }
 
