@@ -94,7 +94,8 @@ static bool on_resolve(struct session *session, uint64_t id, struct slice payloa
 {
 	struct host host;
 
-	if (!host_parse(payload, &host) || judge_name(session->policy, &host).refusal)
+	if (!host_parse(payload, &host) || (judge_name(session->policy, &host).refusal &&
+					    !host_equal(&host, &session->parent.host)))
 		return false;
 	resolver_look_up(&host, on_resolved, session, id);
 	return true;
@@ -171,8 +172,14 @@ static void on_close(void *context)
 int gate_link_start(struct session *session, const struct parcel *sockets, struct error *err)
 {
 	struct gate_link *link = &session->gate;
+	int fds[GATE_SOCKETS];
 
-	if (parcel_send(link->socket, GATE_START, SLICE(""), sockets->fds, GATE_SOCKETS) < 0)
+	memcpy(fds, sockets->fds, sizeof(fds));
+	fds[GATE_SOCKET_MAKER] = session->sandbox.handles.fds[HANDLE_SOCKET_MAKER];
+	for (size_t i = 0; i < session->settings->published_count; i++)
+		if (publish_open(&session->settings->published[i], link->socket, err) < 0)
+			return -1;
+	if (parcel_send(link->socket, GATE_START, SLICE(""), fds, GATE_SOCKETS) < 0)
 		return error_errno(err, "cannot hand the gate its sockets");
 	link->channel = (struct channel){ .on_message = on_message,
 					  .on_batch_end = on_batch_end,

@@ -21,15 +21,16 @@
 #include "tapnet/links.h"
 #include "tapnet/netlink.h"
 
-/* Made with the network, after those that are the gate's. */
-#define SOCKET_LIST GATE_SOCKETS
+/* The last socket that is made with the network is the broker's own. */
+#define SOCKET_LIST GATE_SOCKET_MAKER
 
 int launch_make_network(const void *context, struct parcel *made, struct error *err)
 {
+	const struct network_policy *network = context;
 	struct capture capture;
 
-	(void)context;
-	if (capture_create(&capture, err) < 0)
+	if (capture_create(&capture, network ? network->host_ports : NULL,
+			   network ? network->host_port_count : 0, err) < 0)
 		return -1;
 	made->fds[GATE_SOCKET_TCP] = capture.tcp;
 	made->fds[GATE_SOCKET_DNS_UDP] = capture.dns_udp;
@@ -47,6 +48,7 @@ static int spawn_sandbox(struct session *session, struct error *err)
 	struct sandbox_spec spec = { .argv = session->settings->command.items,
 				     .signal_mask = session->callers_mask,
 				     .make_network = launch_make_network,
+				     .context = &session->policy->network,
 				     .scratch_bytes = session->policy->limits.tmp_bytes };
 
 	return sandbox_create(&session->sandbox, &spec, err);
@@ -56,10 +58,12 @@ static int spawn_gate(struct session *session, struct error *err)
 {
 	struct gate_setup setup = { .policy = session->policy,
 				    .placeholders = &session->store.placeholders,
+				    .parent = &session->parent,
 				    .inspects = judge_inspects(session->policy) };
 
 	if (store_open(&session->store, session->policy, &session->ledger, &session->callers_mask,
 		       err) < 0 ||
+	    parent_proxy_choose(&session->policy->network, &session->parent, err) < 0 ||
 	    trust_load(&session->trust, session->policy, setup.inspects, err) < 0)
 		return -1;
 	setup.roots = buffer_slice(&session->trust.roots);
@@ -97,6 +101,9 @@ static int plan_files(struct session *session, struct error *err)
 	environment_begin(&session->environment, view->home, view->workspace);
 	if (store_furnish(&session->store, view, &session->environment, err) < 0)
 		return -1;
+	/* A policy file with the proxy's password in it. */
+	strings_each(path, &session->policy->private_sources)
+		view_cover(view, STEP_SEAL, *path);
 	etc_adapt(view, SANDBOX_RESOLVER);
 	if (sandbox_mount(&session->sandbox, view, err) < 0)
 		return -1;
@@ -104,7 +111,7 @@ static int plan_files(struct session *session, struct error *err)
 	return 0;
 }
 
-static int join_gate(struct session *session, struct parcel *sockets, struct error *err)
+static int await_both(struct session *session, struct parcel *sockets, struct error *err)
 {
 	scoped_buffer struct buffer own_ca = { 0 };
 
@@ -115,7 +122,7 @@ static int join_gate(struct session *session, struct parcel *sockets, struct err
 			  &session->environment, err) < 0)
 		return -1;
 	trust_free(&session->trust);
-	return gate_link_start(session, sockets, err);
+	return 0;
 }
 
 int launch(struct session *session, struct error *err)
@@ -132,12 +139,12 @@ int launch(struct session *session, struct error *err)
 	session->started = true;
 	if (!ledger_commit(&session->ledger))
 		return error_set(err, "%s", session->ledger.failure.text);
-	if (calls_prepare(session, &seal, err) < 0 || join_gate(session, &sockets, err) < 0)
+	if (calls_prepare(session, &seal, err) < 0 || await_both(session, &sockets, err) < 0)
 		return -1;
 	environment_apply(&session->environment, &session->policy->env);
 	seal.directory = session->view.workspace;
 	if (sandbox_mount(sandbox, &session->view, err) < 0 ||
-	    sandbox_seal(sandbox, &seal, err) < 0 ||
+	    sandbox_seal(sandbox, &seal, err) < 0 || gate_link_start(session, &sockets, err) < 0 ||
 	    calls_start(session, take_fd(&sockets.fds[SOCKET_LIST]), err) < 0 ||
 	    store_start(&session->store, sandbox->handles.fds[HANDLE_ROOT], err) < 0 ||
 	    workspace_start(session, err) < 0)

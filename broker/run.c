@@ -5,6 +5,7 @@
 #include "lib/base/alloc.h"
 #include "lib/base/random.h"
 #include "lib/base/report.h"
+#include "lib/policy/judge.h"
 
 #define NAME_MAX_LEN 64
 #define LABELS_MAX 64
@@ -70,7 +71,18 @@ static int set_ephemeral(void *context, const char *value, struct error *err)
 	return 0;
 }
 
+static int add_publication(void *context, const char *value, struct error *err)
+{
+	struct run_settings *settings = context;
+
+	if (settings->published_count == PUBLISHED_PORTS_MAX)
+		return error_set(err, "--publish: give at most %d", PUBLISHED_PORTS_MAX);
+	return publish_parse(value, &settings->published[settings->published_count++], err);
+}
+
 static const struct option_spec run_options[] = {
+	{ "publish", 0, "[HOSTPORT:]PORT", "let the host's loopback reach a port inside",
+	  add_publication },
 	{ "ephemeral", 0, NULL, "throw away changes to the workspace, and list them",
 	  set_ephemeral },
 	{ "workspace", 0, "DIR", "work in DIR instead of the current directory", set_workspace },
@@ -98,6 +110,12 @@ static int prepare(const struct policy *policy, const struct run_settings *setti
 {
 	if (settings->command.count == 0)
 		return error_set(err, "nothing to run; write exeat run [POLICY] -- COMMAND");
+	for (size_t i = 0; i < settings->published_count; i++)
+		if (judge_host_port(policy, settings->published[i].port))
+			return error_set(err,
+					 "port %u inside cannot be both published and the host's "
+					 "(network.host_ports); change one of them",
+					 settings->published[i].port);
 	if (settings->workspace && chdir(settings->workspace) < 0)
 		return error_errno(err, "--workspace %s", settings->workspace);
 	strings_each(warning, &policy->warnings)

@@ -36,6 +36,7 @@ static void conclude(struct session *session)
 		report("%s", session->failure.text);
 	ledger_close(&session->ledger);
 	trust_free(&session->trust);
+	parent_proxy_free(&session->parent);
 	strings_free(&session->environment);
 	view_free(&session->view);
 	free(session->log_path);

@@ -3,6 +3,7 @@
 
 #include "broker/audit/ledger.h"
 #include "broker/gate_link.h"
+#include "broker/publish.h"
 #include "broker/secrets/store.h"
 #include "broker/trust/trust.h"
 #include "launch/ns/sandbox.h"
@@ -12,6 +13,8 @@ struct run_settings {
 	struct strings command, labels;
 	char *audit; /* absolute */
 	const char *name, *workspace;
+	struct publication published[PUBLISHED_PORTS_MAX];
+	size_t published_count;
 	bool quiet, ephemeral;
 };
 
@@ -26,6 +29,7 @@ struct session {
 	struct view view;
 	struct strings environment;
 	struct trust trust;
+	struct parent_proxy parent;
 	struct store store;
 	struct ledger ledger;
 	struct sandbox sandbox;

@@ -11,9 +11,8 @@
 #include "lib/base/loop.h"
 #include "lib/base/table.h"
 #include "lib/policy/judge.h"
-
-#define HTTP_PORT 80
-#define HTTPS_PORT 443
+#include "lib/policy/parent_proxy.h"
+#include "lib/policy/ports.h"
 
 enum gate_phase {
 	GATE_SERVING,
@@ -28,8 +27,11 @@ struct gate {
 	struct names *names;
 	struct tls *tls; /* NULL if nothing can be inspected */
 	struct keyring *keyring;
+	const struct parent_proxy *parent;
 	struct table origins;
-	size_t connection_count, connection_max, request_count, idle_link_count;
+	uint64_t uploaded;
+	struct table uploaded_by_rule;
+	size_t connection_count, connection_max, request_count, idle_link_count, wide_stream_count;
 	uint64_t last_id;
 };
 

@@ -1,5 +1,6 @@
 #include "proxy/greeting.h"
 
+#include "lib/base/text.h"
 #include "proxy/ceilings.h"
 #include "proxy/journal.h"
 #include "proxy/tls/hello.h"
@@ -32,13 +33,14 @@ static bool name_agrees(const struct connection *connection, const struct hello 
 
 static void refuse_other(const struct connection *connection, struct trouble *trouble)
 {
-	const struct destination *to = &connection->to;
-	bool bracket = strchr(to->host.text, ':');
+	scoped_buffer struct buffer rule = { 0 };
+	scoped_buffer struct buffer word = { 0 };
 
+	host_print_authority(&connection->to.host, connection->to.port, &rule);
+	text_add_shell_word(&word, buffer_slice(&rule));
 	trouble_deny(trouble, "bad-handshake", "only TLS is allowed on this port");
 	if (connection->verdict.carriage == CARRY_TLS)
-		trouble_remedy(trouble, "for any protocol, add --allow %s%s%s:%u",
-			       bracket ? "[" : "", to->host.text, bracket ? "]" : "", to->port);
+		trouble_remedy(trouble, "for any protocol, add --allow %s", buffer_text(&word));
 }
 
 enum greeting greeting_check(struct connection *connection, bool only_tls)

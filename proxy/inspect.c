@@ -6,6 +6,7 @@
 #include "proxy/ceilings.h"
 #include "proxy/greeting.h"
 #include "proxy/http/h1_server.h"
+#include "proxy/http/h2_server.h"
 #include "proxy/journal.h"
 #include "proxy/tls/tls.h"
 
@@ -36,7 +37,7 @@ static void explain_failed_handshake(const struct connection *connection)
 static bool serve(struct connection *connection)
 {
 	stream_set_deadline(connection->stream, 0);
-	h1_server_start(connection);
+	(tls_chose_http2(connection->stream->tls) ? h2_server_start : h1_server_start)(connection);
 	return false;
 }
 
@@ -53,7 +54,7 @@ static bool await_handshake(struct connection *connection)
 static bool begin_tls(struct connection *connection)
 {
 	static const struct stage stage = { .run = await_handshake };
-	struct tls *tls = connection->to.port == HTTP_PORT ? NULL : connection->job.gate->tls;
+	struct tls *tls = connection->to.port == PORT_HTTP ? NULL : connection->job.gate->tls;
 	SSL *session = tls ? tls_accept_as(tls, &connection->to.host) : NULL;
 	struct trouble trouble;
 
@@ -72,7 +73,7 @@ static bool begin_tls(struct connection *connection)
 
 static bool await_greeting(struct connection *connection)
 {
-	switch (greeting_check(connection, connection->to.port == HTTPS_PORT)) {
+	switch (greeting_check(connection, connection->to.port == PORT_HTTPS)) {
 	case GREETING_AWAITED:
 		return false;
 	case GREETING_ABSENT:

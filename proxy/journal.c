@@ -36,3 +36,13 @@ void journal_limit(const struct destination *to, const char *limit, const char *
 	record_text(&record, FIELD_DETAIL, detail);
 	uplink_record(&record);
 }
+
+void journal_malformed(const struct destination *to, const char *fault, unsigned int status,
+		       struct trouble *trouble, struct record *record)
+{
+	trouble_deny(trouble, "bad-request", "the request is malformed: %s", fault);
+	journal_begin(record, EVENT_REQUEST, to);
+	trouble_describe(trouble, record);
+	record_number(record, FIELD_STATUS, status);
+	uplink_record(record);
+}

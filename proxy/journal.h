@@ -15,3 +15,7 @@ void journal_trouble(enum audit_event event, const struct destination *to,
 
 /* Records that a ceiling or deadline was reached. `to` may be NULL. */
 void journal_limit(const struct destination *to, const char *limit, const char *detail);
+
+/* Records a request that could not be read. `record` borrows from `trouble`; both are filled in. */
+void journal_malformed(const struct destination *to, const char *fault, unsigned int status,
+		       struct trouble *trouble, struct record *record);

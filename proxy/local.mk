@@ -15,19 +15,26 @@ libexeat_a_SOURCES += \
 	proxy/http/h1_parse.c proxy/http/h1_parse.h \
 	proxy/http/h1_server.c proxy/http/h1_server.h \
 	proxy/http/h1_write.c proxy/http/h1_write.h \
+	proxy/http/h2_client.c proxy/http/h2_client.h \
+	proxy/http/h2_fields.c proxy/http/h2_fields.h \
+	proxy/http/h2_server.c proxy/http/h2_server.h \
+	proxy/http/h2_session.c proxy/http/h2_session.h \
 	proxy/http/message.c proxy/http/message.h \
 	proxy/http/pool.c proxy/http/pool.h \
 	proxy/http/status.c proxy/http/status.h \
 	proxy/inspect.c proxy/inspect.h \
 	proxy/journal.c proxy/journal.h \
+	proxy/meter.c proxy/meter.h \
 	proxy/net/connection.c proxy/net/connection.h \
 	proxy/net/datagrams.c proxy/net/datagrams.h \
 	proxy/net/dial.c proxy/net/dial.h \
+	proxy/net/inside.c proxy/net/inside.h \
 	proxy/net/listener.c proxy/net/listener.h \
 	proxy/net/packets.c proxy/net/packets.h \
 	proxy/net/pump.c proxy/net/pump.h \
 	proxy/net/race.c proxy/net/race.h \
 	proxy/net/stream.c proxy/net/stream.h \
+	proxy/net/tunnel.c proxy/net/tunnel.h \
 	proxy/opening.c proxy/opening.h \
 	proxy/process.c proxy/process.h \
 	proxy/protocol.h \

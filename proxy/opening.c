@@ -20,6 +20,12 @@ static bool find_original(int fd, struct address *address, uint16_t *port)
 	       address_from_socket(&place, address, port);
 }
 
+static bool is_host_port(const struct gate *gate, const struct destination *to)
+{
+	return to->host.is_address && address_is_loopback(&to->host.address) &&
+	       judge_host_port(gate->policy, to->port);
+}
+
 static bool admit(struct connection *connection, struct trouble *trouble)
 {
 	struct gate *gate = connection->job.gate;
@@ -38,6 +44,8 @@ static bool admit(struct connection *connection, struct trouble *trouble)
 		trouble_remedy(trouble, "connect by name");
 		return false;
 	}
+	if (is_host_port(gate, to))
+		return true;
 	access = gate_access(gate, to);
 	connection->verdict = judge_connection(gate->policy, &access);
 	if (connection->verdict.refusal)
@@ -55,8 +63,29 @@ void opening_start(struct connection *connection)
 		return;
 	}
 	stream_set_idle(connection->stream, connection->job.gate->policy->network.idle_timeout_ms);
-	if (connection->verdict.carriage == CARRY_REQUESTS)
+	if (is_host_port(connection->job.gate, &connection->to))
+		relay_start(connection, DIAL_HOST_PORT);
+	else if (connection->verdict.carriage == CARRY_REQUESTS)
 		inspect_start(connection);
 	else
-		relay_start(connection);
+		relay_start(connection, DIAL_RELAY);
+}
+
+void opening_start_published(struct connection *connection)
+{
+	union socket_address peer = { 0 };
+	socklen_t len = sizeof(peer);
+	struct address address = { 0 };
+	uint16_t port;
+
+	/* The other end is what a reader of the log wants to know, whichever side connected. */
+	if (getpeername(connection->stream->fd, &peer.any, &len) < 0 ||
+	    !address_from_socket(&peer, &address, &port)) {
+		connection_reset(connection);
+		return;
+	}
+	host_from_address(&address, &connection->to.host);
+	connection->to.caller = 0;
+	stream_set_idle(connection->stream, connection->job.gate->policy->network.idle_timeout_ms);
+	relay_start(connection, DIAL_PUBLISHED);
 }

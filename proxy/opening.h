@@ -4,3 +4,6 @@
 
 /* Finds where a redirected connection was headed, judges it, and hands it on or resets it. */
 void opening_start(struct connection *connection);
+
+/* For a connection from outside to a published port, which is its `to.port`. */
+void opening_start_published(struct connection *connection);

@@ -7,11 +7,13 @@
 #include <sys/resource.h>
 
 #include "lib/base/channel.h"
+#include "lib/base/cursor.h"
 #include "lib/base/io.h"
 #include "lib/base/report.h"
 #include "proxy/ceilings.h"
 #include "proxy/confine.h"
 #include "proxy/dns/server.h"
+#include "proxy/net/inside.h"
 #include "proxy/net/listener.h"
 #include "proxy/net/packets.h"
 #include "proxy/opening.h"
@@ -74,6 +76,7 @@ static int prepare(int socket, const struct gate_setup *setup, struct error *err
 	mallopt(M_TRIM_THRESHOLD, HEAP_SLACK);
 	mallopt(M_MMAP_THRESHOLD, HEAP_SLACK);
 	gate.policy = setup->policy;
+	gate.parent = setup->parent;
 	gate.connection_max = affordable_connections();
 	if (gate.connection_max == 0)
 		return error_set(err, "may open too few files; raise `ulimit -n`");
@@ -93,6 +96,23 @@ static int prepare(int socket, const struct gate_setup *setup, struct error *err
 	return 0;
 }
 
+static int await_start(int socket, struct parcel *start)
+{
+	while (parcel_receive(socket, -1, start) == 0) {
+		struct slice payload = buffer_slice(&start->payload);
+		uint64_t port;
+
+		if (start->type == GATE_START)
+			return start->fd_count == GATE_SOCKETS ? 0 : -1;
+		if (start->type != GATE_PUBLISH || start->fd_count != 1 ||
+		    !cursor_number(&payload, 2, &port))
+			break;
+		listener_start(&gate, take_fd(&start->fds[0]), (uint16_t)port,
+			       opening_start_published);
+	}
+	return -1;
+}
+
 void gate_main(int socket, const struct gate_setup *setup)
 {
 	struct parcel start = { 0 };
@@ -103,12 +123,12 @@ void gate_main(int socket, const struct gate_setup *setup)
 			report("%s", err.text);
 		_exit(EXIT_OWN_FAILURE);
 	}
-	if (parcel_receive(socket, -1, &start) < 0 || start.type != GATE_START ||
-	    start.fd_count != GATE_SOCKETS)
+	if (await_start(socket, &start) < 0)
 		_exit(EXIT_OWN_FAILURE);
 	buffer_free(&start.payload);
 	uplink_start(socket, on_stop);
-	listener_start(&gate, start.fds[GATE_SOCKET_TCP], opening_start);
+	listener_start(&gate, start.fds[GATE_SOCKET_TCP], 0, opening_start);
+	inside_connect_to_maker(start.fds[GATE_SOCKET_MAKER]);
 	dns_start(&gate, start.fds[GATE_SOCKET_DNS_UDP], start.fds[GATE_SOCKET_DNS_TCP]);
 	packets_start(&gate, start.fds[GATE_SOCKET_REFUSED]);
 	loop_run();

@@ -1,11 +1,13 @@
 /* The life of the gate's process. */
 #pragma once
 
+#include "lib/policy/parent_proxy.h"
 #include "lib/policy/policy.h"
 
 struct gate_setup {
 	const struct policy *policy;
 	const struct strings *placeholders; /* one for each of the policy's secrets */
+	const struct parent_proxy *parent;
 	bool inspects;
 	struct slice roots; /* PEM: the authorities that origins are verified against */
 };

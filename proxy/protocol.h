@@ -9,11 +9,12 @@ enum gate_message {
 	GATE_RESOLVE, /* call: a host; answered with 16 bytes and an "own" byte for each address */
 	GATE_LEASE,   /* call: a secret's index; answered with two times of 8 bytes and the value */
 	/* From the broker. */
-	GATE_START,  /* the descriptors of enum gate_socket */
-	GATE_SYNCED, /* the id of the last GATE_SYNC that is answered */
-	GATE_ANSWER, /* a call's id, and its answer */
-	GATE_FAILED, /* a call's id, and the cause in words */
-	GATE_STOP,   /* the workload has ended */
+	GATE_PUBLISH, /* before GATE_START: a port inside, and a listener on the host for it */
+	GATE_START,   /* the descriptors of enum gate_socket */
+	GATE_SYNCED,  /* the id of the last GATE_SYNC that is answered */
+	GATE_ANSWER,  /* a call's id, and its answer */
+	GATE_FAILED,  /* a call's id, and the cause in words */
+	GATE_STOP,    /* the workload has ended */
 	GATE_MESSAGES,
 };
 
@@ -30,5 +31,6 @@ enum gate_socket {
 	GATE_SOCKET_DNS_UDP,
 	GATE_SOCKET_DNS_TCP,
 	GATE_SOCKET_REFUSED,
+	GATE_SOCKET_MAKER, /* leads to the sandbox's init */
 	GATE_SOCKETS,
 };

@@ -3,11 +3,13 @@
 #include "lib/base/alloc.h"
 #include "proxy/greeting.h"
 #include "proxy/inspect.h"
-#include "proxy/net/dial.h"
+
+#include "proxy/meter.h"
 #include "proxy/net/pump.h"
 
 struct relay {
 	struct connection *connection;
+	enum dial_purpose purpose;
 	bool greeted; /* the workload's bytes may leave */
 	struct dial *dial;
 	struct passage *passage;
@@ -61,7 +63,7 @@ static bool await_origin(struct relay *relay)
 	if (!relay->dial)
 		relay->dial =
 			dial_start(connection->job.gate, &connection->to, connection->verdict.rule,
-				   DIAL_RELAY, &connection->job.task);
+				   relay->purpose, &connection->job.task);
 	result = dial_advance(relay->dial, &relay->passage, &trouble);
 	if (result != DIAL_PENDING)
 		dial_free(take_pointer(&relay->dial));
@@ -71,15 +73,24 @@ static bool await_origin(struct relay *relay)
 static bool carry(struct relay *relay)
 {
 	struct connection *connection = relay->connection;
-	struct stream *client = connection->stream, *origin = relay->passage->stream;
-	bool moved = relay->greeted && pump_run(&relay->outward, client, origin);
-	bool sent, received;
+	bool published = relay->purpose == DIAL_PUBLISHED;
+	struct stream *workload = published ? relay->passage->stream : connection->stream;
+	struct stream *remote = published ? connection->stream : relay->passage->stream;
+	size_t leaving = relay->greeted ? pump_draw(&relay->outward, workload, remote) : 0;
+	struct trouble trouble;
+	bool moved, sent, received;
 
-	moved |= pump_run(&relay->inward, origin, client);
-	sent = pump_is_done(&relay->outward, client, origin);
-	received = pump_is_done(&relay->inward, origin, client);
+	if (leaving &&
+	    !meter_charge(connection->job.gate, connection->verdict.rule, leaving, &trouble))
+		return connection_reset(connection);
+	moved = pump_deliver(&relay->outward, workload, remote);
+	pump_draw(&relay->inward, remote, workload);
+	moved |= pump_deliver(&relay->inward, remote, workload);
+	sent = pump_is_done(&relay->outward, workload, remote);
+	received = pump_is_done(&relay->inward, remote, workload);
 	/* What a side said before it failed is delivered first; then the other sees the failure. */
-	if (client->error == ETIME || (client->error && sent) || (origin->error && received))
+	if (connection->stream->error == ETIME || (workload->error && sent) ||
+	    (remote->error && received))
 		return connection_reset(connection);
 	if (sent && (received || connection->job.gate->phase != GATE_SERVING))
 		return connection_close(connection);
@@ -97,11 +108,14 @@ static bool run(struct connection *connection)
 	return relay->passage && carry(relay);
 }
 
-void relay_start(struct connection *connection)
+void relay_start(struct connection *connection, enum dial_purpose purpose)
 {
 	static const struct stage stage = { run, release };
 	struct relay *relay = xalloc(sizeof(*relay));
 
 	relay->connection = connection;
+	relay->purpose = purpose;
+	relay->greeted = purpose != DIAL_RELAY;
+
 	connection_hand_over(connection, &stage, relay);
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "proxy/net/connection.h"
+#include "proxy/net/dial.h"
 
 /* Carries an allowed connection's bytes unread, once its TLS server name, if any, is checked. */
-void relay_start(struct connection *connection);
+void relay_start(struct connection *connection, enum dial_purpose purpose);

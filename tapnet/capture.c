@@ -79,7 +79,8 @@ static int tune(struct error *err)
 	return 0;
 }
 
-int capture_create(struct capture *capture, struct error *err)
+int capture_create(struct capture *capture, const uint16_t *host_ports, size_t host_port_count,
+		   struct error *err)
 {
 	bool ipv6 = has_ipv6();
 
@@ -96,5 +97,5 @@ int capture_create(struct capture *capture, struct error *err)
 		error_errno(err, "cannot subscribe to refused packets");
 		return error_remedy(err, "the kernel needs nf_tables and nfnetlink_log");
 	}
-	return rules_install(capture->refused, err);
+	return rules_install(capture->refused, host_ports, host_port_count, err);
 }

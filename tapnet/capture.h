@@ -1,6 +1,8 @@
 /* Setting up a new network namespace so that everything in it ends at the gate's sockets. */
 #pragma once
 
+#include <stdint.h>
+
 #include "lib/base/error.h"
 
 struct capture {
@@ -10,5 +12,7 @@ struct capture {
 	int refused; /* NFLOG: reports the packets that were rejected */
 };
 
-/* Works on the calling thread's namespace. The sockets do not block. */
-MUST_CHECK int capture_create(struct capture *capture, struct error *err);
+/* Works on the calling thread's namespace. The sockets do not block. Connections to `host_ports`
+ * are captured even on loopback. */
+MUST_CHECK int capture_create(struct capture *capture, const uint16_t *host_ports,
+			      size_t host_port_count, struct error *err);

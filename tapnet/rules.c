@@ -2,6 +2,7 @@
  * In nft's own language:
  *
  *   chain capture {  # nat, output
+ *       tcp dport HOST_PORT redirect to :TCP
  *       oif lo accept
  *       meta l4proto { tcp, udp } th dport 53 redirect to :DNS
  *       meta l4proto tcp redirect to :TCP
@@ -206,9 +207,14 @@ static void report_workload_packets(struct builder *builder)
 	end_rule(builder);
 }
 
-static void add_capture_chain(struct builder *builder)
+static void add_capture_chain(struct builder *builder, const uint16_t *host_ports,
+			      size_t host_port_count)
 {
 	add_chain(builder, "capture", PRIORITY_NAT, NF_INET_LOCAL_OUT, NF_ACCEPT);
+	for (size_t i = 0; i < host_port_count; i++) {
+		if_port(builder, IPPROTO_TCP, host_ports[i]);
+		then_redirect(builder, CAPTURE_TCP_PORT);
+	}
 	if_for_loopback(builder);
 	then_verdict(builder, NF_ACCEPT);
 	if_port(builder, IPPROTO_UDP, DNS_PORT);
@@ -245,13 +251,13 @@ static void add_arrive_chain(struct builder *builder)
 	then_reject(builder, NFT_REJECT_ICMPX_PORT_UNREACH);
 }
 
-int rules_install(int socket, struct error *err)
+int rules_install(int socket, const uint16_t *host_ports, size_t host_port_count, struct error *err)
 {
 	struct builder builder = { 0 };
 
 	nftnl_batch_begin(netlink_next(&builder.batch), 0);
 	add_table(&builder);
-	add_capture_chain(&builder);
+	add_capture_chain(&builder, host_ports, host_port_count);
 	add_leave_chain(&builder);
 	add_arrive_chain(&builder);
 	nftnl_batch_end(netlink_next(&builder.batch), 0);

@@ -11,4 +11,5 @@
 #define CAPTURE_LOG_GROUP 1
 
 /* `socket` is a NETLINK_NETFILTER one. */
-MUST_CHECK int rules_install(int socket, struct error *err);
+MUST_CHECK int rules_install(int socket, const uint16_t *host_ports, size_t host_port_count,
+			     struct error *err);

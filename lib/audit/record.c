@@ -31,7 +31,7 @@ static const struct {
 	[FIELD_TYPE] = { "type", FIELD_IS_TEXT },
 	[FIELD_METHOD] = { "method", FIELD_IS_TEXT },
 	[FIELD_PATH] = { "path", FIELD_IS_TEXT },
-	[FIELD_QUERY] = { "query", FIELD_IS_TEXT },
+	[FIELD_PROXY] = { "proxy", FIELD_IS_TEXT },
 	[FIELD_STATUS] = { "status", FIELD_IS_NUMBER },
 	[FIELD_BYTES_OUT] = { "bytes_out", FIELD_IS_NUMBER },
 	[FIELD_BYTES_IN] = { "bytes_in", FIELD_IS_NUMBER },

@@ -23,6 +23,7 @@ union socket_address {
 
 #define ADDRESS_TEXT_MAX INET6_ADDRSTRLEN
 #define ADDRESS_V4_PREFIX 96
+#define ADDRESS_LOOPBACK_V6 ((struct address){ { [15] = 1 } })
 
 /* `number` is in host byte order. */
 struct address address_from_v4(uint32_t number);

@@ -143,3 +143,10 @@ bool host_equal(const struct host *a, const struct host *b)
 {
 	return strcmp(a->text, b->text) == 0;
 }
+
+void host_print_authority(const struct host *host, uint16_t port, struct buffer *out)
+{
+	buffer_format(out, strchr(host->text, ':') ? "[%s]" : "%s", host->text);
+	if (port)
+		buffer_format(out, ":%u", port);
+}

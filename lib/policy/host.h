@@ -27,5 +27,8 @@ MUST_CHECK bool host_parse_authority(struct slice text, struct host *host, uint1
 /* Adds the ASCII spelling of a name that a person typed, which may be in Unicode or hold a '*'. */
 MUST_CHECK int host_to_ascii(struct slice typed, struct buffer *out, struct error *err);
 
+/* Adds HOST:PORT, or for port 0 just HOST, with brackets where they are needed. */
+void host_print_authority(const struct host *host, uint16_t port, struct buffer *out);
+
 void host_from_address(const struct address *address, struct host *host);
 bool host_equal(const struct host *a, const struct host *b);

@@ -10,6 +10,7 @@ libexeat_a_SOURCES += \
 	lib/policy/keys_read.c \
 	lib/policy/limits.h \
 	lib/policy/load.c lib/policy/load.h \
+	lib/policy/parent_proxy.c lib/policy/parent_proxy.h \
 	lib/policy/path.c lib/policy/path.h \
 	lib/policy/path_pattern.c lib/policy/path_pattern.h \
 	lib/policy/policy.c lib/policy/policy.h \
@@ -25,6 +26,7 @@ libexeat_a_SOURCES += \
 	lib/policy/section_limits.c \
 	lib/policy/section_network.c \
 	lib/policy/section_sandbox.c \
+	lib/policy/section_upstream.c \
 	lib/policy/sections.h \
 	lib/policy/special.c lib/policy/special.h \
 	lib/policy/subnet.c lib/policy/subnet.h \

@@ -68,6 +68,7 @@ void policy_free(struct policy *policy)
 	files_free(&policy->files);
 	env_free(&policy->env);
 	strings_free(&policy->sources);
+	strings_free(&policy->private_sources);
 	strings_free(&policy->warnings);
 	strings_free(&policy->notes);
 	free(policy);

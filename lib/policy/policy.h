@@ -24,7 +24,9 @@ struct network_policy {
 	struct strings sockets; /* of the host, as the files paths are */
 	uint16_t host_ports[HOST_PORTS_MAX];
 	size_t host_port_count;
-	struct strings programs;  /* every one that some rule names */
+	struct strings programs; /* every one that some rule names */
+	char *proxy;		 /* upstream.proxy as it was written; or NULL */
+	struct strings no_proxy;
 	struct strings ca_files;  /* upstream.ca, absolute */
 	struct subnet dns_pool;	  /* where synthetic addresses come from */
 	uint64_t idle_timeout_ms; /* for a connection on which nothing moves */
@@ -66,9 +68,10 @@ struct policy {
 	struct env_policy env;
 	struct limits_policy limits;
 	struct sandbox_policy sandbox;
-	struct strings sources;	 /* every file that was read, absolute, links not resolved */
-	struct strings warnings; /* for the command to print */
-	struct strings notes;	 /* worth saying when asked to check, but not at each launch */
+	struct strings sources;		/* every file that was read, absolute, links not resolved */
+	struct strings private_sources; /* those of them that hold a password */
+	struct strings warnings;	/* for the command to print */
+	struct strings notes; /* worth saying when asked to check, but not at each launch */
 	struct policy_usage used;
 };
 

@@ -1,4 +1,5 @@
 #include "lib/base/alloc.h"
+#include "lib/policy/judge.h"
 #include "lib/policy/quantity.h"
 #include "lib/policy/rule_list.h"
 #include "lib/policy/sections.h"
@@ -98,22 +99,6 @@ static void print_inspect(struct printer *printer, const void *policy)
 	print_word(printer, network_of(policy)->inspect_all ? "all" : "auto");
 }
 
-static int read_ca(struct reader *reader, const char *text, void *subject)
-{
-	scoped_free char *path = value_absolute_path(reader, slice_of(text));
-	struct policy *policy = subject;
-
-	if (!path || value_count_entry(reader) < 0)
-		return -1;
-	strings_add_once(&policy->network.ca_files, path);
-	return 0;
-}
-
-static void print_ca(struct printer *printer, const void *policy)
-{
-	print_items(printer, &network_of(policy)->ca_files);
-}
-
 /* A connection to one of these never leaves the workload's own network stack. */
 static bool is_unroutable(uint32_t v4)
 {
@@ -174,16 +159,38 @@ static void print_sockets(struct printer *printer, const void *policy)
 	print_items(printer, &network_of(policy)->sockets);
 }
 
-static const struct key upstream_keys[] = {
-	{ "ca", .each = read_ca, .print = print_ca },
-	{ 0 },
-};
+static int read_host_port(struct reader *reader, const char *text, void *subject)
+{
+	struct network_policy *network = &((struct policy *)subject)->network;
+	uint64_t port;
+
+	if (!slice_to_number(slice_of(text), UINT16_MAX, &port) || port == 0)
+		return error_set(reader->err,
+				 "'%.64s' is not a port; write a number from 1 to 65535", text);
+	if (judge_host_port(subject, (uint16_t)port))
+		return 0;
+	if (network->host_port_count == HOST_PORTS_MAX)
+		return error_set(reader->err, "there are over %d host ports; name fewer",
+				 HOST_PORTS_MAX);
+	network->host_ports[network->host_port_count++] = (uint16_t)port;
+	return 0;
+}
+
+static void print_host_ports(struct printer *printer, const void *policy)
+{
+	for (size_t i = 0; i < network_of(policy)->host_port_count; i++) {
+		scoped_free char *text = xformat("%u", network_of(policy)->host_ports[i]);
+
+		print_yaml_item(printer, text);
+	}
+}
 
 const struct key network_keys[] = {
 	{ "allow", .node = read_allow, .print = print_allow },
 	{ "deny", .node = read_deny, .print = print_deny },
 	{ "private", .each = read_private, .print = print_private },
 	{ "inspect", .text = network_set_inspect, .print = print_inspect },
+	{ "host_ports", .each = read_host_port, .print = print_host_ports },
 	{ "sockets", .each = read_socket, .print = print_sockets },
 	{ "upstream", .keys = upstream_keys },
 	{ "dns_pool", .text = read_dns_pool, .print = print_dns_pool },
@@ -226,5 +233,7 @@ void network_free(struct network_policy *network)
 	free(network->private_subnets);
 	strings_free(&network->ca_files);
 	strings_free(&network->sockets);
+	strings_free(&network->no_proxy);
+	free(network->proxy);
 	strings_free(&network->programs);
 }

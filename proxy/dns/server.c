@@ -101,5 +101,5 @@ void dns_start(struct gate *gate, int udp, int tcp)
 	/* Where the kernel lacks this, queries over UDP are logged without their program. */
 	setsockopt(udp, SOL_SOCKET, OPTION_RECEIVE_MARK, &(int){ 1 }, sizeof(int));
 	datagrams_start(gate, udp, take_datagram);
-	listener_start(gate, tcp, on_connection);
+	listener_start(gate, tcp, 0, on_connection);
 }

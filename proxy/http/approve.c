@@ -6,9 +6,7 @@ static void supply_authority(struct message *request, const struct destination *
 {
 	scoped_buffer struct buffer text = { 0 };
 
-	buffer_format(&text, strchr(to->host.text, ':') ? "[%s]" : "%s", to->host.text);
-	if (to->port != usual_port)
-		buffer_format(&text, ":%u", to->port);
+	host_print_authority(&to->host, to->port == usual_port ? 0 : to->port, &text);
 	request->authority = message_keep(request, buffer_slice(&text));
 }
 
@@ -20,7 +18,7 @@ static bool authority_agrees(const struct exchange *exchange, struct trouble *tr
 	struct host named;
 
 	if (request->authority.len == 0)
-		supply_authority(request, &exchange->to, exchange->tls ? HTTPS_PORT : HTTP_PORT);
+		supply_authority(request, &exchange->to, exchange->tls ? PORT_HTTPS : PORT_HTTP);
 	if (!host_parse_authority(request->authority, &named, &port)) {
 		trouble_deny(trouble, "bad-name", "its Host header is not a valid host name");
 		return false;

@@ -5,6 +5,7 @@
 #include "proxy/http/pool.h"
 #include "proxy/http/status.h"
 #include "proxy/journal.h"
+#include "proxy/meter.h"
 
 static void begin_record(const struct exchange *exchange, enum audit_event event,
 			 struct record *record)
@@ -73,6 +74,8 @@ static void record_response(const struct exchange *exchange, const struct troubl
 
 void exchange_report_failure(struct exchange *exchange, const struct trouble *trouble)
 {
+	if (exchange->failure)
+		return;
 	exchange_fail(exchange, trouble);
 	exchange->failure = xalloc(sizeof(*trouble));
 	*exchange->failure = *trouble;
@@ -95,6 +98,17 @@ static void judge(struct exchange *exchange)
 	}
 }
 
+static bool meter_request(struct exchange *exchange, struct trouble *trouble)
+{
+	struct gate *gate = exchange->job.gate;
+	const struct message *request = exchange->request;
+	uint64_t head = message_size(request);
+
+	return meter_allows(gate, exchange->rule,
+			    head + (request->has_length ? request->length : 0), trouble) &&
+	       meter_charge(gate, exchange->rule, head + exchange->unmetered, trouble);
+}
+
 static void borrow(struct exchange *exchange)
 {
 	scoped_buffer struct buffer secrets = { 0 };
@@ -103,6 +117,8 @@ static void borrow(struct exchange *exchange)
 	enum loan_result result =
 		loan_collect(&exchange->loan, exchange->request, &exchange->job.task, &trouble);
 
+	if (result == LOAN_MADE && !meter_request(exchange, &trouble))
+		result = LOAN_FAILED;
 	if (result == LOAN_FAILED)
 		refuse(exchange, trouble.denied ? 403 : 502, &trouble);
 	if (result != LOAN_MADE)
@@ -148,7 +164,8 @@ static void run(void *context)
 		judge(exchange);
 	if (exchange->state == EXCHANGE_BORROWING)
 		borrow(exchange);
-	if (exchange->state == EXCHANGE_LOGGING && exchange->sync.state == CALL_ANSWERED) {
+	if (exchange->state == EXCHANGE_LOGGING && exchange->sync.state == CALL_ANSWERED &&
+	    !exchange->cancelled) {
 		exchange->state = EXCHANGE_SENT;
 		pool_submit(exchange->job.gate, exchange);
 	}
@@ -194,9 +211,52 @@ struct message *exchange_take_response(struct exchange *exchange)
 	return response;
 }
 
+static void cancel(struct exchange *exchange, const struct trouble *trouble)
+{
+	exchange->cancelled = true;
+	exchange->upload.ended = false;
+	flow_free(&exchange->upload);
+	exchange_report_failure(exchange, trouble);
+	task_wake(exchange->origin);
+}
+
+struct flow *exchange_reply(struct exchange *exchange)
+{
+	return &exchange->download;
+}
+
+bool exchange_is_cut(struct exchange *exchange)
+{
+	return exchange_reply(exchange)->bytes.len == 0 && exchange->broken;
+}
+
+void exchange_uploaded(struct exchange *exchange, size_t len)
+{
+	struct trouble trouble;
+
+	if (exchange->upload.ended && exchange->upload.trailers)
+		len += message_size(exchange->upload.trailers);
+	if (exchange->state < EXCHANGE_LOGGING) {
+		exchange->unmetered += len;
+		task_wake(&exchange->job.task);
+	} else if (!exchange_wants_upload(exchange)) {
+		flow_free(&exchange->upload);
+	} else if (!meter_charge(exchange->job.gate, exchange->rule, len, &trouble)) {
+		cancel(exchange, &trouble);
+	}
+	task_wake(exchange->origin);
+}
+
+/* With both messages complete, what remains of the upload is still owed to the origin. */
+bool exchange_is_abandoned(const struct exchange *exchange)
+{
+	return exchange->cancelled || exchange->job.gate->phase == GATE_CLOSING ||
+	       (!exchange->client && !(exchange->download.ended && exchange->upload.ended));
+}
+
 bool exchange_wants_upload(const struct exchange *exchange)
 {
-	return exchange->state < EXCHANGE_SENT || exchange->origin;
+	return !exchange->cancelled && (exchange->state < EXCHANGE_SENT || exchange->origin);
 }
 
 bool exchange_respond(struct exchange *exchange, struct message *response, struct trouble *trouble)

@@ -24,9 +24,12 @@ struct exchange {
 	STAILQ_HEAD(, message) responses; /* the interim ones, then the final one */
 	unsigned int status;		  /* of the final one; 0 until it has come */
 	struct flow download;
-	bool broken; /* the response was cut short, and the workload must see that */
+	uint32_t reset_code; /* HTTP/2's, if that is how the origin cut it */
 
 	/* The rest is exchange.c's own, and the pool's. */
+	bool cancelled; /* by us: the origin must get no more of it */
+	bool broken;	/* the response was cut short, and the workload must see that */
+
 	struct job job;
 	enum {
 		EXCHANGE_JUDGING,
@@ -37,6 +40,7 @@ struct exchange {
 	} state;
 	struct buffer shown_path; /* as the workload sent it: no secret has been put in */
 	struct loan loan;
+	uint64_t unmetered;
 	struct call sync;
 	uint64_t id, began;
 	unsigned int interim_count, attempts;
@@ -55,8 +59,20 @@ void exchange_leave_origin(struct exchange *exchange);
 /* For the client's end: the next response, for it to free; or NULL. */
 struct message *exchange_take_response(struct exchange *exchange);
 
+/* For the client's end: the response's body, as the workload may see it. */
+struct flow *exchange_reply(struct exchange *exchange);
+
+/* For the client's end: has it been given all that there will be of a body that was cut short? */
+bool exchange_is_cut(struct exchange *exchange);
+
+/* For the client's end: it has added `len` bytes to `upload`, or ended it. */
+void exchange_uploaded(struct exchange *exchange, size_t len);
+
 /* For the client's end: can more of the request still be of use to anyone? */
 bool exchange_wants_upload(const struct exchange *exchange);
+
+/* For the origin's end: should it stop, and let the origin see that? */
+bool exchange_is_abandoned(const struct exchange *exchange);
 
 /* For the origin's end. Takes over `response`. False if it may not pass, with the cause. */
 MUST_CHECK bool exchange_respond(struct exchange *exchange, struct message *response,

@@ -3,6 +3,7 @@
 #include "lib/base/alloc.h"
 #include "proxy/http/h1_body.h"
 #include "proxy/http/h1_write.h"
+#include "proxy/net/tunnel.h"
 
 struct h1_client {
 	struct link link;
@@ -30,7 +31,7 @@ static void take(struct link *link, struct exchange *exchange)
 	client->exchange = exchange;
 	client->parser = (struct h1_parser){ 0 };
 	client->read_before = stream->bytes_read;
-	client->sending = h1_write_request(exchange->request, &stream->out);
+	client->sending = h1_write_request(exchange->request, link->passage->proxy, &stream->out);
 }
 
 static enum outcome give_up(struct h1_client *client, const struct trouble *trouble)
@@ -81,6 +82,13 @@ static bool send_request(struct h1_client *client, struct stream *stream)
 	return moved;
 }
 
+/* A proxy's error page, and its echo of a TRACE, can hold its password. */
+static bool may_quote_request(const struct message *request, const struct message *response)
+{
+	return response->status == 407 || message_find(response, SLICE("x-squid-error")) ||
+	       slice_equal_nocase(request->method, SLICE("TRACE"));
+}
+
 static enum outcome receive_head(struct h1_client *client, struct stream *stream)
 {
 	struct exchange *exchange = client->exchange;
@@ -95,6 +103,11 @@ static enum outcome receive_head(struct h1_client *client, struct stream *stream
 		return refuse(client, client->parser.fault);
 	default:
 		break;
+	}
+	if (client->link.passage->proxy && may_quote_request(exchange->request, response)) {
+		tunnel_explain_refusal(response->status, &trouble);
+		message_free(response);
+		return give_up(client, &trouble);
 	}
 	if (response->websocket) {
 		client->sending = client->parser.framing = H1_UNTIL_CLOSE;
@@ -132,8 +145,7 @@ static enum outcome conclude(struct h1_client *client, const struct stream *stre
 	bool sent = client->sending == H1_NO_BODY && stream->out.len == 0;
 	bool is_tunnel = client->exchange->status == 101;
 
-	if (!sent && !stream->write_ended && (is_tunnel || !stream->read_ended) &&
-	    client->exchange->client)
+	if (!sent && !stream->write_ended && (is_tunnel || !stream->read_ended))
 		return OUTCOME_WAIT;
 	if (!sent || !client->parser.keep_alive || stream->write_ended)
 		return sent ? OUTCOME_CLOSE : OUTCOME_RESET;
@@ -148,7 +160,7 @@ static enum outcome serve(struct h1_client *client, struct stream *stream)
 	enum outcome outcome = OUTCOME_MOVED;
 	bool moved;
 
-	if (!exchange->client && !exchange->download.ended)
+	if (exchange_is_abandoned(exchange))
 		return exchange->delivered ? OUTCOME_CLOSE : OUTCOME_RESET;
 	moved = send_request(client, stream);
 	while (exchange->status == 0 && outcome == OUTCOME_MOVED) {

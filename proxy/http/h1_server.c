@@ -49,11 +49,7 @@ static bool refuse(struct h1_server *server, const struct h1_parser *parser)
 	struct trouble trouble;
 	struct record record;
 
-	trouble_deny(&trouble, "bad-request", "the request is malformed: %s", parser->fault);
-	journal_begin(&record, EVENT_REQUEST, &server->connection->to);
-	trouble_describe(&trouble, &record);
-	record_number(&record, FIELD_STATUS, status);
-	uplink_record(&record);
+	journal_malformed(&server->connection->to, parser->fault, status, &trouble, &record);
 	if (server->answered)
 		return begin_ending(server, true);
 	response = status_response(status, SLICE(""), &record, &body);
@@ -89,7 +85,7 @@ static bool receive_head(struct h1_server *server, struct stream *stream)
 static bool receive_body(struct h1_server *server, struct stream *stream)
 {
 	struct flow *flow = &server->exchange->upload;
-	size_t before = stream->in.len;
+	size_t before = stream->in.len, held = flow->bytes.len;
 	enum parse_result result;
 
 	if (server->decoder.state == DECODE_DONE)
@@ -99,7 +95,7 @@ static bool receive_body(struct h1_server *server, struct stream *stream)
 	if (result == PARSE_BAD)
 		return refuse(server, &server->decoder.trailers);
 	if (result == PARSE_DONE || stream->in.len != before) {
-		task_wake(server->exchange->origin);
+		exchange_uploaded(server->exchange, flow->bytes.len - held);
 		return true;
 	}
 	return stream->read_ended && flow_has_room(flow) &&
@@ -114,6 +110,10 @@ static bool send_head(struct h1_server *server, struct stream *stream)
 		return false;
 	server->answered = response->status >= 200 || response->websocket;
 	server->tunnel = response->websocket;
+	/* HTTP/2 can end a response without saying that it is empty, and HTTP/1.1 cannot. */
+	if (!response->has_body &&
+	    http_response_has_body(server->exchange->request->method, response->status))
+		response->has_length = true;
 	if (server->tunnel)
 		h1_decoder_begin(&server->decoder, H1_UNTIL_CLOSE, 0);
 	if (server->answered && server->decoder.state != DECODE_DONE &&
@@ -150,13 +150,13 @@ static bool send_response(struct h1_server *server, struct stream *stream)
 		moved = true;
 	if (!server->answered)
 		return moved;
-	if (h1_encode(&server->sending, &exchange->download, &stream->out)) {
+	if (h1_encode(&server->sending, exchange_reply(exchange), &stream->out)) {
 		task_wake(exchange->origin);
 		moved = true;
 	}
 	if (server->sending == H1_NO_BODY)
 		return conclude(server, stream) || moved;
-	if (exchange->broken && exchange->download.bytes.len == 0)
+	if (exchange_is_cut(exchange))
 		return begin_ending(server, true);
 	return moved;
 }

@@ -29,17 +29,24 @@ static enum h1_framing write_framing(const struct message *message, bool can_chu
 	return H1_CHUNKED;
 }
 
-enum h1_framing h1_write_request(const struct message *request, struct buffer *out)
+enum h1_framing h1_write_request(const struct message *request, const struct parent_proxy *proxy,
+				 struct buffer *out)
 {
 	enum h1_framing framing;
 
-	out->sensitive |= request->sensitive;
+	out->sensitive |= request->sensitive || proxy;
 	buffer_add(out, request->method);
 	buffer_add_byte(out, ' ');
-	buffer_add(out, request->target);
+	if (proxy)
+		buffer_format(out, "http://%.*s", SLICE_ARGS(request->authority));
+	if (!proxy || slice_starts(request->target, SLICE("/")))
+		buffer_add(out, request->target);
 	buffer_add(out, SLICE(" HTTP/1.1\r\nHost: "));
 	buffer_add(out, request->authority);
 	buffer_add(out, SLICE("\r\n"));
+	if (proxy && proxy->authorization.len)
+		buffer_format(out, "Proxy-Authorization: %.*s\r\n",
+			      SLICE_ARGS(buffer_slice(&proxy->authorization)));
 	write_headers(request, out);
 	framing = write_framing(request, true, out);
 	if (request->websocket)

@@ -1,9 +1,12 @@
 /* Writing heads as HTTP/1.1. Each returns the framing that it has promised for the body. */
 #pragma once
 
+#include "lib/policy/parent_proxy.h"
 #include "proxy/http/h1_parse.h"
 
-enum h1_framing h1_write_request(const struct message *request, struct buffer *out);
+/* With a `proxy`, the request is for it to pass on. */
+enum h1_framing h1_write_request(const struct message *request, const struct parent_proxy *proxy,
+				 struct buffer *out);
 
 /* `keep_alive` says what is wished, and is cleared if the framing rules it out. */
 enum h1_framing h1_write_response(const struct message *response, bool http10, bool *keep_alive,

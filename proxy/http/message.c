@@ -29,20 +29,28 @@ void message_free(struct message *message)
 	free(message);
 }
 
-struct slice message_keep(struct message *message, struct slice text)
+static struct block *make_room(struct message *message, size_t len)
 {
 	struct block *block = message->storage;
-	struct slice kept = { .len = text.len };
 
-	if (text.len == 0)
-		return SLICE("");
-	if (!block || block->size - block->used < text.len) {
-		size_t size = text.len > BLOCK_MIN ? text.len : BLOCK_MIN;
+	if (!block || block->size - block->used < len) {
+		size_t size = len > BLOCK_MIN ? len : BLOCK_MIN;
 
 		block = xresize(NULL, sizeof(*block) + size, 1);
 		*block = (struct block){ .next = message->storage, .size = size };
 		message->storage = block;
 	}
+	return block;
+}
+
+struct slice message_keep(struct message *message, struct slice text)
+{
+	struct slice kept = { .len = text.len };
+	struct block *block;
+
+	if (text.len == 0)
+		return SLICE("");
+	block = make_room(message, text.len);
 	kept.at = memcpy(block->bytes + block->used, text.at, text.len);
 	block->used += text.len;
 	return kept;
@@ -51,7 +59,7 @@ struct slice message_keep(struct message *message, struct slice text)
 void message_add(struct message *message, struct slice name, struct slice value)
 {
 	message->headers = xgrow(message->headers, message->header_count, sizeof(struct header));
-	message->headers[message->header_count++] = (struct header){ name, value };
+	message->headers[message->header_count++] = (struct header){ name, value, false };
 }
 
 struct header *message_find(const struct message *message, struct slice name)
@@ -70,6 +78,16 @@ void message_remove(struct message *message, struct slice name)
 		if (!slice_equal_nocase(message->headers[i].name, name))
 			message->headers[kept++] = message->headers[i];
 	message->header_count = kept;
+}
+
+size_t message_size(const struct message *message)
+{
+	size_t size = message->method.len + message->target.len + message->authority.len;
+
+	for (size_t i = 0; i < message->header_count; i++)
+		size += message->headers[i].name.len + message->headers[i].value.len +
+			strlen(": \r\n");
+	return size;
 }
 
 struct slice message_path(const struct message *request)

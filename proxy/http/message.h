@@ -10,6 +10,7 @@
 
 struct header {
 	struct slice name, value; /* a name keeps the case that it arrived in */
+	bool secret;
 };
 
 /* Its slices point into its own storage, or at constants. */
@@ -43,6 +44,9 @@ void message_add(struct message *message, struct slice name, struct slice value)
 /* The first header of that name, in any case; or NULL. */
 struct header *message_find(const struct message *message, struct slice name);
 void message_remove(struct message *message, struct slice name);
+
+/* Roughly its length as HTTP/1.1. */
+size_t message_size(const struct message *message);
 
 /* A request's target, before and after the '?'. */
 struct slice message_path(const struct message *request);

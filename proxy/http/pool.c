@@ -2,6 +2,8 @@
 
 #include "lib/base/alloc.h"
 #include "proxy/http/h1_client.h"
+#include "proxy/http/h2_client.h"
+#include "proxy/tls/tls.h"
 
 #define ATTEMPTS_MAX 3
 
@@ -31,7 +33,7 @@ static void dispatch(struct origin *origin)
 		struct link *link = TAILQ_FIRST(&origin->available);
 
 		next = TAILQ_NEXT(exchange, waiting);
-		if (!exchange->client) {
+		if (exchange_is_abandoned(exchange)) {
 			dequeue(origin, exchange);
 			exchange_leave_origin(exchange);
 		} else if (link) {
@@ -63,8 +65,9 @@ static void fail_waiting(struct origin *origin, const struct trouble *trouble)
 
 static void start_link(struct origin *origin, struct passage *passage)
 {
-	origin->one_at_a_time = true;
-	h1_client_start(origin->job.gate, origin, passage);
+	origin->one_at_a_time = !tls_chose_http2(passage->stream->tls);
+	(origin->one_at_a_time ? h1_client_start : h2_client_start)(origin->job.gate, origin,
+								    passage);
 }
 
 static void advance_dials(struct origin *origin)
@@ -120,9 +123,16 @@ static void run(void *context)
 	free(origin);
 }
 
+static enum dial_purpose purpose_of(const struct exchange *exchange)
+{
+	if (exchange->request->websocket)
+		return exchange->tls ? DIAL_SECURE_WEBSOCKET : DIAL_WEBSOCKET;
+	return exchange->tls ? DIAL_HTTPS : DIAL_HTTP;
+}
+
 static struct origin *find_origin(struct gate *gate, const struct exchange *exchange)
 {
-	enum dial_purpose purpose = exchange->tls ? DIAL_HTTPS : DIAL_HTTP;
+	enum dial_purpose purpose = purpose_of(exchange);
 	scoped_free char *key =
 		xformat("%d %u %s", purpose, exchange->to.port, exchange->to.host.text);
 	struct origin *origin = table_get(&gate->origins, slice_of(key));

@@ -5,6 +5,7 @@
 #include "proxy/ceilings.h"
 #include "proxy/journal.h"
 #include "proxy/net/race.h"
+#include "proxy/net/tunnel.h"
 #include "proxy/tls/tls.h"
 
 struct dial {
@@ -14,7 +15,7 @@ struct dial {
 	enum dial_purpose purpose;
 	enum dial_result (*step)(struct dial *dial, struct trouble *trouble);
 	struct task *owner, deadline;
-	bool late;
+	bool late, proxied;
 	struct call call;
 	struct race race;
 	struct passage *passage;
@@ -22,14 +23,17 @@ struct dial {
 
 void passage_close(struct passage *passage, bool reset)
 {
+	const struct stream *stream = passage ? passage->stream : NULL;
 	struct record record;
 
-	if (!passage)
+	if (!stream)
 		return;
 	journal_begin(&record, EVENT_CLOSE, &passage->to);
 	record_number(&record, FIELD_ID, passage->id);
-	record_number(&record, FIELD_BYTES_OUT, passage->stream->bytes_written);
-	record_number(&record, FIELD_BYTES_IN, passage->stream->bytes_read);
+	record_number(&record, FIELD_BYTES_OUT,
+		      passage->leads_inside ? stream->bytes_read : stream->bytes_written);
+	record_number(&record, FIELD_BYTES_IN,
+		      passage->leads_inside ? stream->bytes_written : stream->bytes_read);
 	record_number(&record, FIELD_DURATION_MS, loop_now() - passage->opened);
 	uplink_record(&record);
 	stream_free(passage->stream, reset);
@@ -58,21 +62,49 @@ static enum dial_result await_handshake(struct dial *dial, struct trouble *troub
 	return DIAL_FAILED;
 }
 
-static enum dial_result await_record(struct dial *dial, struct trouble *trouble)
+static enum dial_result secure(struct dial *dial, struct trouble *trouble)
 {
-	if (dial->call.state == CALL_PENDING)
-		return DIAL_PENDING;
-	if (dial->purpose == DIAL_RELAY || dial->purpose == DIAL_HTTP)
+	if (dial->purpose < DIAL_HTTPS)
 		return DIAL_DONE;
-	stream_begin_tls(dial->passage->stream, tls_connect_to(dial->gate->tls, &dial->to.host));
+	stream_begin_tls(dial->passage->stream, tls_connect_to(dial->gate->tls, &dial->to.host,
+							       dial->purpose == DIAL_HTTPS));
 	dial->step = await_handshake;
 	return await_handshake(dial, trouble);
 }
 
+static enum dial_result await_tunnel(struct dial *dial, struct trouble *trouble)
+{
+	enum parse_result result = tunnel_await(dial->passage->stream, trouble);
+
+	if (result == PARSE_DONE)
+		return secure(dial, trouble);
+	return result == PARSE_SHORT ? DIAL_PENDING : DIAL_FAILED;
+}
+
+static enum dial_result await_record(struct dial *dial, struct trouble *trouble)
+{
+	if (dial->call.state == CALL_PENDING)
+		return DIAL_PENDING;
+	/* Few proxies allow a tunnel to port 80; they expect to be given the requests. */
+	if (dial->proxied && dial->purpose == DIAL_HTTP)
+		dial->passage->proxy = dial->gate->parent;
+	if (!dial->proxied || dial->passage->proxy)
+		return secure(dial, trouble);
+	tunnel_request(dial->passage->stream, dial->gate->parent, &dial->to);
+	dial->step = await_tunnel;
+	return await_tunnel(dial, trouble);
+}
+
 static void begin_record(const struct dial *dial, struct record *record)
 {
+	static const char *const modes[] = {
+		[DIAL_RELAY] = "relay", [DIAL_HOST_PORT] = "host-port", [DIAL_PUBLISHED] = "publish"
+	};
+
 	journal_begin(record, EVENT_CONNECT, &dial->to);
-	record_text(record, FIELD_MODE, dial->purpose == DIAL_RELAY ? "relay" : "inspect");
+	record_text(record, FIELD_MODE,
+		    dial->purpose < ARRAY_SIZE(modes) ? modes[dial->purpose] : "inspect");
+	record_text(record, FIELD_PROXY, dial->proxied ? dial->gate->parent->host.text : NULL);
 	if (dial->passage)
 		record_number(record, FIELD_ID, dial->passage->id);
 }
@@ -84,15 +116,20 @@ static enum dial_result await_connection(struct dial *dial, struct trouble *trou
 	struct record record;
 
 	if (race_is_lost(&dial->race)) {
-		trouble_fail(trouble, "connect-failed", "cannot connect: %s",
+		trouble_fail(trouble, "connect-failed", "cannot connect%s: %s",
+			     dial->proxied ? " to the upstream proxy" : "",
 			     strerror(dial->race.error));
 		return DIAL_FAILED;
 	}
 	if (!winner)
 		return DIAL_PENDING;
 	dial->passage = xalloc(sizeof(*dial->passage));
-	*dial->passage = (struct passage){ stream_new(take_fd(&winner->fd), dial->owner), dial->to,
-					   ++dial->gate->last_id, loop_now() };
+	*dial->passage = (struct passage){ stream_new(take_fd(&winner->fd), dial->owner),
+					   dial->to,
+					   ++dial->gate->last_id,
+					   loop_now(),
+					   dial->race.inside,
+					   NULL };
 	race_end(&dial->race);
 	begin_record(dial, &record);
 	journal_allow(&record, dial->rule);
@@ -103,38 +140,84 @@ static enum dial_result await_connection(struct dial *dial, struct trouble *trou
 	return DIAL_PENDING;
 }
 
-/* The address is judged as well as the name: a zone's owner can point a name anywhere. */
-static enum dial_result await_addresses(struct dial *dial, struct trouble *trouble)
+static enum dial_result start_race(struct dial *dial, uint16_t port)
 {
-	struct access access = gate_access(dial->gate, &dial->to);
-	struct slice answer = buffer_slice(&dial->call.answer), bytes;
+	race_start(&dial->race, port, dial->owner);
+	dial->step = await_connection;
+	return DIAL_PENDING;
+}
+
+static bool next_address(struct slice *answer, struct address *address, uint64_t *own)
+{
+	struct slice bytes;
+
+	if (!cursor_take(answer, sizeof(address->bytes), &bytes) || !cursor_number(answer, 1, own))
+		return false;
+	memcpy(address->bytes, bytes.at, bytes.len);
+	return true;
+}
+
+/* Gives the addresses that were found, or none, and then the cause. */
+static struct slice resolved(const struct dial *dial, const char *what, struct trouble *trouble)
+{
+	struct slice answer = buffer_slice(&dial->call.answer);
+	bool failed = dial->call.state == CALL_FAILED;
+
+	trouble_fail(trouble, "resolve-failed", "cannot resolve %s: %.*s", what,
+		     SLICE_ARGS(failed ? answer : SLICE("it has no address")));
+	return failed ? SLICE("") : answer;
+}
+
+static enum dial_result await_proxy_addresses(struct dial *dial, struct trouble *trouble)
+{
 	struct address address;
 	uint64_t own;
 
 	if (dial->call.state == CALL_PENDING)
 		return DIAL_PENDING;
-	if (dial->call.state == CALL_FAILED) {
-		trouble_fail(trouble, "resolve-failed", "cannot resolve it: %.*s",
-			     SLICE_ARGS(answer));
-		return DIAL_FAILED;
-	}
-	trouble_fail(trouble, "resolve-failed", "cannot resolve it: it has no address");
-	while (cursor_take(&answer, sizeof(address.bytes), &bytes) &&
-	       cursor_number(&answer, 1, &own)) {
-		struct verdict verdict;
+	for (struct slice answer = resolved(dial, "the upstream proxy", trouble);
+	     next_address(&answer, &address, &own);)
+		race_enter(&dial->race, &address);
+	return dial->race.count ? start_race(dial, dial->gate->parent->port) : DIAL_FAILED;
+}
 
-		memcpy(address.bytes, bytes.at, bytes.len);
-		verdict = judge_address(dial->gate->policy, &access, &address, own);
+/*
+ * The address is judged as well as the name: a zone's owner can point a name anywhere. A proxy
+ * picks the address itself, so then every one must pass, and a name that only it knows is its care.
+ */
+static enum dial_result await_addresses(struct dial *dial, struct trouble *trouble)
+{
+	struct access access = gate_access(dial->gate, &dial->to);
+	struct address address;
+	uint64_t own;
+
+	if (dial->call.state == CALL_PENDING)
+		return DIAL_PENDING;
+	for (struct slice answer = resolved(dial, "it", trouble);
+	     next_address(&answer, &address, &own);) {
+		struct verdict verdict = judge_address(dial->gate->policy, &access, &address, own);
+
 		if (verdict.refusal)
 			trouble_from_verdict(trouble, &verdict, &access, &address);
-		else
+		else if (!dial->proxied)
 			race_enter(&dial->race, &address);
 	}
-	if (dial->race.count == 0)
-		return DIAL_FAILED;
-	race_start(&dial->race, dial->to.port, dial->owner);
-	dial->step = await_connection;
+	if (!dial->proxied || trouble->denied)
+		return dial->race.count ? start_race(dial, dial->to.port) : DIAL_FAILED;
+	call_start(&dial->call, GATE_RESOLVE, slice_of(dial->gate->parent->host.text), dial->owner);
+	dial->step = await_proxy_addresses;
 	return DIAL_PENDING;
+}
+
+/* The user named this port, so there is no address to judge. */
+static void race_to_loopback(struct dial *dial)
+{
+	const struct address v4 = address_from_v4(INADDR_LOOPBACK);
+
+	dial->race.inside = dial->purpose == DIAL_PUBLISHED;
+	race_enter(&dial->race, &v4);
+	race_enter(&dial->race, &ADDRESS_LOOPBACK_V6);
+	start_race(dial, dial->to.port);
 }
 
 static void on_deadline(void *context)
@@ -158,6 +241,11 @@ struct dial *dial_start(struct gate *gate, const struct destination *to, const s
 	dial->step = await_addresses;
 	task_init(&dial->deadline, on_deadline, dial);
 	task_after(&dial->deadline, DIAL_TIMEOUT_MS);
+	if (purpose == DIAL_HOST_PORT || purpose == DIAL_PUBLISHED) {
+		race_to_loopback(dial);
+		return dial;
+	}
+	dial->proxied = parent_proxy_applies(gate->parent, &to->host, to->port);
 	call_start(&dial->call, GATE_RESOLVE, slice_of(to->host.text), owner);
 	return dial;
 }

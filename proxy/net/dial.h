@@ -7,8 +7,12 @@
 
 enum dial_purpose {
 	DIAL_RELAY,
+	DIAL_HOST_PORT, /* to the host's loopback */
+	DIAL_PUBLISHED, /* to the sandbox's loopback, for a client outside */
 	DIAL_HTTP,
+	DIAL_WEBSOCKET,
 	DIAL_HTTPS,
+	DIAL_SECURE_WEBSOCKET,
 };
 
 /* A connection to an origin, whose `connect` record is in the log. */
@@ -16,6 +20,8 @@ struct passage {
 	struct stream *stream;
 	struct destination to;
 	uint64_t id, opened;
+	bool leads_inside;
+	const struct parent_proxy *proxy; /* if requests on it are for the proxy to pass on */
 };
 
 /* Writes the `close` record. Accepts NULL. */

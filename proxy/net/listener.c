@@ -13,6 +13,7 @@ struct listener {
 	struct job job;
 	struct task retry;
 	int socket;
+	uint16_t port;
 	void (*on_connection)(struct connection *);
 };
 
@@ -37,7 +38,10 @@ static bool accept_some(struct listener *listener)
 		if (fd >= 0 && gate->connection_count >= gate->connection_max) {
 			turn_away(gate, fd);
 		} else if (fd >= 0) {
-			listener->on_connection(connection_new(gate, fd));
+			struct connection *connection = connection_new(gate, fd);
+
+			connection->to.port = listener->port;
+			listener->on_connection(connection);
 		} else if (errno == EAGAIN) {
 			return false;
 		} else if (errno != ECONNABORTED && errno != EINTR) {
@@ -54,7 +58,7 @@ static void run(void *context)
 	struct listener *listener = context;
 
 	/* What the workload opened before it ended is still served. */
-	if (accept_some(listener)) {
+	if (listener->job.gate->phase != GATE_CLOSING && accept_some(listener)) {
 		task_wake(&listener->job.task);
 	} else if (listener->job.gate->phase != GATE_SERVING) {
 		task_cancel(&listener->retry);
@@ -63,11 +67,13 @@ static void run(void *context)
 	}
 }
 
-void listener_start(struct gate *gate, int socket, void (*on_connection)(struct connection *))
+void listener_start(struct gate *gate, int socket, uint16_t port,
+		    void (*on_connection)(struct connection *))
 {
 	struct listener *listener = xalloc(sizeof(*listener));
 
 	listener->socket = socket;
+	listener->port = port;
 	listener->on_connection = on_connection;
 	task_init(&listener->retry, run, listener);
 	job_start(&listener->job, gate, run, listener);

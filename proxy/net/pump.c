@@ -59,10 +59,10 @@ bool pump_is_done(const struct pump *pump, const struct stream *from, const stru
 	return to->write_ended || (from->read_ended && pump->queued == 0 && to->out.len == 0);
 }
 
-static bool take_in(struct pump *pump, struct stream *from, struct stream *to)
+size_t pump_draw(struct pump *pump, struct stream *from, struct stream *to)
 {
-	if (pump->queued || to->out.len || from->read_awaits || from->read_ended)
-		return false;
+	if (pump->queued || to->out.len || to->write_ended || from->read_awaits || from->read_ended)
+		return 0;
 	pump->pipe = pipe_borrow();
 	if (pump->pipe) {
 		pump->queued = stream_splice_in(from, pump->pipe->ends[1], PIPE_SIZE);
@@ -70,12 +70,12 @@ static bool take_in(struct pump *pump, struct stream *from, struct stream *to)
 		stream_fill(from);
 		buffer_move(&to->out, &from->in, from->in.len);
 	}
-	return pump->queued || to->out.len;
+	return pump->queued + to->out.len;
 }
 
-bool pump_run(struct pump *pump, struct stream *from, struct stream *to)
+bool pump_deliver(struct pump *pump, struct stream *from, struct stream *to)
 {
-	bool moved = !to->write_ended && take_in(pump, from, to);
+	bool moved = false;
 
 	if (pump->queued) {
 		size_t sent = stream_splice_out(to, pump->pipe->ends[0], pump->queued);

@@ -9,8 +9,11 @@ struct pump {
 	size_t queued;
 };
 
-/* Passes on the end of the stream too, unless it was a failure. Says whether anything moved. */
-bool pump_run(struct pump *pump, struct stream *from, struct stream *to);
+/* Takes in what has arrived, if the last was passed on. Returns how much. */
+size_t pump_draw(struct pump *pump, struct stream *from, struct stream *to);
+
+/* Passes it on, and the end of the stream too unless that was a failure. Says if anything moved. */
+bool pump_deliver(struct pump *pump, struct stream *from, struct stream *to);
 
 /* Has everything that `from` will ever give been passed on, or become impossible to? */
 bool pump_is_done(const struct pump *pump, const struct stream *from, const struct stream *to);

@@ -1,5 +1,7 @@
 #include "proxy/net/race.h"
 
+#include "proxy/net/inside.h"
+
 #include <netinet/tcp.h>
 #include <sys/socket.h>
 
@@ -84,7 +86,9 @@ static void start_next(void *context)
 	runner = next_runner(race);
 	race->running++;
 	len = address_to_socket(&runner->address, race->port, &place);
-	runner->fd = socket(place.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	runner->fd = race->inside ? inside_socket(place.any.sa_family)
+				  : socket(place.any.sa_family,
+					   SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 	if (runner->fd < 0 || (connect(runner->fd, &place.any, len) < 0 && errno != EINPROGRESS)) {
 		drop_out(runner, errno);
 		return;

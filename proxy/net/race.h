@@ -14,6 +14,7 @@ struct race {
 	} runners[RESOLVED_ADDRESSES_MAX];
 	size_t count, started, running;
 	uint16_t port;
+	bool inside; /* connect within the sandbox; set before the start */
 	struct task stagger, *owner;
 	struct runner *winner;
 	int error; /* the most telling failure so far */

@@ -252,6 +252,12 @@ size_t stream_peek(struct stream *stream, char *bytes, size_t max)
 	return len;
 }
 
+void stream_skip(struct stream *stream, size_t len)
+{
+	if (recv(stream->fd, buffer_reserve(&stream->in, len), len, 0) != (ssize_t)len)
+		fail(stream, EIO, &stream->read_ended);
+}
+
 size_t stream_splice_in(struct stream *stream, int pipe, size_t max)
 {
 	if (!can_read(stream))

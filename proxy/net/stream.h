@@ -44,6 +44,9 @@ bool stream_shutdown(struct stream *stream);
 /* Looks at what has arrived without taking it. Not for TLS. Returns the length. */
 size_t stream_peek(struct stream *stream, char *bytes, size_t max);
 
+/* Takes, and drops, bytes that were peeked at. */
+void stream_skip(struct stream *stream, size_t len);
+
 /* Move bytes to and from a pipe. Not for TLS. They return how many. */
 size_t stream_splice_in(struct stream *stream, int pipe, size_t max);
 size_t stream_splice_out(struct stream *stream, int pipe, size_t len);

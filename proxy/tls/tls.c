@@ -8,7 +8,8 @@
 #include "proxy/tls/authority.h"
 #include "proxy/tls/roots.h"
 
-#define PROTOCOLS "\x08http/1.1"
+#define ONLY_HTTP1 "\x08http/1.1"
+#define PROTOCOLS "\x02h2" ONLY_HTTP1
 #define SUITES "TLS_AES_128_GCM_SHA256:TLS_AES_256_GCM_SHA384:TLS_CHACHA20_POLY1305_SHA256"
 
 /* The contexts are made on first use, which keeps them off the launch path. */
@@ -88,8 +89,9 @@ SSL *tls_accept_as(struct tls *tls, const struct host *host)
 	return NULL;
 }
 
-SSL *tls_connect_to(struct tls *tls, const struct host *host)
+SSL *tls_connect_to(struct tls *tls, const struct host *host, bool offer_http2)
 {
+	const char *offer = offer_http2 ? PROTOCOLS : ONLY_HTTP1;
 	SSL *session;
 	bool named;
 
@@ -106,8 +108,8 @@ SSL *tls_connect_to(struct tls *tls, const struct host *host)
 	else
 		named = X509_VERIFY_PARAM_set1_host(SSL_get0_param(session), host->text, 0) &&
 			SSL_set_tlsext_host_name(session, host->text);
-	named = named && SSL_set_alpn_protos(session, (const unsigned char *)PROTOCOLS,
-					     sizeof(PROTOCOLS) - 1) == 0;
+	named = named && SSL_set_alpn_protos(session, (const unsigned char *)offer,
+					     (unsigned int)strlen(offer)) == 0;
 	return xcheck(named ? session : NULL);
 }
 
@@ -116,4 +118,14 @@ const char *tls_certificate_fault(const SSL *session)
 	long result = SSL_get_verify_result(session);
 
 	return result == X509_V_OK ? NULL : X509_verify_cert_error_string(result);
+}
+
+bool tls_chose_http2(const SSL *session)
+{
+	const unsigned char *name = NULL;
+	unsigned int len = 0;
+
+	if (session)
+		SSL_get0_alpn_selected(session, &name, &len);
+	return slice_equal((struct slice){ (const char *)name, len }, SLICE("h2"));
 }

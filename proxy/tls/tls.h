@@ -13,7 +13,10 @@ struct tls *tls_new(struct slice roots, struct buffer *pem, struct error *err);
 SSL *tls_accept_as(struct tls *tls, const struct host *host);
 
 /* For facing the origin. The handshake fails unless it proves to be `host`. */
-SSL *tls_connect_to(struct tls *tls, const struct host *host);
+SSL *tls_connect_to(struct tls *tls, const struct host *host, bool offer_http2);
+
+/* Accepts NULL. */
+bool tls_chose_http2(const SSL *session);
 
 /* Why the origin's certificate was refused; NULL if it was not. */
 const char *tls_certificate_fault(const SSL *session);

@@ -1,0 +1,158 @@
+#include "proxy/http/h2_client.h"
+
+#include "lib/base/alloc.h"
+#include "proxy/http/h2_session.h"
+#include "proxy/http/status.h"
+
+struct h2_client {
+	struct link link;
+	struct h2_session session;
+	bool has_answered; /* something, so the connection was once good */
+	bool ending;
+};
+
+static struct h2_client *client_of(struct h2_session *session)
+{
+	return CONTAINER_OF(session, struct h2_client, session);
+}
+
+static void update_availability(struct h2_client *client)
+{
+	nghttp2_session *library = client->session.library;
+	size_t allowed = nghttp2_session_get_remote_settings(
+		library, NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS);
+
+	link_set_available(&client->link,
+			   nghttp2_session_check_request_allowed(library) &&
+				   client->session.stream_count < size_min(allowed, STREAMS_MAX));
+}
+
+static void take(struct link *link, struct exchange *exchange)
+{
+	struct h2_client *client = CONTAINER_OF(link, struct h2_client, link);
+	struct h2_stream *stream = h2_add_stream(&client->session);
+
+	stream->exchange = exchange;
+	if (!h2_submit_head(&client->session, stream, exchange->request))
+		h2_remove_stream(&client->session, stream, NGHTTP2_INTERNAL_ERROR);
+	update_availability(client);
+}
+
+static void on_head(struct h2_session *session, struct h2_stream *stream, struct message *response,
+		    bool last)
+{
+	struct exchange *exchange = stream->exchange;
+	struct trouble trouble;
+
+	client_of(session)->has_answered = true;
+	if (response) {
+		response->reason = status_reason(response->status);
+		response->has_body = !last && http_response_has_body(exchange->request->method,
+								     response->status);
+		if (exchange_respond(exchange, response, &trouble))
+			return;
+		exchange_report_failure(exchange, &trouble);
+	}
+	h2_reset(session, stream, NGHTTP2_PROTOCOL_ERROR);
+}
+
+/* A long download needs a window as large as the path is long, but only a few can have one. */
+static void on_body(struct h2_session *session, struct h2_stream *stream, size_t len)
+{
+	struct gate *gate = client_of(session)->link.job.gate;
+
+	if (len && !stream->widened && stream->received >= STREAM_WINDOW / 2 &&
+	    gate->wide_stream_count < WIDE_STREAMS_MAX) {
+		stream->widened = true;
+		gate->wide_stream_count++;
+		nghttp2_session_set_local_window_size(session->library, NGHTTP2_FLAG_NONE,
+						      stream->id, WIDE_STREAM_WINDOW);
+	}
+	task_wake(stream->exchange->client);
+}
+
+static void explain_loss(const struct h2_client *client, const struct h2_stream *stream,
+			 uint32_t code, struct trouble *trouble)
+{
+	const struct h2_session *session = &client->session;
+
+	if (stream->fault || session->failure)
+		trouble_fail(trouble, "bad-response", "the origin's response was refused: %s",
+			     stream->fault ? stream->fault : session->failure);
+	else if (client->ending)
+		trouble_fail(trouble, "origin-closed", "the origin did not finish its response: %s",
+			     stream_failure(session->socket));
+	else
+		trouble_fail(trouble, "origin-closed", "the origin reset the stream: %s",
+			     nghttp2_http2_strerror(code));
+}
+
+static void on_close(struct h2_session *session, struct h2_stream *stream, uint32_t code)
+{
+	struct h2_client *client = client_of(session);
+	struct exchange *exchange = stream->exchange;
+	bool ignored = code == NGHTTP2_REFUSED_STREAM;
+	struct trouble trouble;
+
+	client->link.job.gate->wide_stream_count -= stream->widened;
+	if (!exchange->download.ended && !exchange_is_abandoned(exchange)) {
+		if (!stream->fault && (ignored || (client->ending && client->has_answered)) &&
+		    pool_retry(&client->link, exchange, ignored))
+			return;
+		explain_loss(client, stream, code, &trouble);
+		/* The workload would take this one to mean that the origin never saw its request.
+		 */
+		exchange->reset_code = ignored ? 0 : code;
+		exchange_report_failure(exchange, &trouble);
+	}
+	exchange_leave_origin(exchange);
+}
+
+static void tend(struct h2_session *session, struct h2_stream *stream)
+{
+	struct exchange *exchange = stream->exchange;
+
+	if (exchange_is_abandoned(exchange)) {
+		h2_reset(session, stream, NGHTTP2_CANCEL);
+		return;
+	}
+	h2_tend(session, stream);
+	if (!exchange->delivered && session->socket->out.len == 0 &&
+	    nghttp2_session_get_stream_local_close(session->library, stream->id) == 1) {
+		exchange->delivered = true;
+		task_wake(exchange->client);
+	}
+}
+
+static void run(void *link)
+{
+	struct h2_client *client = CONTAINER_OF(link, struct h2_client, link);
+	struct h2_session *session = &client->session;
+	bool moved = h2_receive(session);
+	struct h2_stream *stream;
+
+	TAILQ_FOREACH(stream, &session->streams, entry)
+		tend(session, stream);
+	moved |= h2_send(session);
+	client->ending = h2_is_over(session) || client->link.job.gate->phase == GATE_CLOSING ||
+			 (session->stream_count == 0 && !link_rest(&client->link));
+	if (client->ending) {
+		h2_end(session);
+		link_end(&client->link, false);
+		free(client);
+		return;
+	}
+	update_availability(client);
+	if (moved)
+		task_wake(&client->link.job.task);
+}
+
+void h2_client_start(struct gate *gate, struct origin *origin, struct passage *passage)
+{
+	static const struct h2_role role = { false, on_head, on_body, NULL, on_close };
+	struct h2_client *client = xalloc(sizeof(*client));
+
+	client->link.take = take;
+	h2_begin(&client->session, &role, passage->stream);
+	link_start(&client->link, gate, origin, passage, run);
+}

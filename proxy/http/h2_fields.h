@@ -1,0 +1,21 @@
+/* Between messages and HTTP/2's header fields (RFC 9113, section 8). */
+#pragma once
+
+#include <nghttp2/nghttp2.h>
+
+#include "proxy/http/message.h"
+
+/* Adds one received field. Returns what is wrong with it, or NULL. */
+const char *h2_fields_take(struct message *message, struct slice name, struct slice value);
+
+void h2_fields_join_cookies(struct message *request);
+
+/* They point into the message, and into this. */
+struct h2_fields {
+	nghttp2_nv *items;
+	size_t count;
+	char status[12], length[24];
+};
+
+/* For a request, a response, or trailers, which have neither method nor status. Free `items`. */
+void h2_fields_list(const struct message *message, struct h2_fields *fields);

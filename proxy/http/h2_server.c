@@ -1,0 +1,154 @@
+#include "proxy/http/h2_server.h"
+
+#include "lib/base/alloc.h"
+#include "proxy/http/h2_fields.h"
+#include "proxy/http/h2_session.h"
+#include "proxy/journal.h"
+
+struct h2_server {
+	struct h2_session session;
+	struct connection *connection;
+	uint64_t resets_paid_until; /* each reset costs a slice of time, and a burst may run into
+				       debt */
+	bool sent_away;
+};
+
+static struct h2_server *server_of(struct h2_session *session)
+{
+	return CONTAINER_OF(session, struct h2_server, session);
+}
+
+static void record_malformed(struct h2_server *server, struct h2_stream *stream)
+{
+	unsigned int status = stream->too_large ? 431 : 400;
+	struct trouble trouble;
+	struct record record;
+
+	journal_malformed(&server->connection->to, stream->fault, status, &trouble, &record);
+	stream->fault = NULL;
+}
+
+static void refuse(struct h2_server *server, struct h2_stream *stream)
+{
+	const struct message response = { .status = stream->too_large ? 431 : 400 };
+
+	record_malformed(server, stream);
+	if (stream->exchange)
+		h2_reset(&server->session, stream, NGHTTP2_PROTOCOL_ERROR);
+	else
+		h2_submit_head(&server->session, stream, &response);
+}
+
+static void on_head(struct h2_session *session, struct h2_stream *stream, struct message *request,
+		    bool last)
+{
+	struct connection *connection = server_of(session)->connection;
+
+	if (request && !stream->started &&
+	    (!http_is_token(request->method) || !http_is_target(request->method, request->target)))
+		stream->fault = "its method or its path is malformed";
+	if (stream->fault || stream->started) {
+		message_free(request);
+		if (stream->fault)
+			refuse(server_of(session), stream);
+		return;
+	}
+	request->has_body = !last;
+	h2_fields_join_cookies(request);
+	stream->exchange = exchange_start(connection->job.gate, &connection->to, true, request,
+					  &connection->job.task);
+}
+
+static void on_body(struct h2_session *session, struct h2_stream *stream, size_t len)
+{
+	(void)session;
+	exchange_uploaded(stream->exchange, len);
+}
+
+/* Opening and resetting streams costs the workload nothing, and the origin a request each. */
+static void on_reset_frame(struct h2_session *session)
+{
+	struct h2_server *server = server_of(session);
+	uint64_t now = loop_now(), price = 1000 / RESETS_PER_SECOND;
+
+	server->resets_paid_until =
+		(server->resets_paid_until > now ? server->resets_paid_until : now) + price;
+	if (server->sent_away || server->resets_paid_until - now <= RESETS_BURST * price)
+		return;
+	server->sent_away = true;
+	journal_limit(&server->connection->to, "resets",
+		      "HTTP/2 streams were reset too fast, so the connection takes no more");
+	nghttp2_submit_goaway(session->library, NGHTTP2_FLAG_NONE,
+			      nghttp2_session_get_last_proc_stream_id(session->library),
+			      NGHTTP2_ENHANCE_YOUR_CALM, NULL, 0);
+}
+
+static void on_close(struct h2_session *session, struct h2_stream *stream, uint32_t code)
+{
+	(void)code;
+	if (stream->fault)
+		record_malformed(server_of(session), stream);
+	if (stream->exchange)
+		exchange_leave_client(stream->exchange);
+}
+
+static void tend(struct h2_session *session, struct h2_stream *stream)
+{
+	struct exchange *exchange = stream->exchange;
+
+	for (struct message *response; exchange && (response = exchange_take_response(exchange));) {
+		if (!h2_submit_head(session, stream, response))
+			h2_reset(session, stream, NGHTTP2_INTERNAL_ERROR);
+		message_free(response);
+	}
+	if (exchange)
+		h2_tend(session, stream);
+	if (exchange && exchange_is_cut(exchange))
+		h2_reset(session, stream,
+			 exchange->reset_code ? exchange->reset_code : NGHTTP2_INTERNAL_ERROR);
+	/* RFC 9113, 8.1: the answer is complete, and the rest of the request is not wanted. */
+	if (stream->started && (!exchange || !exchange_wants_upload(exchange)) &&
+	    nghttp2_session_get_stream_local_close(session->library, stream->id) == 1)
+		h2_reset(session, stream, NGHTTP2_NO_ERROR);
+}
+
+static bool run(struct connection *connection)
+{
+	struct h2_server *server = connection->state;
+	struct h2_session *session = &server->session;
+	bool moved = h2_receive(session);
+	struct h2_stream *stream;
+
+	TAILQ_FOREACH(stream, &session->streams, entry)
+		if (!stream->reset)
+			tend(session, stream);
+	moved |= h2_send(session);
+	if (session->failure)
+		journal_malformed(&connection->to, session->failure, 400, &(struct trouble){ 0 },
+				  &(struct record){ 0 });
+	if (h2_is_over(session))
+		return connection->stream->error ? connection_reset(connection)
+						 : connection_close(connection);
+	if (!moved)
+		stream_rest(connection->stream);
+	return moved;
+}
+
+static void release(void *state)
+{
+	struct h2_server *server = state;
+
+	h2_end(&server->session);
+	free(server);
+}
+
+void h2_server_start(struct connection *connection)
+{
+	static const struct h2_role role = { true, on_head, on_body, on_reset_frame, on_close };
+	static const struct stage stage = { run, release };
+	struct h2_server *server = xalloc(sizeof(*server));
+
+	server->connection = connection;
+	h2_begin(&server->session, &role, connection->stream);
+	connection_hand_over(connection, &stage, server);
+}

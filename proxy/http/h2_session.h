@@ -1,0 +1,69 @@
+/* What the two ends of HTTP/2 share: nghttp2 on a stream, and messages and flows on nghttp2. */
+#pragma once
+
+#include <nghttp2/nghttp2.h>
+
+#include "proxy/http/exchange.h"
+#include "proxy/net/stream.h"
+
+struct h2_stream {
+	int32_t id;
+	struct exchange *exchange;
+	struct message *incoming; /* the header block being read */
+	size_t incoming_size, incoming_count;
+	const char *fault; /* with the block */
+	bool too_large;
+	bool deferred; /* nghttp2 waits to be told of more to send */
+	bool started;  /* our own head is submitted */
+	bool reset, widened;
+	uint64_t received, credited;
+	TAILQ_ENTRY(h2_stream) entry;
+};
+
+struct h2_session;
+
+/* What differs between the two ends. */
+struct h2_role {
+	bool is_server;
+	/* Takes over `head`, which is NULL if the stream's `fault` is set. */
+	void (*on_head)(struct h2_session *session, struct h2_stream *stream, struct message *head,
+			bool last);
+	/* The receiving flow has `len` more bytes, or has ended. */
+	void (*on_body)(struct h2_session *session, struct h2_stream *stream, size_t len);
+	void (*on_reset_frame)(struct h2_session *session); /* may be NULL */
+	void (*on_close)(struct h2_session *session, struct h2_stream *stream, uint32_t code);
+};
+
+struct h2_session {
+	const struct h2_role *role;
+	nghttp2_session *library;
+	struct stream *socket;
+	TAILQ_HEAD(, h2_stream) streams;
+	size_t stream_count;
+	const char *failure; /* the connection as a whole is broken */
+};
+
+void h2_begin(struct h2_session *session, const struct h2_role *role, struct stream *socket);
+
+/* Closes each stream that is left, with INTERNAL_ERROR. */
+void h2_end(struct h2_session *session);
+
+/* Both say whether anything moved. */
+bool h2_receive(struct h2_session *session);
+bool h2_send(struct h2_session *session);
+
+/* Has the connection nothing left to say or to hear? */
+bool h2_is_over(const struct h2_session *session);
+
+struct h2_stream *h2_add_stream(struct h2_session *session);
+
+/* For a stream that nghttp2 does not know. It closes the others itself. */
+void h2_remove_stream(struct h2_session *session, struct h2_stream *stream, uint32_t code);
+
+/* Submits a request, which gives the stream its id, or a response. False if nghttp2 refuses. */
+bool h2_submit_head(struct h2_session *session, struct h2_stream *stream,
+		    const struct message *head);
+void h2_reset(struct h2_session *session, struct h2_stream *stream, uint32_t code);
+
+/* Opens the window by what the other end has taken, and resumes sending if there is more. */
+void h2_tend(struct h2_session *session, struct h2_stream *stream);
