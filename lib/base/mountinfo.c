@@ -34,6 +34,18 @@ static bool unescape(struct slice text, char place[PATH_MAX])
 	return text.len == 0;
 }
 
+/* They follow a lone dash, which ends a varying number of tags. */
+static void take_type_and_options(struct slice rest, struct mount_entry *entry)
+{
+	struct slice skipped;
+
+	while (slice_cut(&rest, ' ', &skipped) && !slice_equal(skipped, SLICE("-")))
+		continue;
+	slice_cut(&rest, ' ', &entry->type);
+	slice_cut(&rest, ' ', &skipped);
+	entry->options = rest;
+}
+
 bool mountinfo_next(struct slice *text, struct mount_entry *entry)
 {
 	while (text->len) {
@@ -46,7 +58,9 @@ bool mountinfo_next(struct slice *text, struct mount_entry *entry)
 		    slice_cut(&line, ' ', &root) && slice_cut(&line, ' ', &place) &&
 		    slice_to_number(id, UINT64_MAX, &entry->id) &&
 		    slice_to_number(major, UINT32_MAX, &high) &&
-		    slice_to_number(minor, UINT32_MAX, &low) && unescape(place, entry->place)) {
+		    slice_to_number(minor, UINT32_MAX, &low) && unescape(place, entry->place) &&
+		    unescape(root, entry->root)) {
+			take_type_and_options(line, entry);
 			entry->device = makedev((unsigned int)high, (unsigned int)low);
 			return true;
 		}

@@ -8,8 +8,10 @@
 
 struct mount_entry {
 	uint64_t id;
-	dev_t device; /* of its superblock, which stat() does not always give */
+	dev_t device;	     /* of its superblock, which stat() does not always give */
+	char root[PATH_MAX]; /* the part of the file system that shows */
 	char place[PATH_MAX];
+	struct slice type, options; /* the file system's own; they point into the text */
 };
 
 /* A `pid` of 0 is this process. */
