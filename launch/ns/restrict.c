@@ -13,13 +13,16 @@
 #define WRITING (LANDLOCK_ACCESS_FS_WRITE_FILE | LANDLOCK_FS_TRUNCATE)
 #define DEVICE_USE (LANDLOCK_ACCESS_FS_READ_FILE | WRITING | LANDLOCK_FS_IOCTL_DEV)
 
-/* Sockets made inside need no right. Those in scratch space that were not are the broker's. */
+/*
+ * Sockets made inside need no right. A right on scratch space would extend to whatever of the
+ * host's is mounted beneath it, as a workspace in the home is.
+ */
 static const uint64_t step_rights[STEP_KINDS] = {
 	[STEP_READ] = READING,
 	[STEP_WRITE] = ~LANDLOCK_FS_RESOLVE_UNIX,
 	[STEP_SOCKET] = LANDLOCK_FS_RESOLVE_UNIX,
 	[STEP_DEVICE] = DEVICE_USE,
-	[STEP_SCRATCH] = UINT64_MAX,
+	[STEP_SCRATCH] = ~LANDLOCK_FS_RESOLVE_UNIX,
 	[STEP_PROC] = READING | WRITING,
 	[STEP_SYS] = READING,
 	[STEP_PTS] = DEVICE_USE,
