@@ -19,6 +19,7 @@ libexeat_a_SOURCES += \
 	proxy/http/h2_fields.c proxy/http/h2_fields.h \
 	proxy/http/h2_server.c proxy/http/h2_server.h \
 	proxy/http/h2_session.c proxy/http/h2_session.h \
+	proxy/http/inflate.c proxy/http/inflate.h \
 	proxy/http/message.c proxy/http/message.h \
 	proxy/http/pool.c proxy/http/pool.h \
 	proxy/http/status.c proxy/http/status.h \
@@ -39,8 +40,14 @@ libexeat_a_SOURCES += \
 	proxy/process.c proxy/process.h \
 	proxy/protocol.h \
 	proxy/relay.c proxy/relay.h \
+	proxy/secrets/envelope.c proxy/secrets/envelope.h \
+	proxy/secrets/foreign.c proxy/secrets/foreign.h \
 	proxy/secrets/keyring.c proxy/secrets/keyring.h \
 	proxy/secrets/loan.c proxy/secrets/loan.h \
+	proxy/secrets/place.c proxy/secrets/place.h \
+	proxy/secrets/resign.c proxy/secrets/resign.h \
+	proxy/secrets/scrub.c proxy/secrets/scrub.h \
+	proxy/secrets/spellings.c proxy/secrets/spellings.h \
 	proxy/secrets/swap.c proxy/secrets/swap.h \
 	proxy/tls/authority.c proxy/tls/authority.h \
 	proxy/tls/hello.c proxy/tls/hello.h \

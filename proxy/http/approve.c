@@ -52,7 +52,7 @@ static bool overrides_method(struct slice name)
 
 bool approve_request(struct gate *gate, struct exchange *exchange, struct trouble *trouble)
 {
-	const struct message *request = exchange->request;
+	struct message *request = exchange->request;
 	struct access access = gate_access(gate, &exchange->to);
 	scoped_buffer struct buffer path = { 0 };
 	const struct rule *override_rule;
@@ -66,7 +66,7 @@ bool approve_request(struct gate *gate, struct exchange *exchange, struct troubl
 	access.path = buffer_slice(&path);
 	if (!rules_allow(gate->policy, &access, &exchange->rule, trouble))
 		return false;
-	loan_begin(&exchange->loan, gate->keyring, &access);
+	loan_begin(&exchange->loan, gate->keyring, &exchange->to, &access);
 	for (size_t i = 0; i < request->header_count; i++) {
 		if (!overrides_method(request->headers[i].name))
 			continue;
@@ -75,5 +75,5 @@ bool approve_request(struct gate *gate, struct exchange *exchange, struct troubl
 			return false;
 		loan_narrow(&exchange->loan, &access);
 	}
-	return loan_plan(&exchange->loan, &exchange->to, request, trouble);
+	return loan_plan(&exchange->loan, request, trouble);
 }

@@ -6,6 +6,7 @@
 #include "proxy/http/status.h"
 #include "proxy/journal.h"
 #include "proxy/meter.h"
+#include "proxy/secrets/scrub.h"
 
 static void begin_record(const struct exchange *exchange, enum audit_event event,
 			 struct record *record)
@@ -114,9 +115,11 @@ static void borrow(struct exchange *exchange)
 	scoped_buffer struct buffer secrets = { 0 };
 	struct trouble trouble;
 	struct record record;
-	enum loan_result result =
-		loan_collect(&exchange->loan, exchange->request, &exchange->job.task, &trouble);
+	enum loan_result result = loan_collect(&exchange->loan, exchange->request,
+					       &exchange->upload, &exchange->job.task, &trouble);
 
+	if (result == LOAN_PENDING && exchange->loan.needs_body)
+		task_wake(exchange->client);
 	if (result == LOAN_MADE && !meter_request(exchange, &trouble))
 		result = LOAN_FAILED;
 	if (result == LOAN_FAILED)
@@ -141,6 +144,7 @@ static void finish(struct exchange *exchange)
 		message_free(response);
 	call_end(&exchange->sync);
 	loan_end(&exchange->loan);
+	scrubber_free(exchange->scrubber);
 	message_free(exchange->request);
 	flow_free(&exchange->upload);
 	flow_free(&exchange->download);
@@ -222,7 +226,19 @@ static void cancel(struct exchange *exchange, const struct trouble *trouble)
 
 struct flow *exchange_reply(struct exchange *exchange)
 {
-	return &exchange->download;
+	uint64_t taken = exchange->download.total;
+	struct trouble trouble;
+
+	if (!exchange->scrubber)
+		return &exchange->download;
+	if (!exchange->cancelled &&
+	    !scrubber_run(exchange->scrubber, &exchange->download, &trouble)) {
+		cancel(exchange, &trouble);
+		exchange->broken = true;
+	}
+	if (exchange->download.total != taken)
+		task_wake(exchange->origin);
+	return scrubber_output(exchange->scrubber);
 }
 
 bool exchange_is_cut(struct exchange *exchange)
@@ -259,6 +275,19 @@ bool exchange_wants_upload(const struct exchange *exchange)
 	return !exchange->cancelled && (exchange->state < EXCHANGE_SENT || exchange->origin);
 }
 
+static bool screen(struct exchange *exchange, struct message *response, struct trouble *trouble)
+{
+	const struct loan *loan = &exchange->loan;
+
+	if (!loan->bound)
+		return true;
+	scrub_head(loan->keyring, loan->bound, response);
+	if (!response->has_body && !response->websocket)
+		return true;
+	exchange->scrubber = scrubber_new(loan->keyring, loan->bound, response, trouble);
+	return exchange->scrubber != NULL;
+}
+
 bool exchange_respond(struct exchange *exchange, struct message *response, struct trouble *trouble)
 {
 	bool switches = response->status == 101;
@@ -272,6 +301,10 @@ bool exchange_respond(struct exchange *exchange, struct message *response, struc
 	if (fault) {
 		trouble_fail(trouble, "bad-response", "the origin's response was refused: %s",
 			     fault);
+		message_free(response);
+		return false;
+	}
+	if (!screen(exchange, response, trouble)) {
 		message_free(response);
 		return false;
 	}

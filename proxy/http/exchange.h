@@ -40,6 +40,7 @@ struct exchange {
 	} state;
 	struct buffer shown_path; /* as the workload sent it: no secret has been put in */
 	struct loan loan;
+	struct scrubber *scrubber; /* NULL unless the host has a secret */
 	uint64_t unmetered;
 	struct call sync;
 	uint64_t id, began;

@@ -62,6 +62,13 @@ void message_add(struct message *message, struct slice name, struct slice value)
 	message->headers[message->header_count++] = (struct header){ name, value, false };
 }
 
+void message_set_secret(struct message *message, struct slice name, struct slice value)
+{
+	message->sensitive = true;
+	message_add(message, name, message_keep(message, value));
+	message->headers[message->header_count - 1].secret = true;
+}
+
 struct header *message_find(const struct message *message, struct slice name)
 {
 	for (size_t i = 0; i < message->header_count; i++)

@@ -41,6 +41,9 @@ struct slice message_keep(struct message *message, struct slice text);
 /* Both slices must live as long as the message. */
 void message_add(struct message *message, struct slice name, struct slice value);
 
+/* Adds a header with a copy of `value`, and makes the message sensitive. */
+void message_set_secret(struct message *message, struct slice name, struct slice value);
+
 /* The first header of that name, in any case; or NULL. */
 struct header *message_find(const struct message *message, struct slice name);
 void message_remove(struct message *message, struct slice name);

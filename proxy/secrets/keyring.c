@@ -8,6 +8,22 @@ static uint64_t from_now(uint64_t ms)
 	return ms == LEASE_FOREVER ? UINT64_MAX : loop_now() + ms;
 }
 
+static void take_value(struct lease *lease, struct slice value)
+{
+	struct slice hidden = value, key_id;
+	struct spellings **slot;
+
+	if (slice_equal(value, secret_slice(&lease->value)))
+		return;
+	secret_set(&lease->value, value);
+	/* An AWS key's id is no secret, and turns up in listings. */
+	if (lease->policy->signs_aws)
+		slice_cut(&hidden, '\n', &key_id);
+	slot = &lease->past[lease->values_seen++ % VALUES_REMEMBERED];
+	*slot = *slot ? *slot : xalloc(sizeof(**slot));
+	spellings_set(*slot, hidden, lease->policy->signs_aws ? SLICE("") : lease->placeholder);
+}
+
 static void on_answer(void *context)
 {
 	struct lease *lease = context;
@@ -18,7 +34,7 @@ static void on_answer(void *context)
 	buffer_clear(&lease->failure);
 	if (lease->call.state == CALL_ANSWERED && cursor_number(&answer, 8, &renew_ms) &&
 	    cursor_number(&answer, 8, &life_ms)) {
-		secret_set(&lease->value, answer);
+		take_value(lease, answer);
 		lease->renew_at = from_now(renew_ms);
 		lease->ends_at = from_now(life_ms);
 	} else {
@@ -35,6 +51,7 @@ struct keyring *keyring_new(const struct gate *gate, const struct strings *place
 {
 	struct keyring *keyring = xalloc(sizeof(*keyring));
 
+	keyring->began = loop_now();
 	keyring->count = gate->policy->secrets.count;
 	for (size_t i = 0; i < keyring->count; i++) {
 		struct lease *lease = &keyring->leases[i];

@@ -2,13 +2,17 @@
 #pragma once
 
 #include "lib/base/secret.h"
+#include "proxy/ceilings.h"
 #include "proxy/gate.h"
+#include "proxy/secrets/spellings.h"
 #include "proxy/uplink.h"
 
 struct lease {
 	const struct secret_policy *policy;
 	struct slice placeholder;
 	struct secret value;
+	struct spellings *past[VALUES_REMEMBERED]; /* of the latest values, for scrubbing */
+	uint64_t values_seen, uses;
 	struct buffer failure; /* why the last fetch gave no value; empty if it did */
 	uint64_t renew_at, ends_at;
 	uint64_t settled; /* the keyring's `fetches` when the last one came back */
@@ -25,9 +29,15 @@ struct lease_waiter {
 struct keyring {
 	struct lease leases[POLICY_SECRETS_MAX];
 	size_t count;
-	uint64_t fetches;
+	uint64_t fetches, began;
+	size_t gathered; /* bytes of bodies that are held to be signed */
 	LIST_HEAD(, lease_waiter) waiters;
 };
+
+static inline bool lease_is_among(uint64_t set, size_t index)
+{
+	return set >> index & 1;
+}
 
 /* `placeholders` is borrowed for good. */
 struct keyring *keyring_new(const struct gate *gate, const struct strings *placeholders);

@@ -1,17 +1,28 @@
 #include "proxy/secrets/loan.h"
 
-#include "proxy/secrets/swap.h"
+#include <inttypes.h>
 
-static bool has(uint64_t set, size_t index)
-{
-	return set >> index & 1;
-}
+#include "proxy/journal.h"
+#include "proxy/secrets/foreign.h"
+#include "proxy/secrets/place.h"
+#include "proxy/secrets/resign.h"
+#include "proxy/secrets/scrub.h"
 
-void loan_begin(struct loan *loan, struct keyring *keyring, const struct access *access)
+void loan_begin(struct loan *loan, struct keyring *keyring, const struct destination *to,
+		const struct access *access)
 {
-	*loan = (struct loan){ .keyring = keyring,
-			       .in_scope = UINT64_MAX,
-			       .since = keyring->fetches };
+	struct access connection = *access;
+
+	*loan = (struct loan){
+		.keyring = keyring, .to = to, .in_scope = UINT64_MAX, .since = keyring->fetches
+	};
+	/* The same API in plain HTTP would take a stranger's credential just as well. */
+	if (connection.port == PORT_HTTP)
+		connection.port = PORT_HTTPS;
+	for (size_t i = 0; i < keyring->count; i++)
+		loan->bound |=
+			(uint64_t)judge_secret_connection(keyring->leases[i].policy, &connection)
+			<< i;
 	loan_narrow(loan, access);
 }
 
@@ -25,75 +36,178 @@ void loan_narrow(struct loan *loan, const struct access *access)
 	loan->in_scope &= slice_equal_nocase(access->method, SLICE("TRACE")) ? 0 : covered;
 }
 
-static bool holds_placeholder(const struct lease *lease, const struct header *header)
+static void begin_record(const struct loan *loan, const struct lease *lease, struct record *record)
 {
-	strings_each(name, &lease->policy->headers)
-		if (slice_equal_nocase(header->name, slice_of(*name)))
-			return swap_finds(header->value, lease->placeholder);
-	return false;
+	journal_begin(record, EVENT_LEASE, loan->to);
+	record_text(record, FIELD_SECRET, lease->policy->name);
 }
 
-bool loan_plan(struct loan *loan, const struct destination *to, const struct message *request,
-	       struct trouble *trouble)
+static void warn_of_stray(const struct loan *loan, const struct lease *lease, bool bound)
 {
-	(void)to;
-	(void)trouble;
-	for (size_t i = 0; i < loan->keyring->count; i++)
-		for (size_t h = 0; has(loan->in_scope, i) && h < request->header_count; h++)
-			loan->wanted |= (uint64_t)holds_placeholder(&loan->keyring->leases[i],
-								    &request->headers[h])
-					<< i;
+	struct record record;
+
+	begin_record(loan, lease, &record);
+	record_text(&record, FIELD_WARNING, bound ? "out-of-scope" : "wrong-host");
+	record_text(
+		&record, FIELD_DETAIL,
+		bound ? "its placeholder was sent unswapped, in a request that its scope does not "
+			"cover"
+		      : "its placeholder was sent unswapped, to a host that is not one of its own");
+	record_text(&record, FIELD_REMEDY,
+		    "if it should go there, over HTTPS, add that to the secret's hosts");
+	uplink_record(&record);
+}
+
+static bool plan_signature(struct loan *loan, size_t index, const struct message *request,
+			   struct trouble *trouble)
+{
+	enum resign_plan plan =
+		resign_plan(request, loan->keyring->leases[index].placeholder, trouble);
+
+	loan->wanted |= (uint64_t)(plan != RESIGN_NOT_OURS) << index;
+	loan->needs_body |= plan == RESIGN_WITH_BODY;
+	return plan != RESIGN_REFUSED;
+}
+
+bool loan_plan(struct loan *loan, struct message *request, struct trouble *trouble)
+{
+	const struct keyring *keyring = loan->keyring;
+
+	if (!foreign_check(keyring, loan->bound, &loan->to->host, request, trouble))
+		return false;
+	for (size_t i = 0; i < keyring->count; i++) {
+		const struct lease *lease = &keyring->leases[i];
+
+		if (!lease_is_among(loan->in_scope, i)) {
+			if (place_is_mentioned(lease, request))
+				warn_of_stray(loan, lease, lease_is_among(loan->bound, i));
+		} else if (lease->policy->signs_aws) {
+			if (!plan_signature(loan, i, request, trouble))
+				return false;
+		} else {
+			loan->wanted |= (uint64_t)place_is_asked_for(lease, request) << i;
+		}
+	}
+	/* Only for a request that brings no credential of its own, and then only the first. */
+	for (size_t i = 0; !loan->wanted && i < keyring->count; i++)
+		if (lease_is_among(loan->in_scope, i) &&
+		    place_would_inject(&keyring->leases[i], request))
+			loan->wanted = loan->injected = UINT64_C(1) << i;
+	scrub_prepare_request(keyring, loan->bound, request);
 	return true;
 }
 
-static void lend(const struct lease *lease, struct message *request)
+static bool may_be_used(const struct loan *loan, const struct lease *lease, struct trouble *trouble)
 {
-	request->sensitive = true;
-	for (size_t h = 0; h < request->header_count; h++) {
-		struct header *header = &request->headers[h];
-		scoped_buffer struct buffer value = { .sensitive = true };
+	const struct secret_policy *secret = lease->policy;
+	struct record record;
 
-		if (!holds_placeholder(lease, header))
-			continue;
-		swap_header(header->value, lease->placeholder, secret_slice(&lease->value), &value);
-		header->value = message_keep(request, buffer_slice(&value));
+	if (secret->expires_ms && loop_now() - loan->keyring->began >= secret->expires_ms) {
+		trouble_deny(trouble, "secret-expired", "the secret %s has expired", secret->name);
+		trouble_remedy(trouble, "raise secrets.%s.expires", secret->name);
+	} else if (secret->max_uses && lease->uses >= secret->max_uses) {
+		trouble_deny(trouble, "secret-used-up",
+			     "the secret %s has had its %" PRIu64 " uses", secret->name,
+			     secret->max_uses);
+		trouble_remedy(trouble, "raise secrets.%s.max_uses", secret->name);
+	} else {
+		return true;
 	}
+	begin_record(loan, lease, &record);
+	record_text(&record, FIELD_ACTION, "refuse");
+	trouble_describe(trouble, &record);
+	uplink_record(&record);
+	return false;
 }
 
-enum loan_result loan_collect(struct loan *loan, struct message *request, struct task *task,
-			      struct trouble *trouble)
+static enum loan_result gather_body(struct loan *loan, struct flow *upload, struct trouble *trouble)
 {
-	struct keyring *keyring = loan->keyring;
-	bool pending = false;
+	size_t len = upload->bytes.len;
 
-	keyring_stop_waiting(&loan->waiter);
-	for (size_t i = 0; i < keyring->count; i++) {
-		struct lease *lease = &keyring->leases[i];
-		enum lease_state state =
-			has(loan->wanted, i) ? lease_demand(lease, loan->since) : LEASE_READY;
+	if (loan->body.len + len > SIGNED_BODY_MAX ||
+	    loan->keyring->gathered + len > SIGNED_BODIES_MAX) {
+		trouble_deny(trouble, "cannot-sign",
+			     "a body of over %d MiB, or of %d MiB with others, cannot be held to "
+			     "be signed",
+			     SIGNED_BODY_MAX >> 20, SIGNED_BODIES_MAX >> 20);
+		trouble_remedy(trouble, "have the client send its hash in X-Amz-Content-SHA256");
+		journal_limit(loan->to, "signed-body", trouble->detail);
+		return LOAN_FAILED;
+	}
+	buffer_move(&loan->body, &upload->bytes, len);
+	loan->keyring->gathered += len;
+	loan->gathered += len;
+	return upload->ended ? LOAN_MADE : LOAN_PENDING;
+}
 
+static enum loan_result gather_values(struct loan *loan, struct trouble *trouble)
+{
+	enum loan_result result = LOAN_MADE;
+
+	for (size_t i = 0; i < loan->keyring->count; i++) {
+		struct lease *lease = &loan->keyring->leases[i];
+		enum lease_state state;
+
+		if (!lease_is_among(loan->wanted, i))
+			continue;
+		if (!may_be_used(loan, lease, trouble))
+			return LOAN_FAILED;
+		state = lease_demand(lease, loan->since);
 		if (state == LEASE_FAILED) {
 			trouble_fail(trouble, "secret-failed", "cannot get secret %s: %.*s",
 				     lease->policy->name,
 				     SLICE_ARGS(buffer_slice(&lease->failure)));
 			return LOAN_FAILED;
 		}
-		pending |= state == LEASE_PENDING;
+		result = state == LEASE_PENDING ? LOAN_PENDING : result;
 	}
-	if (pending) {
-		keyring_wait(keyring, &loan->waiter, task);
-		return LOAN_PENDING;
+	return result;
+}
+
+/* A signature covers the other headers, so it comes last. */
+static void lend(struct loan *loan, struct message *request)
+{
+	const struct lease *signer = NULL;
+
+	for (size_t i = 0; i < loan->keyring->count; i++) {
+		struct lease *lease = &loan->keyring->leases[i];
+
+		if (!lease_is_among(loan->wanted, i))
+			continue;
+		lease->uses++;
+		if (lease->policy->signs_aws)
+			signer = lease;
+		else
+			(lease_is_among(loan->injected, i) ? place_inject : place_swap)(lease,
+											request);
 	}
-	for (size_t i = 0; i < keyring->count; i++)
-		if (has(loan->wanted, i))
-			lend(&keyring->leases[i], request);
+	if (signer)
+		resign(request, secret_slice(&signer->value), buffer_slice(&loan->body));
+}
+
+enum loan_result loan_collect(struct loan *loan, struct message *request, struct flow *upload,
+			      struct task *task, struct trouble *trouble)
+{
+	enum loan_result result = loan->needs_body ? gather_body(loan, upload, trouble) : LOAN_MADE;
+
+	keyring_stop_waiting(&loan->waiter);
+	if (result != LOAN_MADE)
+		return result;
+	result = gather_values(loan, trouble);
+	if (result == LOAN_PENDING)
+		keyring_wait(loan->keyring, &loan->waiter, task);
+	if (result != LOAN_MADE)
+		return result;
+	lend(loan, request);
+	if (loan->needs_body)
+		buffer_move(&upload->bytes, &loan->body, loan->body.len);
 	return LOAN_MADE;
 }
 
 void loan_name_secrets(const struct loan *loan, struct buffer *out)
 {
 	for (size_t i = 0; i < loan->keyring->count; i++)
-		if (has(loan->wanted, i))
+		if (lease_is_among(loan->wanted, i))
 			buffer_format(out, "%s%s", out->len ? "," : "",
 				      loan->keyring->leases[i].policy->name);
 }
@@ -101,4 +215,7 @@ void loan_name_secrets(const struct loan *loan, struct buffer *out)
 void loan_end(struct loan *loan)
 {
 	keyring_stop_waiting(&loan->waiter);
+	if (loan->gathered)
+		loan->keyring->gathered -= loan->gathered;
+	buffer_free(&loan->body);
 }

@@ -5,35 +5,42 @@
 #pragma once
 
 #include "lib/audit/trouble.h"
-#include "proxy/http/message.h"
+#include "proxy/http/flow.h"
 #include "proxy/secrets/keyring.h"
 
-/* All zeroes is a loan of nothing. */
+/* All zeroes is a loan of nothing. Each set has a bit for each lease. */
 struct loan {
 	struct keyring *keyring;
-	uint64_t in_scope, wanted; /* a bit for each lease */
+	const struct destination *to;
+	uint64_t bound;	   /* to this host, whatever the request */
+	uint64_t in_scope; /* for this request */
+	uint64_t wanted, injected;
+	bool needs_body;
+	struct buffer body;
+	size_t gathered;
 	uint64_t since;
 	struct lease_waiter waiter;
 };
 
-void loan_begin(struct loan *loan, struct keyring *keyring, const struct access *access);
+/* `to` is borrowed for the life of the loan. */
+void loan_begin(struct loan *loan, struct keyring *keyring, const struct destination *to,
+		const struct access *access);
 
 /* For a request that can also be read as `access`. */
 void loan_narrow(struct loan *loan, const struct access *access);
 
-/* Finds the secrets that the request asks for. False if it must not leave at all. */
-MUST_CHECK bool loan_plan(struct loan *loan, const struct destination *to,
-			  const struct message *request, struct trouble *trouble);
+/* Finds the secrets that the request is to carry. False if it must not leave at all. */
+MUST_CHECK bool loan_plan(struct loan *loan, struct message *request, struct trouble *trouble);
 
 enum loan_result {
 	LOAN_MADE,
-	LOAN_PENDING, /* `task` will be woken */
+	LOAN_PENDING, /* call again when `task` is woken, or `upload` has grown */
 	LOAN_FAILED,
 };
 
 /* Puts the values in the request, once they are all at hand. */
-enum loan_result loan_collect(struct loan *loan, struct message *request, struct task *task,
-			      struct trouble *trouble);
+enum loan_result loan_collect(struct loan *loan, struct message *request, struct flow *upload,
+			      struct task *task, struct trouble *trouble);
 
 /* Adds the names of the secrets lent, with commas between. */
 void loan_name_secrets(const struct loan *loan, struct buffer *out);

@@ -1,0 +1,75 @@
+#define ZLIB_CONST
+
+#include "proxy/http/inflate.h"
+
+#include <zlib.h>
+
+#include "lib/base/alloc.h"
+#include "lib/base/report.h"
+#include "proxy/ceilings.h"
+
+#define DETECT_WRAPPER (MAX_WBITS + 32)
+#define NO_WRAPPER (-MAX_WBITS)
+
+struct inflater {
+	z_stream state;
+	bool begun, within;
+};
+
+bool inflater_reads(struct slice coding)
+{
+	return slice_equal_nocase(coding, SLICE("gzip")) ||
+	       slice_equal_nocase(coding, SLICE("x-gzip")) ||
+	       slice_equal_nocase(coding, SLICE("deflate"));
+}
+
+struct inflater *inflater_new(void)
+{
+	return xalloc(sizeof(struct inflater));
+}
+
+/* "deflate" is meant to have zlib's wrapper, and some servers leave it out. */
+static void begin(struct inflater *inflater, uint8_t first)
+{
+	bool wrapped = first == 0x1f || (first & 0x0f) == Z_DEFLATED;
+
+	if (inflateInit2(&inflater->state, wrapped ? DETECT_WRAPPER : NO_WRAPPER) != Z_OK)
+		fatal("out of memory");
+	inflater->begun = true;
+}
+
+const char *inflater_run(struct inflater *inflater, struct buffer *in, struct buffer *out)
+{
+	z_stream *state = &inflater->state;
+	int result;
+
+	if (!inflater->within && in->len == 0)
+		return NULL;
+	if (!inflater->begun)
+		begin(inflater, (uint8_t)buffer_slice(in).at[0]);
+	else if (!inflater->within)
+		inflateReset(state); /* gzip may have several members */
+	state->next_in = (const Bytef *)buffer_slice(in).at;
+	state->avail_in = (uInt)in->len;
+	state->next_out = (Bytef *)buffer_reserve(out, WINDOW);
+	state->avail_out = WINDOW;
+	result = inflate(state, Z_SYNC_FLUSH);
+	buffer_consume(in, in->len - state->avail_in);
+	buffer_commit(out, WINDOW - state->avail_out);
+	inflater->within = result != Z_STREAM_END;
+	return result == Z_OK || result == Z_STREAM_END || result == Z_BUF_ERROR
+		       ? NULL
+		       : "its compression is broken";
+}
+
+bool inflater_is_complete(const struct inflater *inflater)
+{
+	return !inflater->within;
+}
+
+void inflater_free(struct inflater *inflater)
+{
+	if (inflater && inflater->begun)
+		inflateEnd(&inflater->state);
+	free(inflater);
+}

@@ -1,0 +1,95 @@
+#include "proxy/secrets/envelope.h"
+
+#include "lib/base/cursor.h"
+
+#define WEBSOCKET_FINAL 0x80
+#define WEBSOCKET_CONTROL 0x08
+#define WEBSOCKET_MASKED 0x80
+#define WEBSOCKET_LENGTH_16 126
+#define WEBSOCKET_LENGTH_64 127
+
+struct frame {
+	size_t header_len;
+	uint64_t payload_len;
+	bool is_final, is_control;
+};
+
+static bool parse_websocket(struct slice *in, struct frame *frame)
+{
+	uint64_t first, second;
+
+	if (!cursor_number(in, 1, &first) || !cursor_number(in, 1, &second))
+		return false;
+	frame->is_final = first & WEBSOCKET_FINAL;
+	frame->is_control = first & WEBSOCKET_CONTROL;
+	frame->payload_len = second & ~(uint64_t)WEBSOCKET_MASKED;
+	if (frame->payload_len >= WEBSOCKET_LENGTH_16 &&
+	    !cursor_number(in, frame->payload_len == WEBSOCKET_LENGTH_64 ? 8 : 2,
+			   &frame->payload_len))
+		return false;
+	return cursor_skip(in, second & WEBSOCKET_MASKED ? 4 : 0);
+}
+
+static bool parse(const struct envelope *envelope, const struct buffer *bytes, struct frame *frame)
+{
+	struct slice in = buffer_slice(bytes);
+	bool whole;
+
+	*frame = (struct frame){ .is_final = true };
+	if (envelope->kind == ENVELOPE_WEBSOCKET)
+		whole = parse_websocket(&in, frame);
+	else
+		whole = cursor_skip(&in, 1) && cursor_number(&in, 4, &frame->payload_len);
+	frame->header_len = bytes->len - in.len;
+	return whole;
+}
+
+bool envelope_open(struct envelope *envelope, struct buffer *in, struct buffer *payload)
+{
+	struct frame frame;
+
+	if (envelope->kind == ENVELOPE_NONE) {
+		buffer_move(payload, in, in->len);
+		return false;
+	}
+	while (in->len) {
+		size_t len;
+
+		if (envelope->unread == 0) {
+			if (!parse(envelope, in, &frame))
+				return false;
+			buffer_move(&envelope->headers, in, frame.header_len);
+			envelope->unread = frame.payload_len;
+			if (!frame.is_control)
+				envelope->within_message = !frame.is_final;
+		}
+		len = envelope->unread < in->len ? (size_t)envelope->unread : in->len;
+		buffer_move(payload, in, len);
+		envelope->unread -= len;
+		if (envelope->unread == 0 && !envelope->within_message)
+			return true;
+	}
+	return false;
+}
+
+void envelope_close(struct envelope *envelope, struct buffer *payload, size_t len,
+		    struct buffer *out)
+{
+	struct frame frame;
+
+	if (envelope->kind == ENVELOPE_NONE) {
+		buffer_move(out, payload, len);
+		return;
+	}
+	for (;;) {
+		size_t step = envelope->unsent < len ? (size_t)envelope->unsent : len;
+
+		buffer_move(out, payload, step);
+		len -= step;
+		envelope->unsent -= step;
+		if (envelope->unsent || !parse(envelope, &envelope->headers, &frame))
+			return;
+		buffer_move(out, &envelope->headers, frame.header_len);
+		envelope->unsent = frame.payload_len;
+	}
+}

@@ -1,0 +1,29 @@
+/*
+ * Bodies that are a series of messages: WebSocket frames, and gRPC's length-prefixed ones. A value
+ * can span the frames of one message, and at a message's end nothing may be held back, or the two
+ * sides would wait for each other.
+ */
+#pragma once
+
+#include "lib/base/buffer.h"
+
+enum envelope_kind {
+	ENVELOPE_NONE,
+	ENVELOPE_WEBSOCKET,
+	ENVELOPE_GRPC,
+};
+
+/* All zeroes to begin with, but for `kind`. */
+struct envelope {
+	enum envelope_kind kind;
+	struct buffer headers;	 /* taken off, and not yet put back */
+	uint64_t unread, unsent; /* of the payloads of the newest and the oldest of them */
+	bool within_message;
+};
+
+/* Moves payload from `in` to `payload`, as far as a message's end. Says whether it reached one. */
+bool envelope_open(struct envelope *envelope, struct buffer *in, struct buffer *payload);
+
+/* Moves the first `len` bytes of `payload` to `out`, with their headers as they were. */
+void envelope_close(struct envelope *envelope, struct buffer *payload, size_t len,
+		    struct buffer *out);

@@ -1,0 +1,156 @@
+#include "proxy/secrets/foreign.h"
+
+#include "lib/base/encoding.h"
+#include "proxy/secrets/place.h"
+#include "proxy/secrets/resign.h"
+#include "proxy/secrets/swap.h"
+
+/* Room for a scheme or a user's name, and too little for any service's token. */
+#define LABEL_MAX 24
+#define ADDRESS_MAX 128
+
+static const char *const credential_parameters[] = {
+	"access_token", "api_key",	 "api-key",	     "apikey",		 "private_token",
+	"job_token",	"client_secret", "subscription-key", "X-Amz-Credential", "AWSAccessKeyId",
+};
+
+struct inspection {
+	const struct keyring *keyring;
+	uint64_t bound;
+};
+
+/* Hosts take a token in either field, so the one beside the placeholder must be a mere name. */
+static bool is_name(struct slice field)
+{
+	return field.len <= (slice_find(field, SLICE("@")) ? ADDRESS_MAX : LABEL_MAX);
+}
+
+static bool basic_is_ours(struct slice pair, struct slice placeholder)
+{
+	struct slice user;
+
+	slice_cut(&pair, ':', &user);
+	if (slice_equal(pair, placeholder))
+		return is_name(user) || slice_equal(user, placeholder);
+	return slice_equal(user, placeholder) && is_name(pair);
+}
+
+/* The placeholder, after at most a scheme and a label: `Bearer X`, or `Token token="X"`. */
+static bool plain_is_ours(struct slice value, struct slice placeholder)
+{
+	struct slice scheme;
+
+	value.len -= slice_ends(value, SLICE("\""));
+	if (!slice_ends(value, placeholder))
+		return false;
+	value.len -= placeholder.len;
+	if (value.len > LABEL_MAX || slice_find(value, SLICE(",")))
+		return false;
+	slice_cut(&value, ' ', &scheme);
+	return !slice_find(slice_trim(value), SLICE(" "));
+}
+
+static bool header_is_ours(const struct inspection *inspection, struct slice value)
+{
+	scoped_buffer struct buffer pair = { 0 };
+	bool is_basic = swap_decode_basic(value, &pair);
+
+	for (size_t i = 0; i < inspection->keyring->count; i++) {
+		const struct lease *lease = &inspection->keyring->leases[i];
+
+		if (lease->policy->signs_aws
+			    ? resign_names_key(value, lease->placeholder)
+			    : plain_is_ours(value, lease->placeholder) ||
+				      (is_basic &&
+				       basic_is_ours(buffer_slice(&pair), lease->placeholder)))
+			return true;
+	}
+	return value.len == 0;
+}
+
+static bool parameter_is_ours(const struct inspection *inspection, struct slice value)
+{
+	for (size_t i = 0; i < inspection->keyring->count; i++) {
+		const struct lease *lease = &inspection->keyring->leases[i];
+
+		if (query_equal(value, lease->placeholder) ||
+		    (lease->policy->signs_aws && slice_starts(value, lease->placeholder)))
+			return true;
+	}
+	return value.len == 0;
+}
+
+static bool is_listed(const struct strings *names, struct slice name)
+{
+	strings_each(listed, names)
+		if (slice_equal_nocase(slice_of(*listed), name))
+			return true;
+	return false;
+}
+
+static bool is_credential_header(const struct inspection *inspection, struct slice name)
+{
+	for (const char *const *usual = credential_headers; *usual; usual++)
+		if (slice_equal_nocase(slice_of(*usual), name))
+			return true;
+	for (size_t i = 0; i < inspection->keyring->count; i++) {
+		const struct secret_policy *secret = inspection->keyring->leases[i].policy;
+
+		if (lease_is_among(inspection->bound, i) &&
+		    (is_listed(&secret->headers, name) ||
+		     slice_equal_nocase(slice_of(secret->inject.header), name)))
+			return true;
+	}
+	return false;
+}
+
+static bool is_credential_parameter(const struct inspection *inspection, const struct host *host,
+				    struct slice name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(credential_parameters); i++)
+		if (slice_equal_nocase(slice_of(credential_parameters[i]), name))
+			return true;
+	for (size_t i = 0; i < inspection->keyring->count; i++)
+		if (lease_is_among(inspection->bound, i) &&
+		    is_listed(&inspection->keyring->leases[i].policy->query, name))
+			return true;
+	/* Elsewhere the word is too common to mean a credential. */
+	return slice_equal(name, SLICE("key")) &&
+	       slice_ends(slice_of(host->text), SLICE(".googleapis.com"));
+}
+
+static bool refuse(const char *secret, const char *kind, struct slice name, struct trouble *trouble)
+{
+	trouble_deny(trouble, "foreign-credential",
+		     "its %.*s %s holds a credential other than %s, the secret bound to this host",
+		     SLICE_ARGS(name), kind, secret);
+	trouble_remedy(trouble, "send $%s, or set secrets.%s.other_credentials to allow", secret,
+		       secret);
+	return false;
+}
+
+bool foreign_check(const struct keyring *keyring, uint64_t bound, const struct host *host,
+		   const struct message *request, struct trouble *trouble)
+{
+	const struct inspection inspection = { keyring, bound };
+	struct slice query = message_query(request), encoded, value;
+	const char *strict = NULL;
+
+	for (size_t i = 0; !strict && i < keyring->count; i++)
+		if (lease_is_among(bound, i) &&
+		    !keyring->leases[i].policy->allows_other_credentials)
+			strict = keyring->leases[i].policy->name;
+	for (size_t i = 0; strict && i < request->header_count; i++)
+		if (is_credential_header(&inspection, request->headers[i].name) &&
+		    !header_is_ours(&inspection, request->headers[i].value))
+			return refuse(strict, "header", request->headers[i].name, trouble);
+	while (strict && query_next(&query, &encoded, &value)) {
+		scoped_buffer struct buffer name = { 0 };
+
+		percent_decode(encoded, &name);
+		if (is_credential_parameter(&inspection, host, buffer_slice(&name)) &&
+		    !parameter_is_ours(&inspection, value))
+			return refuse(strict, "parameter", buffer_slice(&name), trouble);
+	}
+	return true;
+}

@@ -1,0 +1,121 @@
+#include "proxy/secrets/place.h"
+
+#include "lib/base/encoding.h"
+#include "proxy/secrets/swap.h"
+
+bool query_next(struct slice *query, struct slice *name, struct slice *value)
+{
+	if (query->len == 0)
+		return false;
+	slice_cut(query, '&', value);
+	slice_cut(value, '=', name);
+	return true;
+}
+
+bool query_equal(struct slice encoded, struct slice text)
+{
+	scoped_buffer struct buffer decoded = { 0 };
+
+	percent_decode(encoded, &decoded);
+	return slice_equal(buffer_slice(&decoded), text);
+}
+
+static bool header_holds(const struct lease *lease, const struct header *header)
+{
+	strings_each(name, &lease->policy->headers)
+		if (slice_equal_nocase(header->name, slice_of(*name)))
+			return swap_finds(header->value, lease->placeholder);
+	return false;
+}
+
+static bool parameter_holds(const struct lease *lease, struct slice name, struct slice value)
+{
+	strings_each(wanted, &lease->policy->query)
+		if (query_equal(name, slice_of(*wanted)))
+			return query_equal(value, lease->placeholder);
+	return false;
+}
+
+bool place_is_asked_for(const struct lease *lease, const struct message *request)
+{
+	struct slice query = message_query(request), name, value;
+
+	for (size_t i = 0; i < request->header_count; i++)
+		if (header_holds(lease, &request->headers[i]))
+			return true;
+	while (lease->policy->query.count && query_next(&query, &name, &value))
+		if (parameter_holds(lease, name, value))
+			return true;
+	return lease->policy->in_path && slice_find(message_path(request), lease->placeholder);
+}
+
+bool place_is_mentioned(const struct lease *lease, const struct message *request)
+{
+	for (size_t i = 0; i < request->header_count; i++)
+		if (swap_finds(request->headers[i].value, lease->placeholder))
+			return true;
+	return slice_find(request->target, lease->placeholder);
+}
+
+bool place_would_inject(const struct lease *lease, const struct message *request)
+{
+	const char *header = lease->policy->inject.header;
+
+	return header && !message_find(request, slice_of(header));
+}
+
+static void swap_target(const struct lease *lease, struct message *request)
+{
+	scoped_buffer struct buffer target = { .sensitive = true };
+	scoped_buffer struct buffer in_path = { .sensitive = true };
+	struct slice path = message_path(request), query = message_query(request), name, value;
+	struct slice copied = slice_skip(request->target, path.len);
+
+	percent_encode(secret_slice(&lease->value), ":", &in_path);
+	swap_text(path, lease->policy->in_path ? lease->placeholder : SLICE(""),
+		  buffer_slice(&in_path), &target);
+	while (query_next(&query, &name, &value)) {
+		if (!parameter_holds(lease, name, value))
+			continue;
+		buffer_add(&target, slice_head(copied, (size_t)(value.at - copied.at)));
+		percent_encode(secret_slice(&lease->value), "", &target);
+		copied = slice_skip(copied, (size_t)(value.at - copied.at) + value.len);
+	}
+	buffer_add(&target, copied);
+	request->target = message_keep(request, buffer_slice(&target));
+}
+
+void place_swap(const struct lease *lease, struct message *request)
+{
+	request->sensitive = true;
+	for (struct header *header = request->headers;
+	     header < request->headers + request->header_count; header++) {
+		scoped_buffer struct buffer value = { .sensitive = true };
+
+		if (!header_holds(lease, header))
+			continue;
+		swap_header(header->value, lease->placeholder, secret_slice(&lease->value), &value);
+		header->value = message_keep(request, buffer_slice(&value));
+		header->secret = true;
+	}
+	if (lease->policy->in_path || lease->policy->query.count)
+		swap_target(lease, request);
+}
+
+void place_inject(const struct lease *lease, struct message *request)
+{
+	const struct secret_injection *inject = &lease->policy->inject;
+	scoped_buffer struct buffer pair = { .sensitive = true };
+	scoped_buffer struct buffer value = { .sensitive = true };
+
+	if (inject->basic_user) {
+		buffer_format(&pair, "%s:", inject->basic_user);
+		buffer_add(&pair, secret_slice(&lease->value));
+		buffer_add_text(&value, "Basic ");
+		base64_encode(buffer_slice(&pair), &value);
+	} else {
+		buffer_add_text(&value, inject->prefix);
+		buffer_add(&value, secret_slice(&lease->value));
+	}
+	message_set_secret(request, slice_of(inject->header), buffer_slice(&value));
+}

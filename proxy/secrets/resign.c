@@ -1,0 +1,132 @@
+#include "proxy/secrets/resign.h"
+
+#include "lib/base/alloc.h"
+#include "lib/base/sigv4.h"
+
+#define AUTHORIZATION SLICE("authorization")
+#define DATE SLICE("x-amz-date")
+#define PAYLOAD_HASH SLICE("x-amz-content-sha256")
+#define SESSION_TOKEN SLICE("x-amz-security-token")
+
+struct signature {
+	struct slice algorithm, key_id, region, service, signed_names;
+};
+
+/* ALGORITHM Credential=KEY/DATE/REGION/SERVICE/aws4_request, SignedHeaders=A;B, Signature=HEX */
+static struct signature parse(struct slice text)
+{
+	struct signature signature = { 0 };
+
+	slice_cut(&text, ' ', &signature.algorithm);
+	if (slice_equal(signature.algorithm, SLICE("AWS")))
+		slice_cut(&text, ':', &signature.key_id);
+	while (slice_starts(signature.algorithm, SLICE("AWS4-")) && text.len) {
+		struct slice value, key, date;
+
+		slice_cut(&text, ',', &value);
+		value = slice_trim(value);
+		slice_cut(&value, '=', &key);
+		if (slice_equal(key, SLICE("SignedHeaders")))
+			signature.signed_names = value;
+		if (!slice_equal(key, SLICE("Credential")))
+			continue;
+		slice_cut(&value, '/', &signature.key_id);
+		slice_cut(&value, '/', &date);
+		slice_cut(&value, '/', &signature.region);
+		slice_cut(&value, '/', &signature.service);
+	}
+	return signature;
+}
+
+bool resign_names_key(struct slice authorization, struct slice key_id)
+{
+	return slice_equal(parse(authorization).key_id, key_id);
+}
+
+static struct slice value_of(const struct message *request, struct slice name)
+{
+	const struct header *header = message_find(request, name);
+
+	return header ? header->value : SLICE("");
+}
+
+static enum resign_plan refuse(struct trouble *trouble, const char *form, const char *remedy)
+{
+	trouble_deny(trouble, "cannot-sign", "%s cannot be signed again with the real key", form);
+	trouble_remedy(trouble, "%s", remedy);
+	return RESIGN_REFUSED;
+}
+
+enum resign_plan resign_plan(const struct message *request, struct slice key_id,
+			     struct trouble *trouble)
+{
+	struct signature signature = parse(value_of(request, AUTHORIZATION));
+	struct slice hash = value_of(request, PAYLOAD_HASH);
+
+	if (slice_find(message_query(request), key_id))
+		return refuse(trouble, "a presigned URL",
+			      "have the client sign in the Authorization header");
+	if (!slice_equal(signature.key_id, key_id))
+		return RESIGN_NOT_OURS;
+	if (!slice_equal(signature.algorithm, SLICE("AWS4-HMAC-SHA256")))
+		return refuse(trouble, "a SigV2 or SigV4A request", "have the client use SigV4");
+	if (slice_starts(hash, SLICE("STREAMING-AWS4-")))
+		return refuse(trouble, "a body whose chunks are signed one by one",
+			      "turn off the client's chunked or payload signing");
+	if (!signature.service.len || !signature.region.len || !value_of(request, DATE).len)
+		return refuse(trouble, "a request without X-Amz-Date or a credential scope",
+			      "have the client send both");
+	return hash.len || !request->has_body ? RESIGN_HEAD : RESIGN_WITH_BODY;
+}
+
+static bool is_signed(struct slice names, struct slice name)
+{
+	while (names.len) {
+		struct slice next;
+
+		slice_cut(&names, ';', &next);
+		if (slice_equal_nocase(next, name))
+			return true;
+	}
+	return false;
+}
+
+void resign(struct message *request, struct slice credentials, struct slice body)
+{
+	struct signature old = parse(value_of(request, AUTHORIZATION));
+	scoped_free struct sigv4_header *headers =
+		xresize(NULL, request->header_count + 2, sizeof(*headers));
+	scoped_buffer struct buffer authorization = { .sensitive = true };
+	struct sigv4_request signing = { .method = request->method,
+					 .path = message_path(request),
+					 .query = message_query(request),
+					 .headers = headers,
+					 .payload_hash = value_of(request, PAYLOAD_HASH),
+					 .time = value_of(request, DATE),
+					 .region = old.region,
+					 .service = old.service };
+	struct slice key_id, secret_key, token;
+	char hash[DIGEST_HEX_LEN + 1];
+
+	slice_cut(&credentials, '\n', &key_id);
+	slice_cut(&credentials, '\n', &secret_key);
+	slice_cut(&credentials, '\n', &token);
+	message_remove(request, AUTHORIZATION);
+	message_remove(request, SESSION_TOKEN);
+	if (token.len)
+		message_set_secret(request, SESSION_TOKEN, token);
+	headers[signing.header_count++] =
+		(struct sigv4_header){ SLICE("host"), request->authority };
+	for (const struct header *header = request->headers;
+	     header < request->headers + request->header_count; header++)
+		if (is_signed(old.signed_names, header->name) ||
+		    slice_equal(header->name, SESSION_TOKEN))
+			headers[signing.header_count++] =
+				(struct sigv4_header){ header->name, header->value };
+	if (signing.payload_hash.len == 0) {
+		digest_hex(body, hash);
+		signing.payload_hash = slice_of(hash);
+	}
+	sigv4_authorize(&signing, key_id, secret_key, &authorization);
+	message_set_secret(request, SLICE("Authorization"), buffer_slice(&authorization));
+}

@@ -1,0 +1,24 @@
+/*
+ * Keeping a secret's value out of the responses of its own hosts. A value is overwritten with as
+ * many other bytes, so lengths and offsets stay true. A compressed body is delivered decoded.
+ */
+#pragma once
+
+#include "lib/audit/trouble.h"
+#include "proxy/http/flow.h"
+#include "proxy/secrets/keyring.h"
+
+/* `leases` has a bit for each secret to look for. */
+void scrub_prepare_request(const struct keyring *keyring, uint64_t leases, struct message *request);
+void scrub_head(const struct keyring *keyring, uint64_t leases, struct message *head);
+
+/* For the body of a final response, whose head it may change. NULL if it cannot be read. */
+struct scrubber *scrubber_new(const struct keyring *keyring, uint64_t leases,
+			      struct message *response, struct trouble *trouble);
+
+/* Takes what it can from `from`. False if that turns out to be unreadable. */
+MUST_CHECK bool scrubber_run(struct scrubber *scrubber, struct flow *from, struct trouble *trouble);
+struct flow *scrubber_output(struct scrubber *scrubber);
+
+/* Accepts NULL. */
+void scrubber_free(struct scrubber *scrubber);

@@ -1,0 +1,204 @@
+/*
+ * A spelling at least `span` long contains one of any set of positions that are span - 3 apart,
+ * along with the three bytes after it. So only those positions are looked up in the filter, and
+ * most bytes of a response are never read.
+ */
+#include "proxy/secrets/spellings.h"
+
+#include "lib/base/cursor.h"
+#include "lib/base/encoding.h"
+
+#define PIECE 4
+#define SPAN_MAX 64
+#define FILTER_BITS 16
+#define FILTER_SIZE ((size_t)1 << (FILTER_BITS - 3))
+#define MASK 'x'
+
+struct draft {
+	struct buffer blocks;
+	size_t count;
+};
+
+/* Takes the spelling out of `text`. */
+static void add(struct draft *draft, struct buffer *text)
+{
+	struct slice rest = buffer_slice(&draft->blocks), earlier;
+	bool is_new = text->len >= SPELLING_MIN && draft->count < SPELLINGS_MAX;
+
+	while (is_new && cursor_block(&rest, 4, &earlier))
+		is_new = !slice_equal(earlier, buffer_slice(text));
+	if (is_new)
+		buffer_add_block(&draft->blocks, 4, buffer_slice(text));
+	draft->count += is_new;
+	buffer_clear(text);
+}
+
+/* Within longer text a value can start at any of three offsets. Its edges depend on its neighbours.
+ */
+static void add_base64(struct draft *draft, struct slice value, struct buffer *text)
+{
+	for (size_t offset = 0; offset < 3; offset++) {
+		scoped_buffer struct buffer shifted = { .sensitive = true };
+		scoped_buffer struct buffer encoded = { .sensitive = true };
+		struct slice core;
+
+		buffer_add(&shifted, slice_head(SLICE("\0\0"), offset));
+		buffer_add(&shifted, value);
+		base64_encode(buffer_slice(&shifted), &encoded);
+		core = slice_skip(slice_head(buffer_slice(&encoded), shifted.len * 8 / 6),
+				  (offset * 8 + 5) / 6);
+		buffer_add(text, core);
+		add(draft, text);
+		for (size_t i = 0; i < core.len; i++)
+			buffer_add_byte(text, (char)(core.at[i] == '+'	 ? '-'
+						     : core.at[i] == '/' ? '_'
+									 : core.at[i]));
+		add(draft, text);
+	}
+}
+
+static void add_url(struct draft *draft, struct slice value, struct buffer *text)
+{
+	percent_encode(value, "", text);
+	add(draft, text);
+	percent_encode(value, "/", text);
+	add(draft, text);
+	percent_encode(value, " ", text);
+	for (char *c = text->storage; c < text->storage + text->len; c++)
+		*c = (char)(*c == ' ' ? '+' : *c);
+	add(draft, text);
+	percent_encode(value, "", text);
+	for (char *c = text->storage; (c = memchr(c, '%', text->len - (size_t)(c - text->storage)));
+	     c += 3) {
+		c[1] = ascii_lower(c[1]);
+		c[2] = ascii_lower(c[2]);
+	}
+	add(draft, text);
+}
+
+/* Encoders differ in what they escape beyond what JSON asks: plain ones, PHP, Go, Gson and .NET. */
+static void add_json(struct draft *draft, struct slice value, struct buffer *text)
+{
+	static const struct {
+		const char *by_backslash, *by_number;
+		bool upper_case;
+	} styles[] = {
+		{ "\"\\", "", false },	    { "\"\\/", "", false },	{ "\"\\", "<>&", false },
+		{ "\"\\", "<>&='", false }, { "\\", "<>&'+\"`", true },
+	};
+
+	for (size_t s = 0; s < ARRAY_SIZE(styles); s++) {
+		for (const char *c = value.at; c < value.at + value.len; c++) {
+			if (strchr(styles[s].by_number, *c))
+				buffer_format(text, styles[s].upper_case ? "\\u%04X" : "\\u%04x",
+					      (uint8_t)*c);
+			else
+				buffer_format(text, "%s%c",
+					      strchr(styles[s].by_backslash, *c) ? "\\" : "", *c);
+		}
+		add(draft, text);
+	}
+}
+
+static uint32_t filter_bit(const char *piece)
+{
+	uint32_t word;
+
+	memcpy(&word, piece, sizeof(word));
+	return word * UINT32_C(0x9e3779b1) >> (32 - FILTER_BITS);
+}
+
+static void settle(struct spellings *spellings, struct slice blocks)
+{
+	uint8_t *filter;
+
+	secret_alloc(&spellings->memory, FILTER_SIZE + blocks.len);
+	filter = (uint8_t *)spellings->memory.bytes;
+	blocks.at = memcpy(filter + FILTER_SIZE, blocks.at, blocks.len);
+	spellings->span = SPAN_MAX;
+	for (spellings->count = 0;
+	     blocks.len && cursor_block(&blocks, 4, &spellings->items[spellings->count]);)
+		spellings->span =
+			size_min(spellings->span, spellings->items[spellings->count++].len);
+	for (size_t i = 0; i < spellings->count; i++) {
+		for (size_t at = 0; at + PIECE <= spellings->span; at++) {
+			uint32_t bit = filter_bit(spellings->items[i].at + at);
+
+			filter[bit / 8] |= (uint8_t)(1U << bit % 8);
+		}
+	}
+}
+
+void spellings_set(struct spellings *spellings, struct slice value, struct slice stand_in)
+{
+	scoped_buffer struct buffer text = { .sensitive = true };
+	struct draft draft = { .blocks.sensitive = true };
+
+	while (value.len) {
+		struct slice line;
+
+		slice_cut(&value, '\n', &line);
+		if (line.len < SPELLING_MIN)
+			continue;
+		buffer_add(&text, line);
+		add(&draft, &text);
+		add_base64(&draft, line, &text);
+		add_url(&draft, line, &text);
+		add_json(&draft, line, &text);
+	}
+	settle(spellings, buffer_slice(&draft.blocks));
+	spellings->stand_in = stand_in;
+	buffer_free(&draft.blocks);
+}
+
+static bool mask_at(const struct spellings *spellings, char *at, size_t room)
+{
+	for (size_t i = 0; i < spellings->count; i++) {
+		struct slice spelling = spellings->items[i];
+
+		if (*at != spelling.at[0] || !slice_starts((struct slice){ at, room }, spelling))
+			continue;
+		if (i == 0 && spellings->stand_in.len == spelling.len)
+			memcpy(at, spellings->stand_in.at, spelling.len);
+		else
+			memset(at, MASK, spelling.len);
+		return true;
+	}
+	return false;
+}
+
+bool spellings_mask(const struct spellings *spellings, char *bytes, size_t len)
+{
+	const uint8_t *filter = (const uint8_t *)spellings->memory.bytes;
+	size_t stride = spellings->span - (PIECE - 1);
+	bool found = false;
+
+	for (size_t probe = stride - 1; spellings->count && probe + PIECE <= len; probe += stride) {
+		uint32_t bit = filter_bit(bytes + probe);
+
+		if (filter[bit / 8] >> bit % 8 & 1)
+			for (size_t start = probe + 1 - stride; start <= probe; start++)
+				found |= mask_at(spellings, bytes + start, len - start);
+	}
+	return found;
+}
+
+size_t spellings_overhang(const struct spellings *spellings, struct slice text)
+{
+	size_t longest = 0;
+
+	for (size_t i = 0; i < spellings->count; i++) {
+		struct slice spelling = spellings->items[i];
+		struct slice tail =
+			slice_skip(text, text.len - size_min(text.len, spelling.len - 1));
+
+		for (const char *at; tail.len > longest &&
+				     (at = memchr(tail.at, spelling.at[0], tail.len - longest));) {
+			tail = slice_skip(tail, (size_t)(at - tail.at));
+			if (slice_starts(spelling, tail))
+				longest = tail.len;
+			tail = slice_skip(tail, 1);
+		}
+	}
+	return longest;
+}

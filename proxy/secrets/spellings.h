@@ -1,0 +1,26 @@
+/* The ways in which one value may be written in a response, and finding them fast. */
+#pragma once
+
+#include "lib/base/secret.h"
+
+/* Anything shorter would turn up by chance. */
+#define SPELLING_MIN 6
+#define SPELLINGS_MAX 48
+
+/* All zeroes is a value with no spellings. */
+struct spellings {
+	struct secret memory; /* a filter of four-byte pieces, then the spellings */
+	struct slice items[SPELLINGS_MAX];
+	size_t count;
+	size_t span; /* the filter holds every piece of each spelling's first `span` bytes */
+	struct slice stand_in;
+};
+
+/* Each line of `value` is a value. The first, as it is, is masked by `stand_in` if that fits. */
+void spellings_set(struct spellings *spellings, struct slice value, struct slice stand_in);
+
+/* Overwrites each occurrence with as many other bytes. Says whether there was one. */
+bool spellings_mask(const struct spellings *spellings, char *bytes, size_t len);
+
+/* The length of the longest end of `text` that could be the start of a spelling. */
+size_t spellings_overhang(const struct spellings *spellings, struct slice text);
