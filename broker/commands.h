@@ -6,5 +6,6 @@
 int command_run(int argc, char **argv);
 int command_check(int argc, char **argv);
 int command_explain(int argc, char **argv);
+int command_presets(int argc, char **argv);
 int command_log(int argc, char **argv);
 int command_doctor(int argc, char **argv);

@@ -15,6 +15,7 @@
 #include "launch/ns/plan.h"
 #include "lib/base/alloc.h"
 #include "lib/base/privilege.h"
+#include "lib/base/report.h"
 #include "lib/policy/judge.h"
 #include "proxy/protocol.h"
 #include "tapnet/capture.h"
@@ -91,6 +92,26 @@ static int open_log(struct session *session, struct error *err)
 	return 0;
 }
 
+static void plan_created_files(struct session *session)
+{
+	struct view *view = &session->view;
+
+	strings_each(entry, &session->policy->files.create) {
+		struct slice text = slice_of(*entry), path;
+		scoped_free char *name = NULL, *place = NULL;
+
+		slice_cut(&text, '=', &path);
+		name = slice_dup(slice_skip(path, path.at[0] == '~' ? strlen("~/") : 0));
+		place = pathname_spell_out(view->home, name);
+		if (!view_can_add_file(view, place) && !session->settings->quiet)
+			report("warning: %s is not created, because its directory is the host's; "
+			       "grant "
+			       "less, or create an empty file there to be covered",
+			       place);
+		view_add_file(view, place, text);
+	}
+}
+
 static int plan_files(struct session *session, struct error *err)
 {
 	struct view *view = &session->view;
@@ -108,6 +129,7 @@ static int plan_files(struct session *session, struct error *err)
 	if (sandbox_mount(&session->sandbox, view, err) < 0)
 		return -1;
 	etc_seal_private(view);
+	plan_created_files(session);
 	return 0;
 }
 
@@ -141,7 +163,7 @@ int launch(struct session *session, struct error *err)
 		return error_set(err, "%s", session->ledger.failure.text);
 	if (calls_prepare(session, &seal, err) < 0 || await_both(session, &sockets, err) < 0)
 		return -1;
-	environment_apply(&session->environment, &session->policy->env);
+	trust_apply_environment(&session->environment, &session->policy->env);
 	seal.directory = session->view.workspace;
 	if (sandbox_mount(sandbox, &session->view, err) < 0 ||
 	    sandbox_seal(sandbox, &seal, err) < 0 || gate_link_start(session, &sockets, err) < 0 ||

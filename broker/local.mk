@@ -17,6 +17,7 @@ libexeat_a_SOURCES += \
 	broker/launch.c broker/launch.h \
 	broker/log.c \
 	broker/options.c broker/options.h \
+	broker/presets.c \
 	broker/publish.c broker/publish.h \
 	broker/resolver.c broker/resolver.h \
 	broker/run.c \

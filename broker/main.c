@@ -14,6 +14,7 @@ static const struct command {
 	{ "run", command_run, "run a command in a sandbox" },
 	{ "check", command_check, "validate policy files" },
 	{ "explain", command_explain, "say whether a policy allows something, and why" },
+	{ "presets", command_presets, "list the built-in policies, or print one" },
 	{ "log", command_log, "show or verify an audit log" },
 	{ "doctor", command_doctor, "say what this host can enforce" },
 };

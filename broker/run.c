@@ -6,6 +6,7 @@
 #include "lib/base/random.h"
 #include "lib/base/report.h"
 #include "lib/policy/judge.h"
+#include "lib/policy/presets/presets.h"
 
 #define NAME_MAX_LEN 64
 #define LABELS_MAX 64
@@ -118,6 +119,8 @@ static int prepare(const struct policy *policy, const struct run_settings *setti
 					 settings->published[i].port);
 	if (settings->workspace && chdir(settings->workspace) < 0)
 		return error_errno(err, "--workspace %s", settings->workspace);
+	if (settings->workspace && presets_check_workspace(policy, err) < 0)
+		return -1;
 	strings_each(warning, &policy->warnings)
 		if (!settings->quiet)
 			report("warning: %s", *warning);

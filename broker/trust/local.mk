@@ -1,2 +1,10 @@
 libexeat_a_SOURCES += \
-	broker/trust/trust.c broker/trust/trust.h
+	broker/trust/certificate.c broker/trust/certificate.h \
+	broker/trust/furnish.c \
+	broker/trust/hashed_directory.c \
+	broker/trust/java.c \
+	broker/trust/nss.c \
+	broker/trust/sqlite_file.c broker/trust/sqlite_file.h \
+	broker/trust/stores.h \
+	broker/trust/trust.c broker/trust/trust.h \
+	broker/trust/variables.h

@@ -1,15 +1,33 @@
+/* Gathering roots on the host. */
 #include "broker/trust/trust.h"
 
 #include <fcntl.h>
+#include <fnmatch.h>
+#include <sys/stat.h>
 
-#include "launch/environment.h"
+#include "broker/trust/stores.h"
+#include "broker/trust/variables.h"
+#include "lib/base/alloc.h"
 #include "lib/base/io.h"
+#include "lib/base/table.h"
 
-#define BUNDLE_MAX ((size_t)4 << 20)
-#define BUNDLE VIEW_OWN_DIRECTORY "/ca-bundle.pem"
-#define EXTRAS VIEW_OWN_DIRECTORY "/ca-extra.pem"
-#define PEM_BEGIN SLICE("-----BEGIN CERTIFICATE-----")
-#define PEM_END SLICE("-----END CERTIFICATE-----")
+#define HASHED_NAME "????????.[0-9]*"
+
+const char *const trust_bundle_variables[] = {
+	"SSL_CERT_FILE",
+	"CURL_CA_BUNDLE",
+	"REQUESTS_CA_BUNDLE",
+	"PIP_CERT",
+	"GIT_SSL_CAINFO",
+	"AWS_CA_BUNDLE",
+	"CARGO_HTTP_CAINFO",
+	"GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
+	"NIX_SSL_CERT_FILE",
+	"HTTPLIB2_CA_CERTS",
+	"CLOUDSDK_CORE_CUSTOM_CA_CERTS_FILE",
+	"DENO_CERT",
+	NULL,
+};
 
 static const char *const system_bundles[] = {
 	"/etc/ssl/certs/ca-certificates.crt",
@@ -18,82 +36,160 @@ static const char *const system_bundles[] = {
 	"/etc/ssl/cert.pem",
 };
 
-/* For the runtimes that bring a bundle of their own. */
-static const char *const bundle_variables[] = {
-	"SSL_CERT_FILE",      "CURL_CA_BUNDLE",
-	"REQUESTS_CA_BUNDLE", "PIP_CERT",
-	"GIT_SSL_CAINFO",     "AWS_CA_BUNDLE",
-	"CARGO_HTTP_CAINFO",  "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
-	"NIX_SSL_CERT_FILE",
-};
+static bool is_same_file(const struct stat *status, const char *path)
+{
+	struct stat other;
 
-/* Copies certificates alone: the file may hold a private key too, and the workload sees the copy.
+	return path && stat(path, &other) == 0 && other.st_dev == status->st_dev &&
+	       other.st_ino == status->st_ino;
+}
+
+/* A broken path is passed over, as OpenSSL does: it must not stop a run that never needs it. */
+static void consider_file(struct trust *trust, const char *path)
+{
+	struct stat status;
+
+	if (stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
+	    !is_same_file(&status, trust->system_bundle))
+		strings_add_once(&trust->files, path);
+}
+
+static void consider_directory(struct trust *trust, const char *path)
+{
+	scoped_dir DIR *directory = NULL;
+	struct stat status;
+
+	if (stat(path, &status) == 0 && !is_same_file(&status, SYSTEM_HASHED_DIRECTORY))
+		directory = opendir(path);
+	for (const struct dirent *entry; directory && (entry = readdir(directory));) {
+		scoped_free char *file = pathname_join(path, entry->d_name);
+
+		if (fnmatch(HASHED_NAME, entry->d_name, 0) == 0)
+			consider_file(trust, file);
+	}
+}
+
+static void find_system_bundle(struct trust *trust)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(system_bundles) && !trust->system_bundle; i++)
+		if (access(system_bundles[i], F_OK) == 0)
+			trust->system_bundle = system_bundles[i];
+}
+
+/* Relative paths are not followed: they would lead into the workspace. */
+static const char *named_by(struct trust *trust, const char *variable)
+{
+	const char *value = getenv(variable);
+
+	if (value) {
+		trust->caller_names_stores = true;
+		find_system_bundle(trust);
+	}
+	return value && value[0] == '/' ? value : NULL;
+}
+
+static void find_callers_files(struct trust *trust)
+{
+	struct slice rest = slice_of(named_by(trust, DIRECTORY_VARIABLE)), entry;
+	const char *path = named_by(trust, NODE_VARIABLE);
+	struct stat status;
+
+	if (path && stat(path, &status) == 0) {
+		trust->node_wants_system = is_same_file(&status, trust->system_bundle);
+		consider_file(trust, path);
+	}
+	for (const char *const *variable = trust_bundle_variables; *variable; variable++)
+		if ((path = named_by(trust, *variable)))
+			consider_file(trust, path);
+	while (rest.len) {
+		scoped_free char *directory = NULL;
+
+		slice_cut(&rest, ':', &entry);
+		directory = slice_dup(entry);
+		if (directory[0] == '/')
+			consider_directory(trust, directory);
+	}
+}
+
+/*
+ * Copies certificates alone: the file may hold a private key too, and the workload sees the copy.
+ * Those in `known` are left out, and `repeats` says whether there were any. So are damaged ones,
+ * for which OpenSSL would refuse the whole bundle.
  */
-static int add_certificates(const char *path, struct buffer *roots, struct error *err)
+static int add_certificates(struct trust *trust, const char *path, struct table *known,
+			    bool *repeats, struct error *err)
 {
 	scoped_buffer struct buffer contents = { .sensitive = true };
-	size_t before = roots->len;
-	const char *begin, *end;
-	struct slice rest;
+	struct slice rest, block;
+	bool found = false;
 
-	if (read_file(AT_FDCWD, path, BUNDLE_MAX, &contents) < 0)
+	if (read_file(AT_FDCWD, path, TRUST_FILE_MAX, &contents) < 0)
 		return error_errno(err, "cannot read %s", path);
-	rest = buffer_slice(&contents);
-	while ((begin = slice_find(rest, PEM_BEGIN))) {
-		rest = slice_skip(rest, (size_t)(begin - rest.at));
-		end = slice_find(rest, PEM_END);
-		if (!end)
-			break;
-		buffer_add(roots, slice_head(rest, (size_t)(end - begin) + PEM_END.len));
-		buffer_add_byte(roots, '\n');
-		rest = slice_skip(rest, (size_t)(end - begin));
+	for (rest = buffer_slice(&contents); certificate_take_pem(&rest, &block);) {
+		if (table_get(known, block)) {
+			found = *repeats = true;
+		} else if (certificate_is_sound(block)) {
+			found = true;
+			table_put(known, block, trust);
+			buffer_add(&trust->roots, block);
+			buffer_add_byte(&trust->roots, '\n');
+		}
 	}
-	if (roots->len == before)
-		return error_set(err, "%s holds no certificate in PEM form", path);
-	return 0;
+	return found ? 0 : error_set(err, "%s holds no certificate in PEM form", path);
+}
+
+static int add_policys_roots(struct trust *trust, const struct strings *files, struct error *err)
+{
+	struct table known = { 0 };
+	bool repeats;
+	int result = 0;
+
+	for (size_t i = 0; i < files->count && result == 0; i++)
+		result = add_certificates(trust, files->items[i], &known, &repeats, err);
+	table_free(&known, NULL);
+	return result < 0 ? error_prefix(err, "network.upstream.ca") : 0;
+}
+
+/* A company's bundle is usually the public roots and one more, so only what is new is kept. */
+static void add_callers_roots(struct trust *trust)
+{
+	struct slice rest = buffer_slice(&trust->roots), block;
+	struct slice for_node = slice_of(getenv(NODE_VARIABLE));
+	struct table known = { 0 };
+	struct error ignored;
+
+	while (certificate_take_pem(&rest, &block))
+		table_put(&known, block, trust);
+	strings_each(path, &trust->files) {
+		bool repeats = false;
+
+		if (add_certificates(trust, *path, &known, &repeats, &ignored) == 0 && repeats &&
+		    slice_equal(slice_of(*path), for_node))
+			trust->node_wants_system = true;
+	}
+	table_free(&known, NULL);
 }
 
 int trust_load(struct trust *trust, const struct policy *policy, bool inspects, struct error *err)
 {
-	if (!inspects && policy->network.ca_files.count == 0)
+	find_callers_files(trust);
+	if (!inspects && policy->network.ca_files.count == 0 && trust->files.count == 0)
 		return 0;
-	for (size_t i = 0; i < ARRAY_SIZE(system_bundles) && trust->roots.len == 0; i++)
-		if (read_file(AT_FDCWD, system_bundles[i], BUNDLE_MAX, &trust->roots) < 0 &&
-		    errno != ENOENT)
-			return error_errno(err, "cannot read %s", system_bundles[i]);
+	find_system_bundle(trust);
+	if (trust->system_bundle &&
+	    read_file(AT_FDCWD, trust->system_bundle, TRUST_FILE_MAX, &trust->roots) < 0)
+		return error_errno(err, "cannot read %s", trust->system_bundle);
 	buffer_add_byte(&trust->roots, '\n');
 	trust->system_len = trust->roots.len;
-	strings_each(path, &policy->network.ca_files)
-		if (add_certificates(*path, &trust->roots, err) < 0)
-			return error_prefix(err, "network.upstream.ca");
-	return 0;
-}
-
-int trust_furnish(const struct trust *trust, struct slice own_ca, struct view *view,
-		  struct strings *environment, struct error *err)
-{
-	scoped_buffer struct buffer bundle = { 0 };
-	scoped_trail struct trail trail = { 0 };
-
-	(void)err;
-	if (trust->roots.len == 0)
-		return 0;
-	buffer_add(&bundle, buffer_slice(&trust->roots));
-	buffer_add(&bundle, own_ca);
-	view_add_file(view, BUNDLE, buffer_slice(&bundle));
-	view_add_file(view, EXTRAS, slice_skip(buffer_slice(&bundle), trust->system_len));
-	for (size_t i = 0; i < ARRAY_SIZE(system_bundles); i++) {
-		trail_follow(system_bundles[i], &trail);
-		if (trail.exists)
-			view_replace(view, trail.end, buffer_slice(&bundle));
-	}
-	for (size_t i = 0; i < ARRAY_SIZE(bundle_variables); i++)
-		environment_set(environment, bundle_variables[i], BUNDLE);
-	environment_set(environment, "NODE_EXTRA_CA_CERTS", EXTRAS);
+	if (add_policys_roots(trust, &policy->network.ca_files, err) < 0)
+		return -1;
+	if (trust->files.count)
+		add_callers_roots(trust);
 	return 0;
 }
 
 void trust_free(struct trust *trust)
 {
 	buffer_free(&trust->roots);
+	strings_free(&trust->files);
 }

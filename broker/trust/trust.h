@@ -7,9 +7,16 @@
 struct trust {
 	struct buffer roots; /* PEM: the system's, then the extra ones */
 	size_t system_len;
+	const char *system_bundle; /* its path, or NULL */
+	struct strings files;	   /* that the caller's variables name */
+	bool caller_names_stores;
+	bool node_wants_system; /* the caller's NODE_EXTRA_CA_CERTS names roots of the system's */
 };
 
-/* Leaves `roots` empty if nothing is inspected and the system's store will do as it is. */
+/*
+ * Gathers the system's roots, the policy's, and those that the caller's CA variables name. Leaves
+ * `roots` empty if nothing is inspected and the system's store will do as it is.
+ */
 MUST_CHECK int trust_load(struct trust *trust, const struct policy *policy, bool inspects,
 			  struct error *err);
 
@@ -17,3 +24,6 @@ MUST_CHECK int trust_load(struct trust *trust, const struct policy *policy, bool
 MUST_CHECK int trust_furnish(const struct trust *trust, struct slice own_ca, struct view *view,
 			     struct strings *environment, struct error *err);
 void trust_free(struct trust *trust);
+
+/* As environment_apply(), but CA variables are not passed: they name the host's files. */
+void trust_apply_environment(struct strings *environment, const struct env_policy *policy);

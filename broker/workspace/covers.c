@@ -71,6 +71,9 @@ void covers_list(struct covers *covers, const struct session *session)
 		const struct step *beneath = parent ? view_supplier(view, parent) : NULL;
 		struct cover *cover;
 
+		/* It protects nothing, and may never have been mounted. */
+		if (step->kind == STEP_JOIN)
+			continue;
 		/* A read-only grant within a writable one is a cover in all but name. */
 		if (!beneath || !step_is_from_host(beneath) ||
 		    (!is_cover && beneath->kind != STEP_WRITE) ||

@@ -247,9 +247,21 @@ static int add_cover(const struct mounts *mounts, const struct step *step)
 	return cover < 0 ? -1 : mount_attach(cover, target);
 }
 
+/* Where overlays are not to be had, the directory stays as the host has it. */
+static int join_directories(const struct mounts *mounts, const struct step *step)
+{
+	scoped_fd int ours = open_place(mounts, step->source);
+	scoped_fd int theirs = open_place(mounts, step->place);
+	scoped_free char *layers = xformat("/proc/self/fd/%d:/proc/self/fd/%d", ours, theirs);
+	const char *const options[] = { "lowerdir", layers, NULL };
+	scoped_fd int joined = mount_new("overlay", options, READ_ONLY);
+
+	return joined < 0 ? 0 : mount_attach(joined, theirs);
+}
+
 int mounts_apply(const struct mounts *mounts, const struct step *step, struct error *err)
 {
-	static int (*const builders[])(const struct mounts *, const struct step *) = {
+	static int (*const builders[STEP_KINDS])(const struct mounts *, const struct step *) = {
 		[STEP_READ] = add_host_path,
 		[STEP_WRITE] = add_host_path,
 		[STEP_BROKERED] = add_host_path,
@@ -260,9 +272,10 @@ int mounts_apply(const struct mounts *mounts, const struct step *step, struct er
 		[STEP_SYS] = add_sys,
 		[STEP_PTS] = add_pts,
 		[STEP_LINK] = add_link,
+		[STEP_JOIN] = join_directories,
 	};
 
-	if ((step_is_cover(step) ? add_cover : builders[step->kind])(mounts, step) == 0)
+	if ((builders[step->kind] ? builders[step->kind] : add_cover)(mounts, step) == 0)
 		return 0;
 	error_errno(err, "cannot set up %s in the sandbox", step->place);
 	if (step->kind == STEP_PROC)

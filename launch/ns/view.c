@@ -78,6 +78,17 @@ bool view_shows(const struct view *view, const char *path)
 	return step && step_is_from_host(step) && strcmp(step->place, step->source) == 0;
 }
 
+bool view_can_add_file(const struct view *view, const char *place)
+{
+	const struct step *step = view_supplier(view, place);
+	scoped_free char *path = NULL;
+
+	if (!step || !step_is_from_host(step))
+		return true;
+	path = xformat("%s%s", step->source, pathname_within(place, step->place));
+	return access(path, F_OK) == 0;
+}
+
 /* Where the step at `index` shows a host path, for free(); or NULL. */
 static char *place_through(const struct view *view, size_t index, const char *path)
 {

@@ -31,6 +31,7 @@ enum step_kind {
 	/* These cover what is at `place`, if anything is. `source` is the host's name for it. */
 	STEP_PIN,    /* cannot be renamed or removed */
 	STEP_FREEZE, /* pinned and read-only */
+	STEP_JOIN,   /* a directory that gains the files of ours, `source`, if overlays work */
 	STEP_FILE,   /* replaced by `contents`; created, if its directory is one of ours */
 	STEP_EMPTY,  /* replaced by an empty file or directory */
 	STEP_SEAL,   /* replaced by one that cannot be opened */
@@ -84,6 +85,9 @@ const struct step *view_supplier(const struct view *view, const char *place);
 
 /* Does this host path, which holds no links, show under its own name? */
 bool view_shows(const struct view *view, const char *path);
+
+/* Would view_add_file() work? It creates nothing in a directory of the host's. */
+bool view_can_add_file(const struct view *view, const char *place);
 
 /* Can the workload write at this host path, which holds no links, under any name? */
 bool view_can_write(const struct view *view, const char *path);

@@ -6,6 +6,7 @@
 #include "lib/base/alloc.h"
 #include "lib/base/io.h"
 #include "lib/policy/charset.h"
+#include "lib/policy/presets/presets.h"
 #include "lib/policy/sections.h"
 #include "lib/policy/values.h"
 
@@ -33,7 +34,18 @@ static int refuse_unreadable(const char *name, struct error *err)
 		return error_set(err, "%s takes the policy over %zu MiB; shorten it", name,
 				 DOCUMENT_TEXT_MAX >> 20);
 	error_errno(err, "cannot read %s", name);
+	if (err->code == ENOENT && !strpbrk(name, "./") && preset_suggest(name, err))
+		return -1;
 	return error_remedy(err, "name a policy file that you can read");
+}
+
+static int count_file(struct reader *reader)
+{
+	if (++reader->policy->used.files <= POLICY_FILES_MAX)
+		return 0;
+	return error_set(reader->err,
+			 "the policy reads over %d files, counting repeats; include each once",
+			 POLICY_FILES_MAX);
 }
 
 static int read_source(struct reader *reader, const char *path, struct policy_file *file,
@@ -52,11 +64,8 @@ static int read_source(struct reader *reader, const char *path, struct policy_fi
 			return error_set(reader->err,
 					 "including %s makes a cycle; remove this include",
 					 reader->name);
-	if (++used->files > POLICY_FILES_MAX)
-		return error_set(
-			reader->err,
-			"the policy reads over %d files, counting repeats; include each once",
-			POLICY_FILES_MAX);
+	if (count_file(reader) < 0)
+		return -1;
 	if (read_all(fd, DOCUMENT_TEXT_MAX - size_min(used->text, DOCUMENT_TEXT_MAX), text) < 0)
 		return refuse_unreadable(reader->name, reader->err);
 	used->text += text->len;
@@ -94,11 +103,31 @@ static int load_file(struct reader *includer, const char *name, const char *path
 	return includer->error_has_place ? -1 : 0;
 }
 
+static int load_preset(struct reader *includer, const struct preset *preset)
+{
+	scoped_buffer struct buffer text = { 0 };
+	struct policy_file file = { .includer = includer->file, .directory = SLICE("/") };
+	struct reader reader = { .policy = includer->policy,
+				 .name = preset->name,
+				 .file = &file,
+				 .err = includer->err };
+
+	if (count_file(&reader) < 0 || preset_expand(preset, reader.policy, &text, reader.err) < 0)
+		return -1;
+	includer->error_has_place = merge_text(&reader, buffer_slice(&text)) < 0;
+	return includer->error_has_place ? -1 : 0;
+}
+
 /* The one place where a name becomes a policy's text. */
 int load_policy(struct reader *reader, const char *name, void *policy)
 {
-	scoped_free char *path = value_absolute_path(reader, slice_of(name));
+	const struct preset *preset = preset_find(name);
+	scoped_free char *path = NULL;
 
 	(void)policy;
+	/* A preset wins, so that a file which a workload left behind cannot pose as one. */
+	if (preset)
+		return load_preset(reader, preset);
+	path = value_absolute_path(reader, slice_of(name));
 	return path ? load_file(reader, name, path) : -1;
 }

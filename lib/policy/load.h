@@ -1,4 +1,4 @@
-/* Reading a policy file, and those that it includes. */
+/* Reading a policy file or a preset, and those that it includes. */
 #pragma once
 
 #include <sys/types.h>

@@ -1,6 +1,7 @@
 libexeat_a_SOURCES += \
 	lib/policy/advice.c lib/policy/advice.h \
 	lib/policy/charset.c lib/policy/charset.h \
+	lib/policy/created_files.c lib/policy/created_files.h \
 	lib/policy/document.c lib/policy/document.h \
 	lib/policy/host.c lib/policy/host.h \
 	lib/policy/host_pattern.c lib/policy/host_pattern.h \

@@ -69,6 +69,7 @@ void policy_free(struct policy *policy)
 	env_free(&policy->env);
 	strings_free(&policy->sources);
 	strings_free(&policy->private_sources);
+	strings_free(&policy->client_files);
 	strings_free(&policy->warnings);
 	strings_free(&policy->notes);
 	free(policy);

@@ -42,6 +42,7 @@ struct file_grant {
 struct files_policy {
 	struct file_grant *grants;
 	size_t grant_count;
+	struct strings create; /* PATH=TEXT, where PATH starts with / or ~/ */
 	struct strings hide, state;
 	struct strings brokered; /* patterns: * stays within a name, and ** crosses them */
 };
@@ -73,6 +74,8 @@ struct policy {
 	struct strings warnings;	/* for the command to print */
 	struct strings notes; /* worth saying when asked to check, but not at each launch */
 	struct policy_usage used;
+	/* The package clients' programs and settings that presets depend on. */
+	struct strings client_files;
 };
 
 enum policy_flag {

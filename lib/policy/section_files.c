@@ -1,4 +1,5 @@
 #include "lib/base/alloc.h"
+#include "lib/policy/created_files.h"
 #include "lib/policy/sections.h"
 #include "lib/policy/values.h"
 
@@ -139,6 +140,7 @@ static void print_hide(struct printer *printer, const void *policy)
 const struct key files_keys[] = {
 	{ "read", .each = files_add_read, .print = print_read },
 	{ "write", .each = files_add_write, .print = print_write },
+	{ "create", .node = created_files_read, .print = created_files_print },
 	{ "hide", .each = read_hide, .print = print_hide },
 	{ "state", .each = read_state, .print = print_state },
 	{ "brokered", .each = read_brokered, .print = print_brokered },
@@ -152,6 +154,7 @@ void files_free(struct files_policy *files)
 		free(files->grants[i].destination);
 	}
 	free(files->grants);
+	strings_free(&files->create);
 	strings_free(&files->hide);
 	strings_free(&files->state);
 	strings_free(&files->brokered);

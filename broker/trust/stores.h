@@ -1,0 +1,12 @@
+/* The trust stores that are not PEM bundles. Each does nothing where it would not be read. */
+#pragma once
+
+#include "broker/trust/certificate.h"
+#include "launch/ns/view.h"
+
+#define TRUST_FILE_MAX ((size_t)4 << 20)
+#define SYSTEM_HASHED_DIRECTORY "/etc/ssl/certs"
+
+void hashed_directory_furnish(const struct certificates *extras, struct view *view);
+void java_furnish(const struct certificates *extras, struct slice system_pem, struct view *view);
+void nss_furnish(const struct certificates *extras, struct view *view);

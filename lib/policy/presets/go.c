@@ -1,0 +1,83 @@
+#include "lib/policy/presets/clients.h"
+#include "lib/policy/presets/scan.h"
+
+#define DEFAULT_PROXY "https://proxy.golang.org"
+/* Where the default proxy redirects to for large modules. */
+#define DEFAULT_PROXY_STORE "https://storage.googleapis.com/proxy-golang-org-prod"
+#define DEFAULT_SUMS "sum.golang.org"
+
+static struct slice setting(struct slice file, const char *name, const char *fallback)
+{
+	struct slice value = slice_of(getenv(name));
+
+	for (struct ini ini = { .rest = file }; !value.len && scan_setting(&ini);)
+		if (scan_is(ini.key, name))
+			value = ini.value;
+	return value.len ? value : slice_of(fallback);
+}
+
+/* "direct" is left out: it would need every host that serves source code. */
+static void add_proxies(struct survey *survey, struct slice list)
+{
+	scoped_buffer struct buffer kept = { 0 };
+	char separator = ',';
+
+	for (struct slice item; scan_word(&list, ",| ", &item);) {
+		const char *url;
+
+		if (!survey_is_url(item))
+			continue;
+		url = survey_url(survey, item).url;
+		survey_add(survey, "source", url);
+		if (strcmp(url, DEFAULT_PROXY) == 0)
+			survey_add(survey, "source", DEFAULT_PROXY_STORE);
+		if (kept.len)
+			buffer_add_byte(&kept, separator);
+		buffer_add_text(&kept, url);
+		separator = slice_starts(list, SLICE("|")) ? '|' : ',';
+	}
+	if (kept.len == 0)
+		survey_fail(survey, "GOPROXY names no http:// or https:// proxy; set it to one");
+	survey_add(survey, "proxies", buffer_text(&kept));
+}
+
+/* GOSUMDB is "off", or NAME[+KEY] [URL]. */
+static void add_checksum_database(struct survey *survey, struct slice rest)
+{
+	struct slice identity, address, name;
+	const char *url;
+
+	scan_word(&rest, " ", &identity);
+	if (scan_is(identity, "off")) {
+		survey_add(survey, "checksums", "off");
+		return;
+	}
+	name = slice_head(identity, scan_until(identity, "+"));
+	if (scan_word(&rest, " ", &address)) {
+		url = survey_url(survey, address).url;
+		survey_add(survey, "checksums",
+			   survey_format(survey, "%s %s", survey_word(survey, identity), url));
+	} else {
+		url = survey_format(survey, "https://%s", survey_word(survey, name));
+		survey_add(survey, "checksums", survey_word(survey, identity));
+	}
+	survey_add(survey, "source", survey_url(survey, slice_of(url)).url);
+}
+
+void survey_go(struct survey *survey)
+{
+	static const char *const patterns[] = { "GOPRIVATE", "GONOPROXY", "GONOSUMDB" };
+	const char *named = getenv("GOENV");
+	struct slice file = survey_read(
+		survey,
+		named ? named : survey_user_path(survey, "XDG_CONFIG_HOME", ".config", "go/env"));
+
+	add_proxies(survey, setting(file, "GOPROXY", DEFAULT_PROXY));
+	add_checksum_database(survey, setting(file, "GOSUMDB", DEFAULT_SUMS));
+	for (size_t i = 0; i < ARRAY_SIZE(patterns); i++) {
+		struct slice value = setting(file, patterns[i], "");
+
+		if (value.len)
+			survey_add(survey, patterns[i], survey_word(survey, value));
+	}
+}

@@ -1,0 +1,126 @@
+#include "lib/base/alloc.h"
+#include "lib/base/pathname.h"
+#include "lib/policy/presets/clients.h"
+#include "lib/policy/presets/scan.h"
+
+/* Where npm 7 and later, and then npm 9.7 and later, define their settings. */
+static const char *const definition_files[] = {
+	"lib/utils/config/definitions.js",
+	"node_modules/@npmcli/config/lib/definitions/definitions.js",
+};
+
+static const char *variable(const char *key)
+{
+	scoped_free char *name = xformat("npm_config_%s", key);
+
+	for (char **entry = environ; *entry; entry++) {
+		struct slice value = slice_of(*entry), candidate;
+
+		if (slice_cut(&value, '=', &candidate) && value.len &&
+		    slice_equal_nocase(candidate, slice_of(name)))
+			return value.at;
+	}
+	return NULL;
+}
+
+static struct slice setting(struct slice text, struct slice key)
+{
+	struct slice value = { 0 };
+
+	for (struct ini ini = { .rest = text }; scan_setting(&ini);)
+		if (slice_equal(ini.key, key))
+			value = scan_unquote(ini.value);
+	return value;
+}
+
+/* The installation that a program in its bin directory belongs to, or NULL. */
+static const char *installation_of(struct survey *survey, const char *name)
+{
+	const char *program = survey_program(survey, name);
+	scoped_free char *top = program ? pathname_spell_out(program, "../..") : NULL;
+
+	return top ? survey_format(survey, "%s", top) : NULL;
+}
+
+static struct slice read_within(struct survey *survey, const char *directory, const char *name)
+{
+	return survey_read(survey,
+			   directory ? survey_format(survey, "%s/%s", directory, name) : NULL);
+}
+
+/* A variable, the user's file and the built-in one can each move the global file. */
+static const char *path_setting(struct survey *survey, const char *key, struct slice user,
+				struct slice builtin)
+{
+	struct slice value = setting(user, slice_of(key));
+
+	if (variable(key))
+		return variable(key);
+	if (!value.len)
+		value = setting(builtin, slice_of(key));
+	return value.len ? survey_format(survey, "%.*s", SLICE_ARGS(value)) : NULL;
+}
+
+static struct slice read_global(struct survey *survey, struct slice user, struct slice builtin)
+{
+	const char *file = path_setting(survey, "globalconfig", user, builtin);
+	const char *prefix = path_setting(survey, "prefix", user, builtin);
+
+	if (file)
+		return survey_read(survey, file);
+	return read_within(survey, prefix ? prefix : installation_of(survey, "node"), "etc/npmrc");
+}
+
+/* It is read from npm's source, not by running npm, which takes a third of a second. */
+static struct slice shipped_default(struct survey *survey, const char *npm)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(definition_files); i++) {
+		struct slice source = read_within(survey, npm, definition_files[i]), body, url;
+
+		if (scan_between(&source, "('registry', {", "type:", &body) &&
+		    scan_between(&body, "default: '", "'", &url))
+			return url;
+	}
+	survey_fail(survey, "no registry is configured, and no npm on PATH says what its default "
+			    "is; set registry in ~/.npmrc, or NPM_CONFIG_REGISTRY");
+	return SLICE("");
+}
+
+static void add_registry(struct survey *survey, struct slice key, struct slice value)
+{
+	const char *name = survey_word(survey, key), *url;
+	const char *marker = survey_format(survey, "seen %s", name);
+
+	if (value.len == 0 || survey_has(survey, marker))
+		return;
+	url = survey_url(survey, value).url;
+	survey_add(survey, marker, "");
+	survey_add(survey, "registry", url);
+	survey_add(survey, "setting", survey_format(survey, "%s=%s/", name, url));
+	if (strcmp(name, "registry") == 0)
+		survey_add(survey, "main_registry", url);
+}
+
+static void add_registries(struct survey *survey, struct slice text)
+{
+	for (struct ini ini = { .rest = text }; scan_setting(&ini) && !survey->failed;)
+		if (scan_is(ini.key, "registry") ||
+		    (slice_starts(ini.key, SLICE("@")) && slice_ends(ini.key, SLICE(":registry"))))
+			add_registry(survey, ini.key, setting(text, ini.key));
+}
+
+void survey_npm(struct survey *survey)
+{
+	const char *npm = installation_of(survey, "npm"), *named = variable("userconfig");
+	struct slice builtin = read_within(survey, npm, "npmrc");
+	struct slice user =
+		survey_read(survey, named ? named : survey_user_path(survey, NULL, "", ".npmrc"));
+
+	/* The first to name a registry wins. */
+	add_registry(survey, SLICE("registry"), slice_of(variable("registry")));
+	add_registries(survey, user);
+	add_registries(survey, read_global(survey, user, builtin));
+	add_registries(survey, builtin);
+	if (!survey_has(survey, "main_registry"))
+		add_registry(survey, SLICE("registry"), shipped_default(survey, npm));
+}

@@ -1,0 +1,31 @@
+/* Taking configuration files apart without copying them. Results point into the text. */
+#pragma once
+
+#include "lib/base/slice.h"
+
+#define SCAN_SPACE " \t\r\n"
+
+/* Walks through [section] and KEY = VALUE lines, as INI files and simple TOML have them. */
+struct ini {
+	struct slice rest;
+	bool folds; /* an indented line continues the value before it, and ':' may stand for '=' */
+	struct slice section, key, value;
+};
+
+/* The length of the text before the first of `stops`. */
+size_t scan_until(struct slice text, const char *stops);
+bool scan_holds_only(struct slice text, const char *characters);
+bool scan_is(struct slice text, const char *word);
+bool scan_is_authority(struct slice text);
+
+/* Takes the next line, without its ending, or the next word that is not empty. */
+bool scan_line(struct slice *rest, struct slice *line);
+bool scan_word(struct slice *rest, const char *separators, struct slice *word);
+
+/* Takes what lies between the next `open` and the `close` after it. */
+bool scan_between(struct slice *rest, const char *open, const char *close, struct slice *inside);
+
+/* What is within the quotes, if it starts with any; otherwise what precedes a comment. */
+struct slice scan_unquote(struct slice value);
+
+bool scan_setting(struct ini *ini);

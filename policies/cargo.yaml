@@ -1,0 +1,13 @@
+# Download crates from the registries that cargo is configured with
+network:
+  allow:
+    - "GET,HEAD {{host}}"
+    - "POST {{git_index}}/git-upload-pack"
+files:
+  create:
+    ~/.cargo/config.toml: |
+      # Your registries, without your credentials.
+      {{setting}}
+env:
+  set:
+    {{variable}}

@@ -1,0 +1,11 @@
+# Download Go modules and their checksums from the proxies that go is configured with
+network:
+  allow:
+    - "GET,HEAD {{source}}/**"
+env:
+  set:
+    GOPROXY: "{{proxies}}"
+    GOSUMDB: "{{checksums}}"
+    GOPRIVATE: "{{GOPRIVATE}}"
+    GONOPROXY: "{{GONOPROXY}}"
+    GONOSUMDB: "{{GONOSUMDB}}"
