@@ -3,13 +3,15 @@
 
 #include "lib/audit/record.h"
 #include "lib/base/strings.h"
+#include "lib/base/table.h"
 
 #define ANNOUNCEMENTS_MAX 200
 
 /* All zeroes to begin with. */
 struct announcer {
 	bool quiet;
-	struct strings lines;
+	struct table said; /* each line, less the program that it was first about */
+struct strings lines;
 	size_t shown;
 	bool overflowed, overflow_shown;
 	/* If set, and true, lines are kept for announce_flush(). */
@@ -18,3 +20,4 @@ struct announcer {
 
 void announce(struct announcer *announcer, const struct record *record);
 void announce_flush(struct announcer *announcer);
+void announce_free(struct announcer *announcer);

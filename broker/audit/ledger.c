@@ -70,5 +70,5 @@ void ledger_close(struct ledger *ledger)
 	task_cancel(&ledger->unfold);
 	audit_close(&ledger->writer);
 	fold_free(&ledger->folder);
-	strings_free(&ledger->announcer.lines);
+	announce_free(&ledger->announcer);
 }

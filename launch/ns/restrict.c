@@ -29,6 +29,14 @@ static const uint64_t step_rights[STEP_KINDS] = {
 	[STEP_FILE] = READING,
 };
 
+/* Nothing of the host's is mounted in exeat's own directory, and its sockets are the broker's. */
+static uint64_t rights_of(const struct step *step)
+{
+bool is_own = step->kind == STEP_SCRATCH && pathname_within(step->place, VIEW_OWN_DIRECTORY);
+
+return step_rights[step->kind] | (is_own ? LANDLOCK_FS_RESOLVE_UNIX : 0);
+}
+
 static int grant_place(int ruleset, const char *place, uint64_t rights, struct error *err)
 {
 	scoped_fd int fd = rights ? open_without_links(AT_FDCWD, place, O_PATH, 0) : -1;
@@ -67,7 +75,7 @@ int restrict_files(const struct view *view, struct error *err)
 	    grant_standard_streams(ruleset, handled, err) < 0)
 		return -1;
 	for (const struct step *step = view->steps; step < view->steps + view->count; step++)
-		if (grant_place(ruleset, step->place, step_rights[step->kind] & handled, err) < 0)
+		if (grant_place(ruleset, step->place, rights_of(step) & handled, err) < 0)
 			return -1;
 	return landlock_enforce(ruleset) < 0 ? error_errno(err, "cannot apply the Landlock rules")
 					     : 0;

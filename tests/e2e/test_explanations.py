@@ -18,7 +18,8 @@ def test_a_denied_host_is_explained_once_whatever_the_protocol(world, exeat):
     for url in ("http://no.test/", "https://no.test/", "telnet://no.test:7000"):
         assert box.run("curl", url).returncode == could_not_resolve
     run = box.finish()
-    assert run.stderr == "exeat: denied no.test: no rule allows this host; add --allow no.test\n"
+    assert run.stderr == (f"exeat: denied no.test (from {os.path.realpath(PYTHON)}): "
+                          "no rule allows this host; add --allow no.test\n")
     assert run.stdout == ""
     assert {(record["host"], record["reason"]) for record in box.log.all(decision="deny")} == {
         ("no.test", "host-not-allowed")}
