@@ -56,13 +56,25 @@ bool lookup_copy_path(const struct trap *trap, int dir, uint64_t from, char path
 	       lookup_spell(trap, dir, name, path);
 }
 
+/* A nested sandbox has mounts of its own. Whatever is found there is still judged by identity. */
+static int open_callers_root(const struct trap *trap)
+{
+	char link[32];
+
+	(void)snprintf(link, sizeof(link), "/proc/%u/root", trap->call.pid);
+	return open(link, O_PATH | O_CLOEXEC);
+}
+
 static void follow(struct trap *trap, uint64_t manner)
 {
+	bool nested = trap->notifier->policy->sandbox.nested;
+	scoped_fd int callers_root = nested ? open_callers_root(trap) : -1;
 	struct open_how how = { .flags = O_PATH | O_CLOEXEC |
 					 (trap->follows_last_link ? 0 : O_NOFOLLOW),
 				.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS | manner };
 
-	trap->file = (int)syscall(SYS_openat2, trap->notifier->root, trap->path, &how, sizeof(how));
+	trap->file = (int)syscall(SYS_openat2, nested ? callers_root : trap->notifier->root,
+				  trap->path, &how, sizeof(how));
 	if (trap->file >= 0 && statx(trap->file, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC,
 				     STATX_TYPE | STATX_INO | STATX_MNT_ID, &trap->status) < 0)
 		close_fd(&trap->file);

@@ -28,13 +28,13 @@ int unix_sockets_prepare(struct notifier *notifier, struct error *err)
 	return 0;
 }
 
-/* The path was followed in init's mounts, even if the caller has nested some of its own. */
+/* The open file keeps its mount's number from being reused, whoever the caller is by now. */
 static bool find_device(const struct trap *trap, dev_t *device)
 {
 	scoped_buffer struct buffer text = { 0 };
 	struct mount_entry mount;
 
-	if (mountinfo_read(trap->notifier->init, &text) < 0)
+	if (mountinfo_read((pid_t)trap->call.pid, &text) < 0)
 		return false;
 	for (struct slice rest = buffer_slice(&text); mountinfo_next(&rest, &mount);) {
 		if (mount.id == trap->status.stx_mnt_id) {
