@@ -33,4 +33,13 @@ const char *const executed_in_git_directories[] = {
 	"config", "config.worktree", "hooks", "info/attributes", "commondir",
 	NULL,
 };
+
+const char *const executed_as_git_hooks[] = {
+	"applypatch-msg", "pre-applypatch", "post-applypatch", "pre-commit", "pre-merge-commit",
+	"prepare-commit-msg", "commit-msg", "post-commit", "pre-rebase", "post-checkout", "post-merge",
+	"pre-push", "pre-auto-gc", "post-rewrite", "post-index-change", "reference-transaction",
+	"sendemail-validate", "pre-receive", "update", "proc-receive", "post-receive", "post-update",
+	"push-to-checkout",
+	NULL,
+};
 /* clang-format on */

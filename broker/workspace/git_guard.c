@@ -72,6 +72,16 @@ static int guard_command(struct guard *guard, const char *top, const char *comma
 	return 0;
 }
 
+/* The workspace cannot be frozen whole, so hooks that are kept at its top are taken by name. */
+static int guard_loose_hooks(struct guard *guard, const char *path, struct error *err)
+{
+	scoped_free char *directory = git_resolve("/", path);
+
+	return directory && pathname_within(guard->view->workspace, directory)
+		       ? guard_names(guard, directory, executed_as_git_hooks, err)
+		       : 0;
+}
+
 static int guard_reading(struct guard *guard, const struct git_reading *reading, const char *top,
 			 struct error *err)
 {
@@ -86,7 +96,8 @@ static int guard_reading(struct guard *guard, const struct git_reading *reading,
 			continue;
 		if (matches_any(entry->key, path_keys))
 			path = git_expand(top, entry->value);
-		if ((path && guard_path(guard, top, path, err) < 0) ||
+		if ((path && (guard_path(guard, top, path, err) < 0 ||
+			      guard_loose_hooks(guard, path, err) < 0)) ||
 		    (matches_any(entry->key, command_keys) &&
 		     guard_command(guard, top, entry->value, err) < 0))
 			return -1;

@@ -10,8 +10,11 @@
 #include "broker/workspace/untrusted.h"
 #include "lib/base/alloc.h"
 
-/* Large, and made of code that the project runs in any case. */
-static const char *const unsearched[] = { "node_modules", "site-packages", "__pycache__" };
+/*
+ * Large, and made of code that the project runs in any case. They are searched only if they have
+ * changed, and only for repositories: packages come with their authors' editor settings.
+ */
+static const char *const package_directories[] = { "/node_modules/", "/site-packages/" };
 
 struct search {
 	struct session *session;
@@ -79,14 +82,29 @@ static bool has_changed(struct search *search, const char *path)
 	return false;
 }
 
+static bool is_within_packages(const char *path)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(package_directories); i++)
+		if (strstr(path, package_directories[i]))
+			return true;
+	return false;
+}
+
+static bool is_untouched_packages(const struct search *search, const char *path)
+{
+	scoped_free char *name = xformat("/%s/", pathname_last(path));
+	struct stat status;
+
+	return is_within_packages(name) && untrusted_stat(AT_FDCWD, path, &status) == 0 &&
+	       !is_recent(search, status.st_ctim);
+}
+
 static void enqueue(struct search *search, const char *directory, const char *entry)
 {
 	scoped_free char *path = pathname_join(directory, entry);
 
-	for (size_t i = 0; i < ARRAY_SIZE(unsearched); i++)
-		if (strcmp(entry, unsearched[i]) == 0)
-			return;
-	if (strings_contain(&search->skipped, path))
+	if (strings_contain(&search->skipped, path) || is_untouched_packages(search, path) ||
+	    (strcmp(entry, "objects") == 0 && strstr(path, "/.git/")))
 		return;
 	if (search->queue.count < LEFTOVER_DIRECTORIES_MAX)
 		strings_adopt(&search->queue, take_pointer(&path));
@@ -108,23 +126,21 @@ static void check_git_directory(struct search *search, const char *directory)
 		if (has_changed(search, path))
 			name_repository(search, directory);
 	}
-	enqueue(search, directory, "modules");
-	enqueue(search, directory, "worktrees");
 }
 
 static void check_names(struct search *search, const char *directory, const struct dirent *entry)
 {
-	for (const char *const *known = executed_in_projects; *known; known++) {
-		const char *rest = entry->d_name[0] == (*known)[0] && entry->d_name[1]
-					   ? pathname_within(*known, entry->d_name)
-					   : NULL;
-		/* Where a link stands for the directory, it is the link that is judged. */
-		scoped_free char *path =
-			rest ? pathname_join(directory,
-					     entry->d_type == DT_LNK ? entry->d_name : *known)
-			     : NULL;
+	struct slice first = slice_of(entry->d_name);
 
-		if (path && has_changed(search, path))
+	for (const char *const *known = executed_in_projects; *known; known++) {
+		scoped_free char *path = NULL;
+
+		if (**known != *first.at || strcspn(*known, "/") != first.len ||
+		    !slice_starts(slice_of(*known), first))
+			continue;
+		/* Where a link stands for the directory, it is the link that is judged. */
+		path = pathname_join(directory, entry->d_type == DT_LNK ? entry->d_name : *known);
+		if (has_changed(search, path))
 			name_file(search, path);
 	}
 }
@@ -133,7 +149,6 @@ static void check_entry(struct search *search, const char *directory, const stru
 {
 	scoped_free char *path = NULL;
 
-	check_names(search, directory, entry);
 	if (strcmp(entry->d_name, "HEAD") == 0 && git_is_directory(directory))
 		check_git_directory(search, directory);
 	if (strcmp(entry->d_name, ".git") != 0) {
@@ -142,14 +157,19 @@ static void check_entry(struct search *search, const char *directory, const stru
 		return;
 	}
 	path = pathname_join(directory, entry->d_name);
-	if (entry->d_type == DT_DIR)
+	if (entry->d_type == DT_DIR) {
 		check_git_directory(search, path);
-	else if (has_changed(search, path))
+		enqueue(search, path, "modules");
+		enqueue(search, path, "worktrees");
+	} else if (has_changed(search, path)) {
 		name_repository(search, path);
+	}
 }
 
 static void search_directory(struct search *search, const char *path)
 {
+	bool is_package =
+		is_within_packages(path) && !is_within_packages(search->session->view.workspace);
 	scoped_dir DIR *directory = untrusted_list(AT_FDCWD, path);
 	struct stat status;
 
@@ -162,6 +182,8 @@ static void search_directory(struct search *search, const char *path)
 			miss(search, path);
 			return;
 		}
+		if (!is_package)
+			check_names(search, path, entry);
 		check_entry(search, path, entry);
 	}
 }

@@ -24,7 +24,8 @@ def save_with_new_directory(user, path, text):
 
 
 def await_restored(box, user, path, times=1):
-    eventually(lambda: len(box.log.all(warning="cover-restored", path=str(user.path(path)))) >= times,
+    fields = {"warning": "cover-restored", "path": str(user.path(path))}
+    eventually(lambda: len(box.log.all(**fields)) >= times,
                lambda: f"the cover of {path} in {box.log.text}")
 
 

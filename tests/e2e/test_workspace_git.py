@@ -79,6 +79,15 @@ def test_what_the_configuration_names_is_guarded_too(exeat, user):
     assert warnings_of(box) == {("executed-file", str(user.path("not-yet")))}
 
 
+def test_hooks_kept_at_the_top_of_the_tree_are_guarded_by_name(exeat, user):
+    make_repository(user, ".", "pre-push")
+    user.run("git", "config", "core.hooksPath", ".")
+    box = exeat.sandbox()
+    assert_guarded(box, user, "pre-push")
+    box.output("touch", "harmless", "post-merge")
+    assert warnings_of(box) == {("executed-file", str(user.path("post-merge")))}
+
+
 @pytest.mark.parametrize("closed", [False, True])
 def test_a_new_commondir_is_moved_aside(exeat, user, closed):
     make_repository(user)
@@ -106,9 +115,12 @@ def test_new_repositories_work_and_are_named(exeat, user):
     box.output("sh", "-ec", """
         git init -q new; git -C new commit -qm first --allow-empty; git init -q --bare a/bare
         mkdir pointed; echo 'gitdir: ../a/bare' >pointed/.git
+        git init -q node_modules/package; touch node_modules/package/.envrc
+        git init -q --bare .git/modules/planted
         git -C old commit -qm second --allow-empty; git -C edited config core.pager less""")
     assert warnings_of(box) == {("new-repository", str(user.path(path))) for path in (
-        "new/.git", "a/bare", "pointed/.git", "edited/.git")}
+        "new/.git", "a/bare", "pointed/.git", "edited/.git", "node_modules/package/.git",
+        ".git/modules/planted")}
 
 
 def test_an_unfinished_rebase_is_named_for_the_commands_it_may_hold(exeat, user):

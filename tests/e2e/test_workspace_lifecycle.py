@@ -133,7 +133,8 @@ def test_grants_show_within_a_kept_directory_and_no_link_misleads_them(exeat, us
     assert list(outside.iterdir()) == []
 
 
-@pytest.mark.parametrize("script", ["ln -sf ~/outside $1", "rm $1; mkfifo $1", "truncate -s 65M $1"])
+@pytest.mark.parametrize("script", [
+    "ln -sf ~/outside $1", "rm $1; mkfifo $1", "truncate -s 65M $1"])
 def test_only_a_regular_file_of_bounded_size_is_kept(exeat, user, script):
     user.write("~/outside", CANARY)
     policy, file = keeping(exeat, "~/state.json"), user.home / "state.json"
