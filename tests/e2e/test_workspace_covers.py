@@ -87,7 +87,9 @@ def test_more_directories_than_can_be_watched_are_polled(exeat, user):
 
 def test_a_cover_that_cannot_be_restored_stops_the_sandbox(exeat, user):
     user.write(".env", "old")
-    box = exeat.sandbox(*exeat.policy(files={"hide": [".env"]}))
+    # The search for leaks needs a thread, which the limit refuses as it does the broker's child.
+    box = exeat.sandbox(*exeat.policy(files={"hide": [".env"]}),
+                        env={"ASAN_OPTIONS": "detect_leaks=0"})
     user.run("prlimit", "--pid", str(box.process.pid), "--nproc=0")
     save_by_rename(user, ".env", CANARY)
     assert box.await_status() == FAILURE
