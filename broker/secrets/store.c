@@ -1,95 +1,164 @@
 #include "broker/secrets/store.h"
 
-#include "broker/secrets/source.h"
+#include "broker/secrets/files.h"
+#include "broker/secrets/placeholder.h"
+#include "broker/secrets/sources/input.h"
+#include "broker/secrets/ssh/agent.h"
+#include "broker/secrets/wiping.h"
 #include "launch/environment.h"
+#include "lib/base/alloc.h"
 #include "lib/base/random.h"
-#include "proxy/protocol.h"
+#include "lib/policy/rule_set.h"
 
-#define PLACEHOLDER_PREFIX "exeat_"
-#define PLACEHOLDER_RANDOM_LEN 34
+#define AWS_SECRET_KEY_LEN 40
 
-static const struct source *const sources[] = {
-	[SOURCE_ENV] = &source_env,
-	[SOURCE_FILE] = &source_file,
-};
-
-static int fetch(const struct secret_policy *secret, struct secret *value, struct error *err)
+/* A variable or a file is read at once, for the shape of its value and to fail early. */
+static int make_placeholder(struct store *store, const struct secret_policy *secret,
+			    struct error *err)
 {
-	if (secret->from.kind > SOURCE_FILE || secret->from.field)
-		return error_set(err, "this build cannot read that source");
-	if (sources[secret->from.kind]->fetch(&secret->from, value, err) < 0)
-		return -1;
-	if (value->len == 0 || value->len > SECRET_VALUE_MAX)
-		return error_set(err, "its value is empty, or over %d bytes", SECRET_VALUE_MAX);
-	if (strcspn(value->bytes, "\r\n") != value->len)
-		return error_set(
-			err, "its value holds a line break or a NUL, which no header can carry");
-	return 0;
+	struct errand errand = { .secret = secret, .deadline.cancel = -1 };
+	scoped_buffer struct buffer placeholder = { 0 };
+	int result = secret->from.location ? source_fetch(&errand) : 0;
+
+	if (result == 0) {
+		placeholder_make(secret, secret_slice(&errand.issue.value), &placeholder);
+		strings_add(&store->placeholders, buffer_text(&placeholder));
+	} else {
+		error_set(err, "secret %s: %s", secret->name, errand.err.text);
+	}
+	errand_free(&errand);
+	return result;
+}
+
+static bool uses_services(const struct policy *policy)
+{
+	for (size_t i = 0; i < policy->secrets.count; i++)
+		if (source_of(&policy->secrets.items[i])->is_service)
+			return true;
+	return false;
 }
 
 int store_open(struct store *store, const struct policy *policy, struct ledger *ledger,
 	       const sigset_t *callers_mask, struct error *err)
 {
-	*store = (struct store){ .policy = policy, .ledger = ledger, .callers_mask = callers_mask };
-	for (size_t i = 0; i < policy->secrets.count; i++) {
-		char placeholder[sizeof(PLACEHOLDER_PREFIX) + PLACEHOLDER_RANDOM_LEN] =
-			PLACEHOLDER_PREFIX;
+	size_t count = policy->secrets.count;
+
+	*store = (struct store){ .policy = policy, .ledger = ledger };
+	if (count == 0)
+		return 0;
+	wiping_use_for_json();
+	if (uses_services(policy))
+		wiping_use_for_openssl();
+	store->leases = xresize(NULL, count, sizeof(*store->leases));
+	for (size_t i = 0; i < count; i++) {
+		secret_lease_init(&store->leases[i], &policy->secrets.items[i], ledger);
+		store->leases[i].setup.callers_mask = callers_mask;
+	}
+	for (size_t i = 0; i < count; i++)
+		if (make_placeholder(store, &policy->secrets.items[i], err) < 0)
+			return -1;
+	return 0;
+}
+
+/* The gate has been forked by now, so what is read here was never in its memory. */
+static int prepare_source(struct store *store, struct secret_lease *lease, struct view *view,
+			  struct error *err)
+{
+	const struct secret_source *from = &lease->secret->from, *inputs[SOURCE_INPUTS_MAX];
+	const struct source *source = source_of(lease->secret);
+	size_t count = from_inputs(from, inputs);
+
+	for (size_t i = 0; i < count; i++) {
+		bool is_optional =
+			inputs[i] == from->aws.session_token && !input_is_given(inputs[i]);
 		scoped_secret struct secret value = { 0 };
 
-		if (fetch(&policy->secrets.items[i], &value, err) < 0)
-			return error_prefix(err, "secret %s", policy->secrets.items[i].name);
-		random_text(placeholder + strlen(PLACEHOLDER_PREFIX), PLACEHOLDER_RANDOM_LEN,
-			    ALPHABET_ALPHANUMERIC);
-		strings_add(&store->placeholders, placeholder);
+		if (inputs[i] != from && !is_optional && input_read(inputs[i], &value, err) < 0)
+			return -1;
+		if (inputs[i]->kind == SOURCE_FILE)
+			view_cover(view, STEP_SEAL, inputs[i]->location);
 	}
-	return 0;
+	lease->setup.roots = buffer_slice(&store->trust.roots);
+	return source->prepare ? source->prepare(lease->secret, view, &lease->setup, err) : 0;
+}
+
+/* The gate signs afresh, so any secret key will do inside. */
+static void furnish_aws(const struct secret_policy *secret, const char *placeholder,
+			struct strings *environment)
+{
+	char key[AWS_SECRET_KEY_LEN + 1] = "";
+
+	random_text(key, AWS_SECRET_KEY_LEN, ALPHABET_ALPHANUMERIC);
+	environment_set(environment, "AWS_ACCESS_KEY_ID", placeholder);
+	environment_set(environment, "AWS_SECRET_ACCESS_KEY", key);
+	environment_set(environment, "AWS_REGION", secret->from.aws.region);
+	environment_set(environment, "AWS_DEFAULT_REGION", secret->from.aws.region);
+}
+
+static int furnish_secrets(struct store *store, struct view *view, struct strings *environment,
+			   struct error *err)
+{
+	const struct secrets_policy *secrets = &store->policy->secrets;
+
+	if (uses_services(store->policy) && trust_load(&store->trust, store->policy, true, err) < 0)
+		return -1;
+	/* Backwards, so that of several for AWS the first gets the usual variables. */
+	for (size_t i = secrets->count; i-- > 0;)
+		if (secrets->items[i].signs_aws)
+			furnish_aws(&secrets->items[i], store->placeholders.items[i], environment);
+	for (size_t i = 0; i < secrets->count; i++) {
+		environment_set(environment, secrets->items[i].name, store->placeholders.items[i]);
+		if (prepare_source(store, &store->leases[i], view, err) < 0)
+			return error_prefix(err, "secret %s", secrets->items[i].name);
+	}
+	store->files = secret_files_new(store->leases, &store->placeholders);
+	return secret_files_furnish(store->files, view, &store->hydrated, err);
 }
 
 int store_furnish(struct store *store, struct view *view, struct strings *environment,
 		  struct error *err)
 {
-	(void)err;
-	for (size_t i = 0; i < store->policy->secrets.count; i++) {
-		const struct secret_policy *secret = &store->policy->secrets.items[i];
+	const struct secrets_policy *secrets = &store->policy->secrets;
 
-		environment_set(environment, secret->name, store->placeholders.items[i]);
-		if (secret->from.kind == SOURCE_FILE)
-			view_cover(view, STEP_SEAL, secret->from.location);
-	}
+	if (secrets->count && furnish_secrets(store, view, environment, err) < 0)
+		return -1;
+	if (secrets->ssh_agent.count == 0)
+		return 0;
+	store->ssh_agent = ssh_agent_new(&secrets->ssh_agent, store->ledger);
+	if (ssh_agent_furnish(store->ssh_agent, view, environment, err) < 0)
+		return error_prefix(err, "ssh_agent");
 	return 0;
 }
 
 int store_start(struct store *store, int root, struct error *err)
 {
-	(void)store;
-	(void)root;
-	(void)err;
-	return 0;
+	return store->ssh_agent ? ssh_agent_start(store->ssh_agent, root, err) : 0;
 }
 
-void store_hydrate(struct store *store, size_t index,
-		   void (*done)(void *context, uint64_t id, const struct grant *grant),
-		   void *context, uint64_t id)
+void store_hydrate(struct store *store, size_t index, grant_receiver *done, void *context,
+		   uint64_t id)
 {
-	store_lease(store, index, done, context, id);
+	secret_files_hydrate(store->files, index, (struct lease_request){ done, context, id });
 }
 
-void store_lease(struct store *store, size_t index,
-		 void (*done)(void *context, uint64_t id, const struct grant *grant), void *context,
+void store_lease(struct store *store, size_t index, grant_receiver *done, void *context,
 		 uint64_t id)
 {
-	const struct secret_policy *secret = &store->policy->secrets.items[index];
-	uint64_t life_ms = sources[secret->from.kind]->is_volatile ? 0 : LEASE_FOREVER;
-	scoped_secret struct secret value = { 0 };
-	struct error err;
-
-	if (fetch(secret, &value, &err) < 0)
-		done(context, id, &(struct grant){ .failure = err.text });
+	if (store->policy->secrets.items[index].hosts->count == 0)
+		done(context, id, &(struct grant){ .failure = "it is for no host" });
 	else
-		done(context, id, &(struct grant){ NULL, secret_slice(&value), life_ms, life_ms });
+		secret_lease_ask(&store->leases[index],
+				 (struct lease_request){ done, context, id });
 }
 
 void store_close(struct store *store)
 {
+	ssh_agent_free(store->ssh_agent);
+	if (store->leases)
+		secret_leases_close(store->leases, store->policy->secrets.count);
+	secret_files_free(store->files);
+	free(store->leases);
+	trust_free(&store->trust);
 	strings_free(&store->placeholders);
+	strings_free(&store->hydrated);
 }

@@ -4,16 +4,11 @@
 #include <signal.h>
 
 #include "broker/audit/ledger.h"
+#include "broker/secrets/grant.h"
+#include "broker/trust/trust.h"
 #include "launch/ns/view.h"
 #include "lib/base/secret.h"
 #include "lib/policy/policy.h"
-
-/* What a request for a lease comes to. It is borrowed for the length of the callback. */
-struct grant {
-	const char *failure; /* NULL if there is a value */
-	struct slice value;
-	uint64_t renew_ms, life_ms; /* from now; LEASE_FOREVER for never */
-};
 
 struct store {
 	const struct policy *policy;
@@ -21,6 +16,10 @@ struct store {
 	const sigset_t *callers_mask;
 	struct strings placeholders; /* in the policy's order */
 	struct strings hydrated;     /* inside: files that store_furnish() has put stand-ins at */
+	struct secret_lease *leases; /* in the policy's order */
+	struct secret_files *files;
+	struct ssh_agent *ssh_agent;
+	struct trust trust; /* for the services that secrets come from */
 };
 
 /* Makes the placeholders, and fails if a source is plainly unusable. It keeps no value. */
@@ -35,11 +34,12 @@ MUST_CHECK int store_furnish(struct store *store, struct view *view, struct stri
 MUST_CHECK int store_start(struct store *store, int root, struct error *err);
 
 /* The workload is opening the hydrated file at `index`. The grant's value is its contents. */
-void store_hydrate(struct store *store, size_t index,
-		   void (*done)(void *context, uint64_t id, const struct grant *grant),
-		   void *context, uint64_t id);
+void store_hydrate(struct store *store, size_t index, grant_receiver *done, void *context,
+		   uint64_t id);
 
-void store_lease(struct store *store, size_t index,
-		 void (*done)(void *context, uint64_t id, const struct grant *grant), void *context,
+/* The gate wants the secret at `index`. Either answer may come before the call returns. */
+void store_lease(struct store *store, size_t index, grant_receiver *done, void *context,
 		 uint64_t id);
+
+/* Revokes what can be revoked. Requests that are still waiting are never answered. */
 void store_close(struct store *store);

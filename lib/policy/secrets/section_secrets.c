@@ -63,6 +63,16 @@ static void print_expires(struct printer *printer, const void *secret)
 	print_duration(printer, ((const struct secret_policy *)secret)->expires_ms);
 }
 
+static int read_timeout(struct reader *reader, const char *text, void *secret)
+{
+	return value_duration(reader, text, &((struct secret_policy *)secret)->timeout_ms);
+}
+
+static void print_timeout(struct printer *printer, const void *secret)
+{
+	print_duration(printer, ((const struct secret_policy *)secret)->timeout_ms);
+}
+
 static int read_max_uses(struct reader *reader, const char *text, void *subject)
 {
 	struct secret_policy *secret = subject;
@@ -107,6 +117,7 @@ static const struct key secret_keys[] = {
 	{ "ttl", .text = read_ttl, .print = print_ttl },
 	{ "expires", .text = read_expires, .print = print_expires },
 	{ "max_uses", .text = read_max_uses, .print = print_max_uses },
+	{ "timeout", .text = read_timeout, .print = print_timeout },
 	{ "placeholder", .node = stand_in_read_shape, .print = stand_in_print_shape },
 	{ "files", .node = stand_in_read_files, .print = stand_in_print_files },
 	{ 0 },

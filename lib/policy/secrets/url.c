@@ -4,8 +4,10 @@
 
 #define LOOPBACK_NETWORK 127
 
-static bool is_loopback(const struct host *host)
+bool url_is_loopback(const struct url *url)
 {
+	const struct host *host = &url->host;
+
 	if (!host->is_address)
 		return strcmp(host->text, "localhost") == 0;
 	return address_is_v4(&host->address) ? address_v4(&host->address) >> 24 == LOOPBACK_NETWORK
@@ -31,7 +33,7 @@ int url_parse(const char *text, struct url *url, struct error *err)
 		return error_set(err,
 				 "the URL's host is not valid; write https://HOST[:PORT][/PATH], "
 				 "without a user or a password");
-	if (!url->tls && !is_loopback(&url->host))
+	if (!url->tls && !url_is_loopback(url))
 		return error_set(err, "credentials would cross the network in the clear; write "
 				      "https://, or use http:// with localhost only");
 	return 0;

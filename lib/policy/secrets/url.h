@@ -14,3 +14,4 @@ struct url {
 
 /* Refuses plain HTTP to anything but this machine's loopback. The error omits the text. */
 MUST_CHECK int url_parse(const char *text, struct url *url, struct error *err);
+bool url_is_loopback(const struct url *url);

@@ -1,0 +1,32 @@
+/* One request of the broker's own, for a worker thread. It follows no redirect. */
+#pragma once
+
+#include "broker/secrets/deadline.h"
+#include "lib/policy/secrets/url.h"
+#include "proxy/http/message.h"
+
+#define HTTPS_RESPONSE_MAX ((size_t)1 << 20)
+
+struct https_call {
+	const char *method;
+	struct buffer url, headers, body; /* `headers` is whole lines */
+	struct message *response;
+	struct buffer answer; /* the response's body */
+};
+
+#define HTTPS_CALL(verb) \
+	{ \
+		.method = (verb), .headers.sensitive = true, .body.sensitive = true, \
+		.answer.sensitive = true \
+	}
+#define scoped_https_call __attribute__((cleanup(https_call_free)))
+
+void https_add_header(struct https_call *call, const char *name, struct slice value);
+
+/* Succeeds whatever the status. It may be called again. `roots` are PEM. */
+MUST_CHECK int https_perform(struct https_call *call, struct slice roots,
+			     const struct deadline *deadline, struct error *err);
+
+/* Empty if the response has no such header. */
+struct slice https_header(const struct https_call *call, const char *name);
+void https_call_free(struct https_call *call);

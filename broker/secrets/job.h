@@ -1,0 +1,30 @@
+/* An errand, run on a worker thread. */
+#pragma once
+
+#include <semaphore.h>
+
+#include "broker/secrets/sources/source.h"
+#include "lib/base/workers.h"
+
+struct job {
+	struct work work;
+	struct errand errand; /* the worker's alone, from job_start() until `done` */
+	int (*run)(struct errand *errand);
+	void (*done)(void *context, struct errand *errand, bool succeeded);
+	void *context;
+	int result;
+	sem_t ran;
+};
+
+/* The caller fills in the rest of the errand before it starts the job. */
+struct job *job_new(const struct secret_policy *secret, const struct source_setup *setup);
+
+/* `done` runs in the event loop, or in job_conclude(). The job frees itself afterwards. */
+void job_start(struct job *job, int (*run)(struct errand *errand),
+	       void (*done)(void *context, struct errand *errand, bool succeeded), void *context);
+
+/*
+ * For when the event loop has stopped: waits until `at`, and then cancels the job. False if even
+ * that did not end it, in which case `done` is never called.
+ */
+bool job_conclude(struct job *job, uint64_t at);

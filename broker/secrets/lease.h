@@ -1,0 +1,67 @@
+/*
+ * The life of one secret's values: fetched when first wanted, replaced when wanted again near
+ * their end, and revoked at the source once they have ended.
+ */
+#pragma once
+
+#include "broker/audit/ledger.h"
+#include "broker/secrets/grant.h"
+#include "broker/secrets/job.h"
+
+#define LEASE_WAITERS_MAX 256
+
+/* The one in use, and those that have yet to be revoked. */
+#define LEASE_TERMS_MAX 16
+
+struct lease_request {
+	grant_receiver *done;
+	void *context;
+	uint64_t id;
+};
+
+/* One value, and the time for which it is lent. Times are by loop_now(). */
+struct term {
+	struct secret_lease *lease;
+	struct issue issue;
+	uint64_t renew_at, ends_at;
+	uint64_t lapses_at; /* at the source */
+	struct task retire;
+	struct job *revocation;
+	LIST_ENTRY(term) entry;
+};
+
+struct secret_lease {
+	const struct secret_policy *secret;
+	struct ledger *ledger;
+	struct source_setup setup;
+	uint64_t expires_at;
+
+	LIST_HEAD(, term) terms;
+	size_t term_count;
+	struct term *current;
+	bool has_issued;
+	struct secret memory;
+
+	struct job *fetch;
+	uint64_t fetch_began;
+	bool fetch_is_overdue;
+	struct task overdue;
+	struct lease_request *waiters;
+	size_t waiter_count;
+
+	struct error failure; /* the last one */
+	uint64_t retry_at, pause_ms;
+};
+
+void secret_lease_init(struct secret_lease *lease, const struct secret_policy *secret,
+		       struct ledger *ledger);
+
+/* The answer may come before this returns. */
+void secret_lease_ask(struct secret_lease *lease, struct lease_request request);
+
+/* Starts a record about this secret. */
+void secret_lease_record(const struct secret_lease *lease, const char *action,
+			 struct record *record);
+
+/* After the event loop: revokes what is still alive, within a few seconds in all. */
+void secret_leases_close(struct secret_lease *leases, size_t count);

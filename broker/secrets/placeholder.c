@@ -1,0 +1,192 @@
+#include "broker/secrets/placeholder.h"
+
+#include <inttypes.h>
+#include <time.h>
+
+#include "broker/secrets/jwt.h"
+#include "lib/base/random.h"
+
+#define HEX "0123456789abcdef"
+#define BASE32 "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567"
+
+#define OWN_PREFIX "exeat_"
+#define USUAL_LEN 40
+#define AWS_KEY_ID_LEN 20
+#define UUID_LEN 36
+
+/* Anything shorter could be a password, whose length is part of the secret. */
+#define TOKEN_LEN_MIN 32
+
+#define JWT_SIGNATURE_SIZE 256
+#define JWT_LIFE_S ((int64_t)365 * 24 * 60 * 60)
+
+struct form {
+	const char *prefix, *alphabet;
+	char separator; /* within the random part, or 0 */
+	size_t separator_at;
+};
+
+#define FORM(text) \
+	{ \
+		.prefix = (text), .alphabet = ALPHABET_ALPHANUMERIC \
+	}
+#define HEX_FORM(text) \
+	{ \
+		.prefix = (text), .alphabet = HEX \
+	}
+
+/* A prefix is never guessed from a value, in which any letters may be the secret's own. */
+static const struct form public_forms[] = {
+	{ "github_pat_", ALPHABET_ALPHANUMERIC, '_', 22 },
+	{ "SG.", ALPHABET_ALPHANUMERIC, '.', 22 },
+	{ "AKIA", BASE32, 0, 0 },
+	{ "ASIA", BASE32, 0, 0 },
+	HEX_FORM("dapi"),
+	HEX_FORM("dop_v1_"),
+	HEX_FORM("shpat_"),
+	HEX_FORM("sk-or-v1-"),
+	FORM("AIza"),
+	FORM("ATATT"),
+	FORM("dckr_pat_"),
+	FORM("gho_"),
+	FORM("ghp_"),
+	FORM("ghr_"),
+	FORM("ghs_"),
+	FORM("ghu_"),
+	FORM("glpat-"),
+	FORM("gsk_"),
+	FORM("hf_"),
+	FORM("hvb."),
+	FORM("hvs."),
+	FORM("lin_api_"),
+	FORM("npm_"),
+	FORM("ntn_"),
+	FORM("pypi-"),
+	FORM("r8_"),
+	FORM("rk_live_"),
+	FORM("rk_test_"),
+	FORM("rubygems_"),
+	FORM("sk-"),
+	FORM("sk-admin-"),
+	FORM("sk-ant-"),
+	FORM("sk-ant-admin01-"),
+	FORM("sk-ant-api03-"),
+	FORM("sk-ant-oat01-"),
+	FORM("sk-proj-"),
+	FORM("sk-svcacct-"),
+	FORM("sk_live_"),
+	FORM("sk_test_"),
+	FORM("sntrys_"),
+	FORM("sntryu_"),
+	FORM("xai-"),
+	FORM("xapp-"),
+	FORM("xoxb-"),
+	FORM("xoxp-"),
+	FORM("ya29."),
+};
+
+static const struct form *public_form(struct slice value)
+{
+	const struct form *best = NULL;
+
+	for (const struct form *form = public_forms; form < public_forms + ARRAY_SIZE(public_forms);
+	     form++)
+		if (slice_starts(value, slice_of(form->prefix)) &&
+		    value.len >= strlen(form->prefix) + PLACEHOLDER_RANDOM_MIN &&
+		    (!best || strlen(form->prefix) > strlen(best->prefix)))
+			best = form;
+	return best;
+}
+
+static size_t count_of(struct slice text, const char *characters)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < text.len; i++)
+		count += text.at[i] && strchr(characters, text.at[i]);
+	return count;
+}
+
+static void add_random(struct buffer *out, size_t len, const char *alphabet)
+{
+	random_text(buffer_reserve(out, len), len, alphabet);
+	buffer_commit(out, len);
+}
+
+/* Clients read the expiry and refresh a token that is near it, so it is far off. */
+static void add_jwt(struct buffer *out)
+{
+	scoped_buffer struct buffer claims = { 0 };
+	char signature[JWT_SIGNATURE_SIZE];
+	int64_t now = time(NULL);
+
+	buffer_format(&claims,
+		      "{\"iss\":\"exeat\",\"sub\":\"placeholder\",\"iat\":%" PRId64
+		      ",\"exp\":%" PRId64 "}",
+		      now, now + JWT_LIFE_S);
+	random_bytes(signature, sizeof(signature));
+	jwt_add_part(out, JWT_RS256_HEADER);
+	jwt_add_part(out, buffer_slice(&claims));
+	jwt_add_part(out, (struct slice){ signature, sizeof(signature) });
+}
+
+static void add_uuid(struct buffer *out)
+{
+	for (const char *c = "xxxxxxxx-xxxx-4xxx-8xxx-xxxxxxxxxxxx"; *c; c++) {
+		if (*c == 'x')
+			add_random(out, 1, HEX);
+		else
+			buffer_add_byte(out, *c);
+	}
+}
+
+/* Returns the length that goes with the form. */
+static size_t choose_form(enum source_kind kind, struct slice value, struct form *form)
+{
+	const struct form *known = public_form(value);
+
+	*form = (struct form)FORM(kind == SOURCE_GITHUB_APP ? "ghs_" : OWN_PREFIX);
+	if (kind == SOURCE_AWS) {
+		*form = (struct form){ .prefix = "AKIA", .alphabet = BASE32 };
+		return AWS_KEY_ID_LEN;
+	}
+	if (known)
+		*form = *known;
+	else if (value.len < TOKEN_LEN_MIN)
+		return USUAL_LEN;
+	else if (count_of(value, HEX) == value.len)
+		*form = (struct form)HEX_FORM("");
+	return size_min(value.len, PLACEHOLDER_LEN_MAX);
+}
+
+void placeholder_make(const struct secret_policy *secret, struct slice value, struct buffer *out)
+{
+	const struct secret_shape *shape = &secret->placeholder;
+	bool is_free = !shape->prefix && !shape->alphabet && !shape->length;
+	struct form form;
+	size_t len = choose_form(secret->from.kind, value, &form);
+
+	if (is_free && slice_starts(value, SLICE("eyJ")) && count_of(value, ".") == 2) {
+		add_jwt(out);
+		return;
+	}
+	if (is_free && value.len == UUID_LEN && count_of(value, "-") == 4 &&
+	    count_of(value, HEX "-") == UUID_LEN) {
+		add_uuid(out);
+		return;
+	}
+	len = shape->length ? shape->length : len;
+	if (shape->prefix)
+		form.prefix = shape->prefix;
+	else if (len < strlen(form.prefix) + PLACEHOLDER_RANDOM_MIN ||
+		 (shape->alphabet && strcmp(form.prefix, OWN_PREFIX) == 0))
+		form.prefix = "";
+	buffer_add_text(out, form.prefix);
+	len = len > out->len + PLACEHOLDER_RANDOM_MIN ? len - out->len : PLACEHOLDER_RANDOM_MIN;
+	if (is_free && form.separator && form.separator_at < len) {
+		add_random(out, form.separator_at, form.alphabet);
+		buffer_add_byte(out, form.separator);
+		len -= form.separator_at + 1;
+	}
+	add_random(out, len, shape->alphabet ? shape->alphabet : form.alphabet);
+}

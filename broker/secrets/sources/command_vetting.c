@@ -1,0 +1,128 @@
+#include "broker/secrets/sources/command_vetting.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <sys/stat.h>
+
+#include "lib/base/alloc.h"
+
+#define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
+#define SCRIPT_LINE_MAX 256 /* the kernel's */
+
+/* An earlier workload may have written to the workspace, even if this one cannot. */
+static bool is_workloads(const struct view *view, const char *path)
+{
+	return pathname_within(path, view->workspace) || view_can_write(view, path);
+}
+
+static bool is_tainted(const struct view *view, const char *path)
+{
+	scoped_trail struct trail trail = { 0 };
+
+	trail_follow(path, &trail);
+	strings_each(link, &trail.links)
+		if (is_workloads(view, *link))
+			return true;
+	return is_workloads(view, trail.end);
+}
+
+/* Looks at each absolute path in text such as a:/b, --config=/c or `. /d`. */
+static bool names_tainted(const struct view *view, const char *text)
+{
+	static const char separators[] = " \t\n:=,;\"'<";
+
+	if (text[0] == '/' && strlen(text) < PATH_MAX && is_tainted(view, text))
+		return true;
+	while (*(text += strspn(text, separators))) {
+		struct slice word = { text, strcspn(text, separators) };
+		scoped_free char *path = word.at[0] == '/' ? slice_dup(word) : NULL;
+
+		if (path && is_tainted(view, path))
+			return true;
+		text += word.len;
+	}
+	return false;
+}
+
+static bool is_program(const char *path)
+{
+	struct stat status;
+
+	return stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
+}
+
+/* Keeps the directories of the caller's PATH that are safe, and finds the program in them. */
+static void search_path(const struct view *view, const char *name, struct source_setup *setup)
+{
+	struct slice rest = slice_of(getenv("PATH") ? getenv("PATH") : DEFAULT_PATH), entry;
+	scoped_buffer struct buffer kept = { 0 };
+
+	while (rest.len) {
+		scoped_free char *directory = NULL, *candidate = NULL;
+
+		slice_cut(&rest, ':', &entry);
+		directory = slice_dup(entry);
+		if (directory[0] != '/' || is_tainted(view, directory))
+			continue;
+		buffer_format(&kept, "%s%s", kept.len ? ":" : "", directory);
+		candidate = pathname_join(directory, name);
+		if (!setup->program && is_program(candidate))
+			setup->program = take_pointer(&candidate);
+	}
+	setup->path_variable = xformat("PATH=%s", buffer_text(&kept));
+}
+
+static bool interpreter_is_tainted(const struct view *view, const char *program)
+{
+	scoped_fd int fd = open(program, O_RDONLY | O_CLOEXEC);
+	char line[SCRIPT_LINE_MAX + 1] = "";
+
+	if (fd < 0 || read(fd, line, SCRIPT_LINE_MAX) < 2 || strncmp(line, "#!", 2) != 0)
+		return false;
+	line[strcspn(line, "\n")] = '\0';
+	return names_tainted(view, line + 2);
+}
+
+/* Variables such as PYTHONPATH and LD_PRELOAD choose code too. It borrows the caller's strings. */
+static void make_environment(const struct view *view, struct source_setup *setup)
+{
+	size_t count = 0;
+
+	setup->environment = xgrow(NULL, count, sizeof(char *));
+	setup->environment[count++] = setup->path_variable;
+	for (char **variable = environ; *variable; variable++) {
+		struct slice text = slice_of(*variable);
+
+		if (slice_starts(text, SLICE("PATH=")) || slice_starts(text, SLICE("PWD=")) ||
+		    (!slice_starts(text, SLICE("HOME=")) && names_tainted(view, *variable)))
+			continue;
+		setup->environment = xgrow(setup->environment, count, sizeof(char *));
+		setup->environment[count++] = *variable;
+	}
+	setup->environment = xgrow(setup->environment, count, sizeof(char *));
+}
+
+int command_vet(const struct secret_policy *secret, const struct view *view,
+		struct source_setup *setup, struct error *err)
+{
+	char *const *argv = secret->from.command.items;
+	bool tainted;
+
+	search_path(view, argv[0], setup);
+	if (!setup->program)
+		return error_set(err,
+				 "there is no program %s outside the workload's reach; "
+				 "install it, or give its full path",
+				 argv[0]);
+	tainted = is_tainted(view, setup->program) || interpreter_is_tainted(view, setup->program);
+	for (char *const *argument = argv + 1; *argument; argument++)
+		tainted |= names_tainted(view, *argument);
+	if (tainted)
+		return error_set(
+			err,
+			"a workload could rewrite %s, or a file that it is given, and it runs "
+			"outside the sandbox; keep them out of the workspace and files.write",
+			setup->program);
+	make_environment(view, setup);
+	return 0;
+}

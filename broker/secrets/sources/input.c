@@ -1,0 +1,86 @@
+#include "broker/secrets/sources/input.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "broker/secrets/sources/json.h"
+#include "lib/base/io.h"
+#include "proxy/protocol.h"
+
+#define BYTE_ORDER_MARK SLICE("\xef\xbb\xbf")
+
+static int read_variable(const char *name, struct secret *value, struct error *err)
+{
+	const char *text = getenv(name);
+
+	if (!text)
+		return error_set(err, "the variable %s is not set; export it first", name);
+	secret_set(value, slice_of(text));
+	return 0;
+}
+
+static int take_field(const struct secret_source *file, struct slice text, struct secret *value,
+		      struct error *err)
+{
+	scoped_json json_t *document = json_parse(text);
+	struct slice found = json_text_at(document, file->field);
+
+	if (!document)
+		return error_set(err, "%s is not JSON; remove field to use all of it",
+				 file->location);
+	if (found.len == 0)
+		return error_set(err, "%s has no text in the field %s", file->location,
+				 file->field);
+	secret_set(value, found);
+	return 0;
+}
+
+static int read_from_file(const struct secret_source *file, struct secret *value, struct error *err)
+{
+	scoped_fd int fd = open(file->location, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+	scoped_buffer struct buffer contents = { .sensitive = true };
+	struct stat status;
+	struct slice text;
+
+	if (fd >= 0 && fstat(fd, &status) == 0 && !S_ISREG(status.st_mode))
+		return error_set(err, "%s is not a regular file; read a pipe with a command source",
+				 file->location);
+	if (fd < 0 || read_all(fd, INPUT_FILE_MAX, &contents) < 0)
+		return error_errno(err, "cannot read %s", file->location);
+	text = buffer_slice(&contents);
+	text = slice_skip(text, slice_starts(text, BYTE_ORDER_MARK) ? BYTE_ORDER_MARK.len : 0);
+	if (file->field)
+		return take_field(file, text, value, err);
+	secret_set(value, source_chomp(text));
+	return 0;
+}
+
+int input_read(const struct secret_source *input, struct secret *value, struct error *err)
+{
+	return input->kind == SOURCE_ENV ? read_variable(input->location, value, err)
+					 : read_from_file(input, value, err);
+}
+
+int input_read_credential(struct errand *errand, const struct secret_source *input,
+			  struct secret *value)
+{
+	if (input_read(input, value, &errand->err) < 0)
+		return -1;
+	if (source_check_value(secret_slice(value), &errand->err) < 0)
+		return error_prefix(&errand->err, "%s", input->location);
+	buffer_add_block(&errand->used, 4, secret_slice(value));
+	return 0;
+}
+
+bool input_is_given(const struct secret_source *input)
+{
+	return input && (input->kind != SOURCE_ENV || slice_of(getenv(input->location)).len);
+}
+
+static int fetch(struct errand *errand)
+{
+	return input_read(&errand->secret->from, &errand->issue.value, &errand->err);
+}
+
+const struct source source_env = { .default_life_ms = LEASE_FOREVER, .fetch = fetch };
+const struct source source_file = { .default_life_ms = 0, .fetch = fetch };

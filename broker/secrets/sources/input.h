@@ -1,0 +1,17 @@
+/* Variables and files: sources in themselves, and where services' own credentials are kept. */
+#pragma once
+
+#include "broker/secrets/sources/source.h"
+
+#define INPUT_FILE_MAX ((size_t)1 << 20)
+
+/* The value may have several lines. */
+MUST_CHECK int input_read(const struct secret_source *input, struct secret *value,
+			  struct error *err);
+
+/* Reads a credential of one line, which the errand's errors will not repeat. */
+MUST_CHECK int input_read_credential(struct errand *errand, const struct secret_source *input,
+				     struct secret *value);
+
+/* False for NULL, and for a variable that is unset or empty. */
+bool input_is_given(const struct secret_source *input);

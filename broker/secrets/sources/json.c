@@ -1,0 +1,60 @@
+#include "broker/secrets/sources/json.h"
+
+#include "lib/base/text.h"
+
+json_t *json_parse(struct slice text)
+{
+	return json_loadb(text.at, text.len, JSON_ALLOW_NUL, NULL);
+}
+
+json_t *json_at(json_t *document, const char *path)
+{
+	for (struct slice rest = slice_of(path), key; document && rest.len;) {
+		/* Keys hold dots too, as host names do. */
+		json_t *whole = json_object_get(document, rest.at);
+		scoped_free char *name = NULL;
+		uint64_t index;
+
+		if (whole)
+			return whole;
+		slice_cut(&rest, '.', &key);
+		name = slice_dup(key);
+		if (json_is_array(document) && slice_to_number(key, UINT32_MAX, &index))
+			document = json_array_get(document, index);
+		else
+			document = json_object_get(document, name);
+	}
+	return document;
+}
+
+struct slice json_text_at(json_t *document, const char *path)
+{
+	json_t *found = json_at(document, path);
+
+	return (struct slice){ json_string_value(found), json_string_length(found) };
+}
+
+uint64_t json_duration_at(json_t *document, const char *path)
+{
+	double number = json_number_value(json_at(document, path));
+	uint64_t seconds;
+
+	if (slice_to_number(json_text_at(document, path), UINT32_MAX, &seconds))
+		return seconds * 1000;
+	return number > 0 && number <= UINT32_MAX ? (uint64_t)(number * 1000) : 0;
+}
+
+void json_add_pairs(struct buffer *out, const struct strings *pairs)
+{
+	buffer_add_byte(out, '{');
+	strings_each(pair, pairs) {
+		struct slice value = slice_of(*pair), key;
+
+		slice_cut(&value, '=', &key);
+		buffer_add_text(out, pair == pairs->items ? "" : ",");
+		text_add_json(out, key);
+		buffer_add_byte(out, ':');
+		text_add_json(out, value);
+	}
+	buffer_add_byte(out, '}');
+}

@@ -1,0 +1,118 @@
+/* OAuth 2.0 (RFC 6749): the client credentials and refresh token grants, and RFC 7009. */
+#include "broker/secrets/sources/service.h"
+#include "lib/base/encoding.h"
+
+/* Section 2.3.1: both parts are form-encoded before they go into Basic. */
+static void add_basic(struct https_call *call, const char *id, struct slice password)
+{
+	scoped_buffer struct buffer pair = { .sensitive = true }, value = { .sensitive = true };
+
+	percent_encode(slice_of(id), "", &pair);
+	buffer_add_byte(&pair, ':');
+	percent_encode(password, "", &pair);
+	buffer_add_text(&value, "Basic ");
+	base64_encode(buffer_slice(&pair), &value);
+	https_add_header(call, "Authorization", buffer_slice(&value));
+}
+
+static int post(struct errand *errand, struct https_call *call, const char *url, json_t **answer)
+{
+	const struct oauth2_settings *oauth2 = &errand->secret->from.oauth2;
+	scoped_secret struct secret password = { 0 };
+
+	if (oauth2->client_secret &&
+	    input_read_credential(errand, oauth2->client_secret, &password) < 0)
+		return -1;
+	if (password.len && !oauth2->secret_in_body)
+		add_basic(call, oauth2->client_id, secret_slice(&password));
+	else
+		service_add_field(call, "client_id", slice_of(oauth2->client_id));
+	if (password.len && oauth2->secret_in_body)
+		service_add_field(call, "client_secret", secret_slice(&password));
+	buffer_add_text(&call->url, url);
+	https_add_header(call, "Content-Type", SLICE("application/x-www-form-urlencoded"));
+	https_add_header(call, "Accept", SLICE("application/json"));
+	if (service_call(errand, call) < 0)
+		return -1;
+	*answer = json_parse(buffer_slice(&call->answer));
+	/* Some servers, GitHub's among them, send their errors with 200. */
+	if (service_agreed(call) && json_text_at(*answer, "error").len == 0)
+		return 0;
+	return service_refused(errand, call, "the OAuth server", json_text_at(*answer, "error"));
+}
+
+static int add_grant(struct errand *errand, struct https_call *call, struct secret *refresh_token)
+{
+	const struct oauth2_settings *oauth2 = &errand->secret->from.oauth2;
+	scoped_buffer struct buffer scope = { 0 };
+
+	if (errand->memory.len) {
+		secret_set(refresh_token, secret_slice(&errand->memory));
+		buffer_add_block(&errand->used, 4, secret_slice(refresh_token));
+	} else if (oauth2->refresh_token &&
+		   input_read_credential(errand, oauth2->refresh_token, refresh_token) < 0) {
+		return -1;
+	}
+	service_add_field(call, "grant_type",
+			  slice_of(refresh_token->len ? "refresh_token" : "client_credentials"));
+	if (refresh_token->len)
+		service_add_field(call, "refresh_token", secret_slice(refresh_token));
+	strings_each(name, &oauth2->scopes)
+		buffer_format(&scope, "%s%s", scope.len ? " " : "", *name);
+	if (scope.len)
+		service_add_field(call, "scope", buffer_slice(&scope));
+	strings_each(pair, &oauth2->parameters) {
+		struct slice value = slice_of(*pair), key;
+		scoped_free char *name = NULL;
+
+		slice_cut(&value, '=', &key);
+		name = slice_dup(key);
+		service_add_field(call, name, value);
+	}
+	return 0;
+}
+
+static int fetch(struct errand *errand)
+{
+	const struct oauth2_settings *oauth2 = &errand->secret->from.oauth2;
+	scoped_https_call struct https_call call = HTTPS_CALL("POST");
+	scoped_secret struct secret refresh_token = { 0 };
+	scoped_json json_t *answer = NULL;
+	struct slice token, next;
+
+	if (add_grant(errand, &call, &refresh_token) < 0 ||
+	    post(errand, &call, oauth2->token_url, &answer) < 0)
+		return -1;
+	/* Section 6: a new refresh token replaces the old one. */
+	next = json_text_at(answer, "refresh_token");
+	if (refresh_token.len && next.len && !slice_equal(next, secret_slice(&refresh_token))) {
+		if (errand->memory.len == 0)
+			errand->warning =
+				"the server replaced the refresh token; the new one lasts "
+				"for this run only, and yours may no longer work";
+		secret_set(&errand->memory, next);
+	}
+	token = json_text_at(answer, "access_token");
+	if (token.len == 0)
+		return error_set(&errand->err, "the OAuth server's answer has no access_token");
+	secret_set(&errand->issue.value, token);
+	if (oauth2->revocation_url)
+		secret_set(&errand->issue.handle, token);
+	errand->issue.life_ms = json_duration_at(answer, "expires_in");
+	return 0;
+}
+
+static int revoke_token(struct errand *errand)
+{
+	scoped_https_call struct https_call call = HTTPS_CALL("POST");
+	scoped_json json_t *answer = NULL;
+
+	service_add_field(&call, "token", secret_slice(&errand->issue.handle));
+	service_add_field(&call, "token_type_hint", SLICE("access_token"));
+	return post(errand, &call, errand->secret->from.oauth2.revocation_url, &answer);
+}
+
+const struct source source_oauth2 = { .default_life_ms = SOURCE_DEFAULT_LIFE_MS,
+				      .fetch = fetch,
+				      .revoke = revoke_token,
+				      .is_service = true };

@@ -1,0 +1,84 @@
+#include "broker/secrets/sources/source.h"
+
+#include "lib/policy/rule_set.h"
+
+#define DELETE 0x7f
+
+const struct source *source_of(const struct secret_policy *secret)
+{
+	static const struct source *const sources[SOURCE_KINDS] = {
+		[SOURCE_ENV] = &source_env,	    [SOURCE_FILE] = &source_file,
+		[SOURCE_COMMAND] = &source_command, [SOURCE_VAULT] = &source_vault,
+		[SOURCE_OAUTH2] = &source_oauth2,   [SOURCE_GITHUB_APP] = &source_github_app,
+		[SOURCE_AWS] = &source_aws,
+	};
+
+	return sources[secret->from.kind];
+}
+
+static int check_size(struct slice value, struct error *err)
+{
+	if (value.len == 0 || value.len > SECRET_VALUE_MAX)
+		return error_set(err, "its value is empty, or over %d bytes", SECRET_VALUE_MAX);
+	return 0;
+}
+
+int source_check_value(struct slice value, struct error *err)
+{
+	for (size_t i = 0; i < value.len; i++)
+		if ((uint8_t)value.at[i] < ' ' || value.at[i] == DELETE)
+			return error_set(err, "its value holds a line break or another control "
+					      "character, which no header can carry");
+	return check_size(value, err);
+}
+
+int source_fetch(struct errand *errand)
+{
+	const struct secret_policy *secret = errand->secret;
+	struct slice value;
+
+	if (source_of(secret)->fetch(errand) < 0)
+		return -1;
+	value = secret_slice(&errand->issue.value);
+	/* AWS's parts were checked one by one, and what goes only into files may have lines. */
+	if (secret->signs_aws || secret->hosts->count == 0)
+		return check_size(value, &errand->err);
+	return source_check_value(value, &errand->err);
+}
+
+struct slice source_chomp(struct slice text)
+{
+	text.len -= slice_ends(text, SLICE("\n"));
+	text.len -= slice_ends(text, SLICE("\r"));
+	return text;
+}
+
+void issue_copy(struct issue *to, const struct issue *from)
+{
+	secret_set(&to->value, secret_slice(&from->value));
+	secret_set(&to->handle, secret_slice(&from->handle));
+	to->life_ms = from->life_ms;
+	to->extendable = from->extendable;
+}
+
+void issue_free(struct issue *issue)
+{
+	secret_free(&issue->value);
+	secret_free(&issue->handle);
+	*issue = (struct issue){ 0 };
+}
+
+void errand_free(struct errand *errand)
+{
+	issue_free(&errand->issue);
+	secret_free(&errand->memory);
+	buffer_free(&errand->used);
+	close_fd(&errand->deadline.cancel);
+}
+
+void source_setup_free(struct source_setup *setup)
+{
+	free(setup->program);
+	free(setup->path_variable);
+	free(setup->environment);
+}

@@ -1,0 +1,77 @@
+/* Where secrets come from. */
+#pragma once
+
+#include <signal.h>
+
+#include "broker/secrets/deadline.h"
+#include "launch/ns/view.h"
+#include "lib/base/secret.h"
+#include "lib/policy/policy.h"
+
+#define SECRET_VALUE_MAX 16384
+#define SOURCE_TIMEOUT_MS 30000
+
+/* For a value that may change, from a source that does not say when. */
+#define SOURCE_DEFAULT_LIFE_MS ((uint64_t)15 * 60 * 1000)
+
+/* What a source hands out. */
+struct issue {
+	struct secret value;
+	struct secret handle; /* what the source revokes it by; empty if it cannot */
+	uint64_t life_ms;     /* until the source itself ends it; 0 if it does not say */
+	bool extendable;
+};
+
+/* What is settled before the workload starts, and so is beyond its influence. */
+struct source_setup {
+	struct slice roots; /* PEM */
+	const sigset_t *callers_mask;
+	char *program, *path_variable; /* of a command */
+	char **environment;
+};
+
+/* One visit to a source, which a worker thread has to itself. */
+struct errand {
+	const struct secret_policy *secret;
+	const struct source_setup *setup;
+	struct deadline deadline;
+	struct issue issue;
+	struct secret memory; /* carried from one fetch to the next, even one that fails */
+	struct buffer used;   /* the credentials that have been read, to keep them out of `err` */
+	uint64_t retry_ms;    /* after a failure: how long the service wants to be left alone */
+	const char *warning;
+	struct error err; /* the workload reads it */
+};
+
+struct source {
+	/* How long a value is used, unless the source or the policy says. 0 is one request. */
+	uint64_t default_life_ms;
+	/* May be NULL. It runs at launch. */
+	int (*prepare)(const struct secret_policy *secret, const struct view *view,
+		       struct source_setup *setup, struct error *err);
+	int (*fetch)(struct errand *errand);
+	/* For an extendable issue: gives it a new life_ms. */
+	int (*extend)(struct errand *errand);
+	/* For an issue with a handle. */
+	int (*revoke)(struct errand *errand);
+	bool is_service; /* it is reached over HTTPS */
+};
+
+extern const struct source source_env, source_file, source_command, source_vault, source_oauth2,
+	source_github_app, source_aws;
+
+const struct source *source_of(const struct secret_policy *secret);
+
+/* Fetches into the errand's issue, and refuses a value that no header could carry. */
+MUST_CHECK int source_fetch(struct errand *errand);
+
+/* Refuses what is empty, too long, or holds a control character. */
+MUST_CHECK int source_check_value(struct slice value, struct error *err);
+
+/* The text less one line ending. */
+struct slice source_chomp(struct slice text);
+
+void issue_copy(struct issue *to, const struct issue *from);
+void issue_free(struct issue *issue);
+void errand_free(struct errand *errand);
+void source_setup_free(struct source_setup *setup);

@@ -1,0 +1,51 @@
+#include "broker/secrets/wiping.h"
+
+#include <jansson.h>
+#include <malloc.h>
+#include <openssl/crypto.h>
+#include <string.h>
+
+#include "lib/base/report.h"
+
+static void wipe_and_free(void *memory)
+{
+	if (memory)
+		explicit_bzero(memory, malloc_usable_size(memory));
+	free(memory);
+}
+
+void wiping_use_for_json(void)
+{
+	json_set_alloc_funcs(malloc, wipe_and_free);
+}
+
+static void *openssl_allocate(size_t size, const char *file, int line)
+{
+	(void)file;
+	(void)line;
+	return size ? malloc(size) : NULL;
+}
+
+static void *openssl_resize(void *memory, size_t size, const char *file, int line)
+{
+	void *moved = openssl_allocate(size, file, line);
+
+	if (moved && memory)
+		memcpy(moved, memory, size_min(size, malloc_usable_size(memory)));
+	if (moved || size == 0)
+		wipe_and_free(memory);
+	return moved;
+}
+
+static void openssl_free(void *memory, const char *file, int line)
+{
+	(void)file;
+	(void)line;
+	wipe_and_free(memory);
+}
+
+void wiping_use_for_openssl(void)
+{
+	if (!CRYPTO_set_mem_functions(openssl_allocate, openssl_resize, openssl_free))
+		report("warning: OpenSSL will not wipe the memory that it frees");
+}
