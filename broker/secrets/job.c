@@ -12,13 +12,13 @@
 
 static void run_job(struct work *work)
 {
-	struct job *job = CONTAINER_OF(work, struct job, work);
+	struct source_job *job = CONTAINER_OF(work, struct source_job, work);
 
 	job->result = job->run(&job->errand);
 	sem_post(&job->ran);
 }
 
-static void hand_back(struct job *job)
+static void hand_back(struct source_job *job)
 {
 	if (job->done)
 		job->done(job->context, &job->errand, job->result == 0);
@@ -28,16 +28,17 @@ static void hand_back(struct job *job)
 
 static void finish_job(struct work *work)
 {
-	struct job *job = CONTAINER_OF(work, struct job, work);
+	struct source_job *job = CONTAINER_OF(work, struct source_job, work);
 
 	hand_back(job);
 	sem_destroy(&job->ran);
 	free(job);
 }
 
-struct job *job_new(const struct secret_policy *secret, const struct source_setup *setup)
+struct source_job *source_job_new(const struct secret_policy *secret,
+				  const struct source_setup *setup)
 {
-	struct job *job = xalloc(sizeof(*job));
+	struct source_job *job = xalloc(sizeof(*job));
 	uint64_t timeout_ms = secret->timeout_ms ? secret->timeout_ms : SOURCE_TIMEOUT_MS;
 
 	job->work = (struct work){ .run = run_job, .done = finish_job };
@@ -49,8 +50,9 @@ struct job *job_new(const struct secret_policy *secret, const struct source_setu
 	return job;
 }
 
-void job_start(struct job *job, int (*run)(struct errand *errand),
-	       void (*done)(void *context, struct errand *errand, bool succeeded), void *context)
+void source_job_start(struct source_job *job, int (*run)(struct errand *errand),
+		      void (*done)(void *context, struct errand *errand, bool succeeded),
+		      void *context)
 {
 	static struct workers *workers;
 
@@ -63,7 +65,7 @@ void job_start(struct job *job, int (*run)(struct errand *errand),
 	workers_submit(workers, &job->work);
 }
 
-static bool ran_within(struct job *job, uint64_t ms)
+static bool ran_within(struct source_job *job, uint64_t ms)
 {
 	struct timespec until;
 	uint64_t nanoseconds;
@@ -78,7 +80,7 @@ static bool ran_within(struct job *job, uint64_t ms)
 	return true;
 }
 
-bool job_conclude(struct job *job, uint64_t at)
+bool source_job_conclude(struct source_job *job, uint64_t at)
 {
 	uint64_t now = loop_now();
 

@@ -6,9 +6,9 @@
 #include "broker/secrets/sources/source.h"
 #include "lib/base/workers.h"
 
-struct job {
+struct source_job {
 	struct work work;
-	struct errand errand; /* the worker's alone, from job_start() until `done` */
+	struct errand errand; /* the worker's alone, from source_job_start() until `done` */
 	int (*run)(struct errand *errand);
 	void (*done)(void *context, struct errand *errand, bool succeeded);
 	void *context;
@@ -17,14 +17,16 @@ struct job {
 };
 
 /* The caller fills in the rest of the errand before it starts the job. */
-struct job *job_new(const struct secret_policy *secret, const struct source_setup *setup);
+struct source_job *source_job_new(const struct secret_policy *secret,
+				  const struct source_setup *setup);
 
-/* `done` runs in the event loop, or in job_conclude(). The job frees itself afterwards. */
-void job_start(struct job *job, int (*run)(struct errand *errand),
-	       void (*done)(void *context, struct errand *errand, bool succeeded), void *context);
+/* `done` runs in the event loop, or in source_job_conclude(). The job frees itself afterwards. */
+void source_job_start(struct source_job *job, int (*run)(struct errand *errand),
+		      void (*done)(void *context, struct errand *errand, bool succeeded),
+		      void *context);
 
 /*
  * For when the event loop has stopped: waits until `at`, and then cancels the job. False if even
  * that did not end it, in which case `done` is never called.
  */
-bool job_conclude(struct job *job, uint64_t at);
+bool source_job_conclude(struct source_job *job, uint64_t at);

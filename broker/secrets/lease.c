@@ -81,10 +81,10 @@ static void retire(void *context)
 	if (lease->current == term)
 		lease->current = NULL;
 	task_cancel(&term->retire);
-	term->revocation = job_new(lease->secret, &lease->setup);
+	term->revocation = source_job_new(lease->secret, &lease->setup);
 	issue_copy(&term->revocation->errand.issue, &term->issue);
 	buffer_add_block(&term->revocation->errand.used, 4, secret_slice(&term->issue.handle));
-	job_start(term->revocation, source_of(lease->secret)->revoke, on_revoked, term);
+	source_job_start(term->revocation, source_of(lease->secret)->revoke, on_revoked, term);
 }
 
 /* Takes over the issue. Its life counts from when it was asked for, to err on the safe side. */
@@ -250,7 +250,7 @@ static int extend_or_fetch(struct errand *errand)
 
 static void start_fetch(struct secret_lease *lease)
 {
-	struct job *job = job_new(lease->secret, &lease->setup);
+	struct source_job *job = source_job_new(lease->secret, &lease->setup);
 	const struct term *term = lease->current;
 
 	lease->fetch = job;
@@ -263,7 +263,7 @@ static void start_fetch(struct secret_lease *lease)
 	if (lease->memory.len)
 		secret_set(&job->errand.memory, secret_slice(&lease->memory));
 	task_after(&lease->overdue, job->errand.deadline.at - lease->fetch_began + OVERDUE_MS);
-	job_start(job, extend_or_fetch, on_fetched, lease);
+	source_job_start(job, extend_or_fetch, on_fetched, lease);
 }
 
 void secret_lease_ask(struct secret_lease *lease, struct lease_request request)
@@ -304,7 +304,7 @@ static void stop_lending(struct secret_lease *lease, uint64_t at)
 	free(take_pointer(&lease->waiters));
 	lease->waiter_count = 0;
 	if (lease->fetch)
-		job_conclude(lease->fetch, source_of(lease->secret)->revoke ? at : 0);
+		source_job_conclude(lease->fetch, source_of(lease->secret)->revoke ? at : 0);
 	task_cancel(&lease->overdue);
 	for (struct term *term = LIST_FIRST(&lease->terms), *next; term; term = next) {
 		next = LIST_NEXT(term, entry);
@@ -323,7 +323,7 @@ void secret_leases_close(struct secret_lease *leases, size_t count)
 	for (size_t i = 0; i < count; i++) {
 		for (struct term *term = LIST_FIRST(&leases[i].terms), *next; term; term = next) {
 			next = LIST_NEXT(term, entry);
-			if (!job_conclude(term->revocation, at))
+			if (!source_job_conclude(term->revocation, at))
 				drop(term);
 		}
 		secret_free(&leases[i].memory);

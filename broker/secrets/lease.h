@@ -26,7 +26,7 @@ struct term {
 	uint64_t renew_at, ends_at;
 	uint64_t lapses_at; /* at the source */
 	struct task retire;
-	struct job *revocation;
+	struct source_job *revocation;
 	LIST_ENTRY(term) entry;
 };
 
@@ -42,7 +42,7 @@ struct secret_lease {
 	bool has_issued;
 	struct secret memory;
 
-	struct job *fetch;
+	struct source_job *fetch;
 	uint64_t fetch_began;
 	bool fetch_is_overdue;
 	struct task overdue;

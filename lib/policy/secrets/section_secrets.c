@@ -269,7 +269,7 @@ int secrets_finish(struct policy *policy, struct error *err)
 			return error_prefix(err, "%s", secret->origin);
 		placement_finish(secret);
 	}
-	return secret_hosts_settle(policy, err) < 0 ? -1 : ssh_agent_finish(policy, err);
+	return secret_hosts_settle(policy, err) < 0 ? -1 : ssh_agent_policy_finish(policy, err);
 }
 
 void secrets_free(struct policy *policy)
@@ -285,5 +285,5 @@ void secrets_free(struct policy *policy)
 		free(secret->origin);
 	}
 	free(policy->secrets.items);
-	ssh_agent_free(&policy->secrets.ssh_agent);
+	ssh_agent_policy_free(&policy->secrets.ssh_agent);
 }

@@ -81,7 +81,7 @@ const struct key ssh_agent_keys[] = {
 	{ 0 },
 };
 
-int ssh_agent_finish(const struct policy *policy, struct error *err)
+int ssh_agent_policy_finish(const struct policy *policy, struct error *err)
 {
 	const struct ssh_agent_policy *agent = &policy->secrets.ssh_agent;
 
@@ -107,7 +107,7 @@ int ssh_agent_finish(const struct policy *policy, struct error *err)
 	return 0;
 }
 
-void ssh_agent_free(struct ssh_agent_policy *agent)
+void ssh_agent_policy_free(struct ssh_agent_policy *agent)
 {
 	for (size_t i = 0; i < agent->count; i++)
 		free(agent->destinations[i].user);
