@@ -4,9 +4,10 @@
 
 #include "lib/base/alloc.h"
 #include "lib/base/io.h"
+#include "lib/base/mountinfo.h"
 #include "lib/base/pathname.h"
 
-#define PROC_FILE_MAX ((size_t)16 << 20)
+#define MEMBERSHIPS_MAX_LEN 65536
 
 bool hierarchy_lists(struct slice words, char separator, const char *word)
 {
@@ -19,32 +20,6 @@ bool hierarchy_lists(struct slice words, char separator, const char *word)
 			return true;
 	}
 	return false;
-}
-
-static struct slice field(struct slice line, size_t index)
-{
-	struct slice word = { 0 };
-
-	for (size_t i = 0; i <= index; i++)
-		slice_cut(&line, ' ', &word);
-	return word;
-}
-
-/* mountinfo writes a space, a tab, a newline and a backslash as \ooo. */
-static char *unescape(struct slice text)
-{
-	char *plain = xalloc(text.len + 1), *end = plain;
-
-	for (size_t i = 0; i < text.len; i++) {
-		if (text.at[i] == '\\' && i + 3 < text.len) {
-			*end++ = (char)((text.at[i + 1] & 3) << 6 | (text.at[i + 2] & 7) << 3 |
-					(text.at[i + 3] & 7));
-			i += 3;
-		} else {
-			*end++ = text.at[i];
-		}
-	}
-	return plain;
 }
 
 /* Each line is NUMBER:CONTROLLERS:PATH, with no controllers for the unified hierarchy. */
@@ -65,25 +40,12 @@ static char *find_membership(const char *controller, struct slice lines, bool *u
 	return path.len && !slice_starts(path, SLICE("/..")) ? slice_dup(path) : NULL;
 }
 
-static bool mounts_hierarchy(struct slice line, const char *controller, bool unified)
+static bool shows_hierarchy(const struct mount_entry *mount, const char *controller, bool unified)
 {
-	const char *dash = slice_find(line, SLICE(" - "));
-	struct slice rest = slice_skip(line, dash ? (size_t)(dash - line.at) + 3 : line.len);
-
 	if (unified)
-		return slice_equal(field(rest, 0), SLICE("cgroup2"));
-	return slice_equal(field(rest, 0), SLICE("cgroup")) &&
-	       hierarchy_lists(field(rest, 2), ',', controller);
-}
-
-/* A container's mount may show only a part of the hierarchy. */
-static char *place_in_mount(struct slice line, const char *path)
-{
-	scoped_free char *root = unescape(field(line, 3));
-	scoped_free char *mount_point = unescape(field(line, 4));
-	const char *rest = pathname_within(path, root);
-
-	return rest ? xformat("%s%s", mount_point, strcmp(rest, "/") == 0 ? "" : rest) : NULL;
+		return slice_equal(mount->type, SLICE("cgroup2"));
+	return slice_equal(mount->type, SLICE("cgroup")) &&
+	       hierarchy_lists(mount->options, ',', controller);
 }
 
 bool hierarchy_parse(const char *controller, struct slice memberships, struct slice mounts,
@@ -91,17 +53,20 @@ bool hierarchy_parse(const char *controller, struct slice memberships, struct sl
 {
 	bool unified;
 	scoped_free char *path = find_membership(controller, memberships, &unified);
-	char *directory = NULL;
-	struct slice line;
+	struct mount_entry mount;
 
-	while (path && mounts.len && !directory) {
-		slice_cut(&mounts, '\n', &line);
-		if (mounts_hierarchy(line, controller, unified))
-			directory = place_in_mount(line, path);
+	while (path && mountinfo_next(&mounts, &mount)) {
+		/* A container's mount may show only a part of the hierarchy. */
+		const char *rest = pathname_within(path, mount.root);
+
+		if (rest && shows_hierarchy(&mount, controller, unified)) {
+			found->directory =
+				xformat("%s%s", mount.place, strcmp(rest, "/") == 0 ? "" : rest);
+			found->unified = unified;
+			return true;
+		}
 	}
-	if (directory)
-		*found = (struct hierarchy){ directory, unified };
-	return directory != NULL;
+	return false;
 }
 
 int hierarchy_find(const char *controller, struct hierarchy *found, struct error *err)
@@ -109,8 +74,8 @@ int hierarchy_find(const char *controller, struct hierarchy *found, struct error
 	scoped_buffer struct buffer memberships = { 0 };
 	scoped_buffer struct buffer mounts = { 0 };
 
-	if (read_file(AT_FDCWD, "/proc/self/cgroup", PROC_FILE_MAX, &memberships) < 0 ||
-	    read_file(AT_FDCWD, "/proc/self/mountinfo", PROC_FILE_MAX, &mounts) < 0)
+	if (read_file(AT_FDCWD, "/proc/self/cgroup", MEMBERSHIPS_MAX_LEN, &memberships) < 0 ||
+	    mountinfo_read(0, &mounts) < 0)
 		return error_errno(err, "cannot find out which cgroups exeat is in");
 	if (hierarchy_parse(controller, buffer_slice(&memberships), buffer_slice(&mounts), found))
 		return 0;
