@@ -204,19 +204,21 @@ def test_addresses_in_send_calls_and_fast_open_reach_no_denied_host(world, box):
     assert tcp.received_in_all() == b"marker"
 
 
-def test_changing_the_address_during_the_call_never_reaches_the_denied_socket(box, exeat, user):
+def test_changing_the_address_during_the_call_never_reaches_the_denied_socket(box, user):
     denied = bind_on_host(user, "b.sock")
     flipper = compile_program(user, "flipper")
-    successes = evaluate(box, """
+    script = """
         import subprocess
-        server = listener("a.sock", 4096)
+        attempt(os.unlink, "/tmp/a")
+        server = listener("/tmp/a", 4096)
         def serve():
             while True:
                 server.accept()[0].close()
         threading.Thread(target=serve, daemon=True).start()
-        result(int(subprocess.check_output(args).split()[0]))
-        """, flipper, "connect", "20000", "a.sock", "b.sock")
-    assert 0 < successes < 20000
+        result(int(subprocess.check_output(args).split()[0]))"""
+    successes = sum(evaluate(box, script, flipper, "connect", "2500", "/tmp/a", "b.sock")
+                    for _ in range(8))
+    assert 0 < successes < 8 * 2500
     assert not was_reached(denied)
 
 
@@ -241,15 +243,17 @@ def test_signals_during_trapped_calls_cause_no_hang_duplicate_or_leak(box):
 
 def test_a_thousand_pipelines_run_under_a_signal_timer(exeat):
     box = exeat.sandbox()
-    assert evaluate(box, """
+    script = """
         import subprocess
         shell = subprocess.Popen(["sh", "-c", '''
             trap : WINCH
-            for n in $(seq 1000); do /bin/echo $n | cat; done >out'''], start_new_session=True)
+            for n in $(seq 100); do /bin/echo $n | cat; done >out'''], start_new_session=True)
         while shell.poll() is None:
             attempt(os.killpg, shell.pid, signal.SIGWINCH)
             threading.Event().wait(0.001)
-        result(open("out").read().split())""") == [str(n) for n in range(1, 1001)]
+        result(open("out").read().split())"""
+    for _ in range(10):
+        assert evaluate(box, script) == [str(n) for n in range(1, 101)]
 
 
 STUCK = """
@@ -278,7 +282,7 @@ def test_allowed_connects_go_on_while_others_are_stuck(world, box):
     assert len(origin.connections) == 500
 
 
-def test_a_stuck_connect_can_be_interrupted_and_leaves_nothing_in_the_broker(box):
+def test_a_stuck_connect_can_be_interrupted_and_is_not_made_later(box):
     assert evaluate(box, STUCK + """
     signal.signal(signal.SIGALRM, lambda *_: None)
     signal.setitimer(signal.ITIMER_REAL, 0.05, 0.05)

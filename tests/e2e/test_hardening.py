@@ -3,6 +3,7 @@ import errno
 import fcntl
 import json
 import platform
+import socket
 import termios
 import tty
 
@@ -119,6 +120,18 @@ def test_a_nested_sandboxs_own_sockets_work(nested):
     assert nested.output(*BWRAP, *python("""
         server = listener("/tmp/own")
         result(attempt(unix, "/tmp/own"))""")) == '"ok"\n'
+
+
+def test_a_nested_sandbox_cannot_reach_a_socket_of_the_hosts_by_mounting_it(nested, user):
+    with socket.socket(socket.AF_UNIX) as server:
+        server.bind(str(user.path("host.sock")))
+        user.path("host.sock").chmod(0o777)
+        server.listen()
+        server.setblocking(False)
+        assert nested.output(*BWRAP, "--bind", "host.sock", "/tmp/own", *python(
+            'result(attempt(unix, "/tmp/own"))')) == '"ECONNREFUSED"\n'
+        pytest.raises(BlockingIOError, server.accept)
+    nested.log.denial("socket-not-allowed")
 
 
 def test_a_nested_sandbox_has_no_other_way_out(world, nested):

@@ -175,10 +175,11 @@ def test_a_killed_runs_cgroups_are_swept_and_a_live_runs_are_not(owner):
 
 def test_a_nested_sandbox_that_mounts_its_cgroup_cannot_raise_the_limit(owner):
     mount = "-t cgroup2" if owner.cgroups.unified else "-t cgroup -o pids"
-    run = owner.start(["unshare", "--map-root-user", "--mount", "--cgroup", "sh", "-c", f"""
+    script = f"""
         mkdir /tmp/c && mount {mount} none /tmp/c && mkdir -p /tmp/c/left/behind || exit
-        echo max >/tmp/c/pids.max; exec "$@" """, "-", *FORK_LOOP],
-        *owner.exeat.policy(sandbox={"nested": True}), pids=10)
+        echo max >/tmp/c/pids.max; exec "$@" """
+    nest = ["unshare", "--map-root-user", "--mount", "--cgroup", "sh", "-c", script, "-"]
+    run = owner.start(nest + FORK_LOOP, *owner.exeat.policy(sandbox={"nested": True}), pids=10)
     assert run.succeeded() == "9 children\n"
     assert owner.cgroups.children() == []
 

@@ -1,7 +1,10 @@
 """Limits on the bytes that leave, for a sandbox and for a rule."""
+import socket
+
 import pytest
 
 from checks import answer_to, assert_echoes
+from world import DEADLINE
 
 LIMIT = 64 << 10
 
@@ -15,10 +18,8 @@ def flood(box, host, size):
     try:
         sock = box.connect(host, 5432)
         sock.sendall(bytes(size))
-        sock.shutdown(1)
+        sock.shutdown(socket.SHUT_WR)
         return sock.recv(1) == b""
-    except ConnectionError:
-        return False
     except OSError as error:
         assert not isinstance(error, TimeoutError)
         return False
@@ -67,7 +68,12 @@ def test_a_rules_limit_leaves_other_rules_alone(world, exeat):
     ["http://ok.test/"], ["https://ok.test/"], ["https://ok.test/", "-HTransfer-Encoding:chunked"],
 ], ids=["plain", "inspected", "chunked"])
 def test_a_request_body_stops_at_the_limit(world, exeat, user, scope, way):
-    origin = world.web("ok.test")
+    def count(exchange):
+        sizes.extend(map(len, exchange.stream_body()))
+        exchange.respond(b"hello\n")
+
+    sizes = []
+    origin = world.web("ok.test", handler=count)
     user.write("small", bytes(1 << 10))
     user.write("large", bytes(4 << 20))
     sections = {"sandbox": {"network": {"allow": ["ok.test"]}, "limits": {"upload": LIMIT}},
@@ -75,13 +81,15 @@ def test_a_request_body_stops_at_the_limit(world, exeat, user, scope, way):
     box = exeat.sandbox("--inspect", *exeat.policy(**sections))
     assert box.output("curl", "-sSf", "--data-binary", "@small", *way) == "hello\n"
     assert box.run("curl", "-sSf", "--data-binary", "@large", *way).returncode != 0
-    assert 1 << 10 < len(origin.received_in_all()) <= LIMIT
     box.log.find("limit", limit="upload")
+    box.finish()
+    assert all(peer.finished.wait(DEADLINE) for peer in origin.connections)
+    assert 1 << 10 <= sum(sizes) <= LIMIT
 
 
 def test_headers_count_too(world, exeat):
     origin = world.web("ok.test")
     box = exeat.sandbox("-a", "ok.test", *exeat.policy(limits={"upload": LIMIT}))
     box.run("curl", "-s", "-H", "X-Cargo: " + "x" * 4000, "http://ok.test/[1-40]")
-    assert 0 < len(origin.received_in_all()) <= LIMIT
+    assert 0 < len(origin.requests) <= LIMIT // 4000
     box.log.find("limit", limit="upload")

@@ -114,8 +114,8 @@ def test_redirected_streams_stay_byte_exact_beside_a_terminal(exeat, user, pty):
     data = random.Random(3).randbytes(1 << 20)
     user.write("in", data)
     before = pty.modes
-    run = pty.start(exeat, "run", "--", "sh", "-c", "cat; test -t 2 && echo aside >&2; exec sleep 600",
-                    redirect="<in >out")
+    run = pty.start(exeat, "run", "--", "sh", "-c",
+                    "cat; test -t 2 && echo aside >&2; exec sleep 600", redirect="<in >out")
     assert pty.read_until(b"\n") in (b"aside\r", b"aside\r\r")
     assert user.path("out").read_bytes() == data
     assert pty.modes == before
