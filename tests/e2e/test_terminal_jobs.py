@@ -22,6 +22,13 @@ def assert_status(tmux, status):
     tmux.see(f"status={status}.")
 
 
+def assert_reads_after_fg(tmux):
+    tmux.enter("echo resumed$((6*7)); fg")
+    tmux.see("resumed42")
+    tmux.enter("word")
+    tmux.see("<word>")
+
+
 def test_vim_edits_resizes_suspends_and_saves(tmux, user):
     tmux.enter("exeat run -- vim -u NONE -N notes")
     tmux.see('"notes" [New]')
@@ -64,10 +71,7 @@ def test_ctrl_z_stops_the_job_and_fg_resumes_it(tmux, form):
     tmux.see("ready42")
     tmux.press("C-z")
     tmux.see("Stopped")
-    tmux.enter("echo resumed$((6*7)); fg")
-    tmux.see("resumed42")
-    tmux.enter("word")
-    tmux.see("<word>")
+    assert_reads_after_fg(tmux)
     assert_status(tmux, 0)
 
 
@@ -85,10 +89,7 @@ def test_a_background_job_writes_freely_and_stops_when_it_reads(tmux):
     tmux.enter(f"exeat run -- {ASKS} &")
     tmux.see("ready42")
     tmux.see("Stopped")
-    tmux.enter("echo resumed$((6*7)); fg")
-    tmux.see("resumed42")
-    tmux.enter("word")
-    tmux.see("<word>")
+    assert_reads_after_fg(tmux)
     assert_status(tmux, 0)
 
 
@@ -108,10 +109,7 @@ def test_a_job_runs_on_after_bg_and_gets_the_keyboard_back_with_fg(tmux, user):
     tmux.see("Stopped")
     tmux.enter("touch go; bg")
     tmux.see("running 42")
-    tmux.enter("echo resumed$((6*7)); fg")
-    tmux.see("resumed42")
-    tmux.enter("word")
-    tmux.see("<word>")
+    assert_reads_after_fg(tmux)
 
 
 def test_a_pager_after_exeat_keeps_the_keyboard(tmux):
@@ -140,8 +138,7 @@ def test_a_shell_inside_has_job_control_of_its_own(tmux):
     tmux.see("ready42")
     tmux.press("C-z")
     tmux.see("inner42", times=2)
-    tmux.enter("echo resumed$((6*7)); fg; exit 4")
-    tmux.see("resumed42")
-    tmux.enter("word")
-    tmux.see("<word>")
+    assert_reads_after_fg(tmux)
+    eventually(lambda: tmux.screen.rstrip().endswith("inner42"), lambda: "the inner prompt")
+    tmux.enter("exit 4")
     assert_status(tmux, 4)
