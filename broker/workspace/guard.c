@@ -41,12 +41,13 @@ static int freeze(struct guard *guard, const char *path, struct trail *trail, st
 				 path, GUARD_PATHS_MAX);
 	if (cause != ELOOP && view_can_change(view, trail->end))
 		strings_add_once(trail->exists ? &guard->frozen : &guard->absent, trail->end);
+	if (cause == EACCES)
+		return plan_cover(view, STEP_FREEZE, path, err);
 	/* A link to the workspace itself, or to what is above it, must not freeze all of it. */
-	return plan_cover(view,
-			  trail->exists && !pathname_within(view->workspace, trail->end)
-				  ? STEP_FREEZE
-				  : STEP_PIN,
-			  path, err);
+	view_cover(view,
+		   cause || pathname_within(view->workspace, trail->end) ? STEP_PIN : STEP_FREEZE,
+		   path);
+	return 0;
 }
 
 /* Hooks are often links to scripts that are kept in the tree. */
