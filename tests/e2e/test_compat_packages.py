@@ -1,0 +1,156 @@
+"""Package clients, against a mirror that only the user's own configuration names."""
+import shutil
+
+import pytest
+
+from world import registries
+from world.network import SYSTEM_PATH
+from world.nginx import start_nginx
+from world.runtimes import install_java_store
+
+CREDENTIAL = "credential-93ab41"
+MIRROR = "https://mirror.test"
+MIRROR_WITH_PASSWORD = f"https://me:{CREDENTIAL}@mirror.test"
+PIP_INSTALL = "/usr/bin/python3 -m pip install --disable-pip-version-check -t lib"
+# Node's own roots lack the world's.
+NODE_ROOTS = {"NODE_EXTRA_CA_CERTS": "/etc/ssl/certs/ca-certificates.crt"}
+
+
+@pytest.fixture
+def mirror(world):
+    return start_nginx(world, "mirror.test", registries.NPM_DIRECTIVES + """
+        location /simple/ { default_type text/html; }""")
+
+
+def shell(box, script):
+    return box.output("sh", "-ec", script)
+
+
+def assert_download_only(box, mirror, path):
+    """The client needed nothing that was refused, and can send nothing, nor any credential."""
+    box.log.find("response", host="mirror.test", status=200)
+    assert box.log.all(decision="deny") == []
+    for method in ("PUT", "POST", "DELETE"):
+        assert box.output("curl", "-so/dev/null", "-w%{http_code}", "-X", method, "-dmarker",
+                          MIRROR + path) == "403"
+        box.log.denial("request-not-allowed", method=method, path=path)
+        assert f'"{method} {path} ' not in (mirror.parent / "access.log").read_text()
+    assert CREDENTIAL not in repr(box.env) + box.log.text
+    assert box.run("grep", "-rqs", CREDENTIAL, box.env["HOME"]).returncode == 1
+
+
+def test_pip_installs_through_its_preset(exeat, user, mirror):
+    registries.fill_pip(mirror)
+    user.write("~/.config/pip/pip.conf", f"[global]\nindex-url = {MIRROR_WITH_PASSWORD}/simple/\n")
+    box = exeat.sandbox("-p", "pip")
+    assert shell(box, f"{PIP_INSTALL} -q greeting; python3 lib/greeting.py") == "hello\n"
+    assert_download_only(box, mirror, "/legacy/")
+
+
+def test_pip_installs_when_relayed(exeat, mirror):
+    registries.fill_pip(mirror)
+    box = exeat.sandbox("-a", "mirror.test")
+    assert shell(box, f"{PIP_INSTALL} -qi {MIRROR}/simple greeting; python3 lib/greeting.py"
+                 ) == "hello\n"
+    assert box.log.all("request") == []
+
+
+def test_npm_installs_scoped_packages_and_audits_through_its_preset(exeat, user, mirror):
+    registries.fill_npm(mirror / "main", f"{MIRROR}/main", "@public/greeting")
+    registries.fill_npm(mirror / "team", f"{MIRROR}/team", "@team/greeting")
+    user.write("~/.npmrc", f"registry={MIRROR}/main/\n@team:registry = \"{MIRROR}/team\"\n"
+                           f"//mirror.test/team/:_authToken={CREDENTIAL}\nupdate-notifier=false\n")
+    user.write("package.json", "{}")
+    box = exeat.sandbox("-p", "npm")
+    shell(box, "npm install @public/greeting @team/greeting")
+    assert shell(box, "node -r @public/greeting -r @team/greeting -e ''") == "hello\nhello\n"
+    assert "found 0 vulnerabilities" in shell(box, "npm audit")
+    box.log.find("request", method="POST", decision="allow")
+    assert_download_only(box, mirror, "/main/@public%2fgreeting")
+
+
+def test_npm_installs_when_relayed(exeat, user, mirror):
+    registries.fill_npm(mirror, MIRROR)
+    user.write("package.json", "{}")
+    box = exeat.sandbox("-a", "mirror.test", "-e", f"npm_config_registry={MIRROR}", env=NODE_ROOTS)
+    assert shell(box, "npm install --silent greeting; node -r greeting -e ''") == "hello\n"
+    assert box.log.all("request") == []
+
+
+@pytest.mark.parametrize("scheme", ["http", "https"])
+def test_apt_get_downloads_through_its_preset(exeat, user, mirror, scheme):
+    registries.fill_apt(mirror / "debian")
+    registries.replace_apt_configuration(user.cleanup, {
+        "sources.list": f"deb [trusted=yes] {scheme}://mirror.test/debian ./\n"})
+    box = exeat.sandbox("-p", "apt")
+    shell(box, "apt-get update --error-on=any; apt-get download greeting")
+    assert (user.path("greeting_1.0_all.deb").read_bytes()
+            == (mirror / "debian/greeting.deb").read_bytes())
+    if scheme == "https":
+        assert_download_only(box, mirror, "/debian/incoming")
+
+
+def test_apt_get_downloads_when_relayed(exeat, user, mirror):
+    registries.fill_apt(mirror)
+    registries.replace_apt_configuration(user.cleanup, {
+        "sources.list": f"deb [trusted=yes] {MIRROR} ./\n",
+        "apt.conf": 'Dir::State "/tmp"; Dir::Cache "/tmp"; Dir::State::status "/dev/null";'})
+    box = exeat.sandbox("-a", "mirror.test")
+    shell(box, "apt-get update --error-on=any; apt-get download greeting")
+    assert user.path("greeting_1.0_all.deb").read_bytes() == (mirror / "greeting.deb").read_bytes()
+    assert box.log.all("request") == []
+
+
+def test_go_downloads_through_its_preset(exeat, user, mirror):
+    registries.fill_go(mirror / "go")
+    user.write("~/.config/go/env", f"GOPROXY={MIRROR_WITH_PASSWORD}/go,direct\nGOSUMDB=off\n")
+    box = exeat.sandbox("-p", "go")
+    assert '"Zip"' in shell(box, "go mod download -json ok.test/greeting@v1.0.0")
+    assert_download_only(box, mirror, "/go/upload")
+
+
+def test_cargo_fetches_through_its_preset(exeat, user, mirror):
+    registries.fill_cargo(mirror, MIRROR)
+    user.write("~/.cargo/config.toml", f"""
+        [source.crates-io]
+        replace-with = 'company'  # nearer
+        [registries."company"]
+        index = "sparse+{MIRROR}/index/"
+        token = "{CREDENTIAL}"
+    """)
+    user.write("src/lib.rs", "")
+    user.write("Cargo.toml", '[package]\nname = "a"\nversion = "1.0.0"\n'
+                             '[dependencies]\ngreeting = "1"\n')
+    # Debian 12's cargo is from before sparse indexes were stable.
+    box = exeat.sandbox("-p", "cargo", "-e", "RUSTC_BOOTSTRAP=1")
+    shell(box, "cargo -Zsparse-registry fetch; ls ~/.cargo/registry/cache/*/greeting-1.0.0.crate")
+    assert_download_only(box, mirror, "/api/v1/crates/new")
+
+
+def test_maven_resolves_through_its_preset(world, exeat, user, mirror):
+    install_java_store(world)
+    registries.fill_maven(mirror / "maven")
+    user.write("~/.m2/settings.xml", f"""<settings>
+        <servers><server><id>company</id><password>{CREDENTIAL}</password></server></servers>
+        <mirrors>
+          <!-- <mirror><id>old</id><mirrorOf>*</mirrorOf><url>https://no.test</url></mirror> -->
+          <mirror><id>company</id><mirrorOf>*</mirrorOf><url>
+            {MIRROR}/maven
+          </url></mirror>
+        </mirrors></settings>""")
+    user.write("pom.xml", "<project><modelVersion>4.0.0</modelVersion><artifactId>a</artifactId>"
+                          f"<parent>{registries.MAVEN_COORDINATES}</parent></project>")
+    box = exeat.sandbox("-p", "maven")
+    assert "Downloaded from company" in shell(box, "mvn -B validate")
+    assert_download_only(box, mirror, "/maven/test/a/1/a-1.jar")
+
+
+def test_micromamba_installs_through_the_conda_preset(exeat, user, mirror):
+    if not shutil.which("micromamba", path=SYSTEM_PATH):
+        pytest.skip("NOT TESTED: a conda client; Debian has none, so put micromamba on PATH")
+    registries.fill_conda(mirror / "conda/team")
+    user.write("~/.condarc", f"channel_alias: {MIRROR}/t/{CREDENTIAL}/conda\nchannels:\n- team\n")
+    box = exeat.sandbox("-p", "conda")
+    assert shell(box, "micromamba create -qy -p ./env greeting >&2; cat env/greeting.txt"
+                 ) == "hello\n"
+    assert_download_only(box, mirror, "/conda/team/noarch/new.conda")
