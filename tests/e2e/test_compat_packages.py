@@ -55,6 +55,16 @@ def test_pip_installs_when_relayed(exeat, mirror):
     assert box.log.all("request") == []
 
 
+def test_pip_installs_from_a_mirror_on_the_hosts_loopback(exeat, user):
+    served = user.mkdir("~/mirror")
+    registries.fill_pip(served)
+    user.start("/usr/bin/python3", "-um", "http.server", "-b", "127.0.0.1", "-d", served,
+               "3141").await_output("Serving")
+    box = exeat.sandbox("-p", "pip", *exeat.policy(network={"host_ports": [3141]}),
+                        env={"PIP_INDEX_URL": "http://localhost:3141/simple"})
+    assert shell(box, f"{PIP_INSTALL} -q greeting; python3 lib/greeting.py") == "hello\n"
+
+
 def test_npm_installs_scoped_packages_and_audits_through_its_preset(exeat, user, mirror):
     registries.fill_npm(mirror / "main", f"{MIRROR}/main", "@public/greeting")
     registries.fill_npm(mirror / "team", f"{MIRROR}/team", "@team/greeting")

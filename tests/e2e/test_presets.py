@@ -128,12 +128,13 @@ def test_bubblewrap_runs_under_the_codex_preset(exeat):
 
 
 def test_pip_is_read_in_pips_own_order(exeat, user):
-    user.write("~/.pip/pip.conf", "[install]\nindex_url: https://install.test/simple\n")
+    user.write("~/.pip/pip.conf",
+               "[install]\n  timeout = 5\n  index_url: https://install.test/simple\n")
     user.write("~/.config/pip/pip.conf", f"""[global]\r
 index-url = https://global.test/simple\r
 extra-index-url =\r
     https://one.test:8443/simple\r
-    # https://commented.test/simple\r
+# https://commented.test/simple\r
     http://me:a@{CREDENTIAL}@two.test/simple?key={CREDENTIAL}\r
     file:///srv/wheels\r
 """)

@@ -90,12 +90,30 @@ struct slice scan_unquote(struct slice value)
 	return value;
 }
 
+static size_t indentation(struct slice line)
+{
+	return line.len - skip_any(line, " \t").len;
+}
+
+/* Comments and empty lines do not end a value, if more of it follows them. */
+static void fold_value(struct ini *ini, size_t depth)
+{
+	for (struct slice rest = ini->rest, line; scan_line(&rest, &line);) {
+		if (scan_until(slice_trim(line), "#;") == 0)
+			continue;
+		if (indentation(line) <= depth)
+			return;
+		ini->value.len = (size_t)(line.at + line.len - ini->value.at);
+		ini->rest = rest;
+	}
+}
+
 bool scan_setting(struct ini *ini)
 {
 	struct slice line;
 
 	while (scan_line(&ini->rest, &line)) {
-		size_t key_len;
+		size_t depth = indentation(line), key_len;
 
 		line = slice_trim(line);
 		key_len = scan_until(line, ini->folds ? "=:" : "=");
@@ -105,9 +123,8 @@ bool scan_setting(struct ini *ini)
 			continue;
 		ini->key = slice_trim(slice_head(line, key_len));
 		ini->value = slice_trim(slice_skip(line, key_len + 1));
-		while (ini->folds && ini->rest.len && is_one_of(ini->rest.at[0], " \t") &&
-		       scan_line(&ini->rest, &line))
-			ini->value.len = (size_t)(line.at + line.len - ini->value.at);
+		if (ini->folds)
+			fold_value(ini, depth);
 		return true;
 	}
 	return false;

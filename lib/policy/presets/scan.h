@@ -8,7 +8,8 @@
 /* Walks through [section] and KEY = VALUE lines, as INI files and simple TOML have them. */
 struct ini {
 	struct slice rest;
-	bool folds; /* an indented line continues the value before it, and ':' may stand for '=' */
+	bool folds; /* a line that is indented further continues a value, and ':' may stand for '='
+		     */
 	struct slice section, key, value;
 };
 
