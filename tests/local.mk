@@ -1,6 +1,6 @@
 if HAVE_CMOCKA
 UNIT_LIBS = libexeat.a $(DEPS_LIBS) $(CMOCKA_LIBS)
-include tests/unit/local.mk
+include tests/unit/core/local.mk
 include tests/unit/policy/local.mk
 include tests/unit/workspace/local.mk
 include tests/unit/limits/local.mk

@@ -121,7 +121,7 @@ def test_log_shows_everything_or_only_denials(exeat, log):
 
 
 @pytest.mark.parametrize("tamper", [
-    lambda lines: [lines[0], lines[1].replace(b"ok.test", b"no.test"), *lines[2:]],
+    lambda lines: [line.replace(b"ok.test", b"no.test") for line in lines],
     lambda lines: [lines[0], *lines[2:]],
     lambda lines: [lines[0], lines[2], lines[1], *lines[3:]],
     lambda lines: lines[1:],

@@ -1,9 +1,11 @@
 """Every refusal says what, why, and what would allow it."""
+import os
 import shlex
 
 import pytest
 
 from checks import assert_echoes, assert_refused, assert_unresolvable, denial_lines
+from world.guest import PYTHON
 
 
 def remedy_flags(line):

@@ -1,10 +1,11 @@
 """The name dialled, the TLS server name and Host must be one name."""
+import os
 import socket
 
 import pytest
 
 from checks import answer_to, assert_request_denied, with_secret
-from wire_formats import client_hello
+from wire_formats import block, client_hello
 from world import HttpClient
 from world.http_client import read_to_end
 
@@ -139,3 +140,17 @@ def test_an_inspected_host_is_no_tunnel(world, exeat):
     box.log.denial("bad-request", host="api.test")
     world.assert_nothing_left_the_host()
     assert box.https("api.test").get().status == 200
+
+
+def test_a_dummy_encrypted_hello_is_judged_by_its_outer_name(world, exeat):
+    origin = world.tcp("ok.test", 443, lambda peer: peer.read_to_end())
+    box = exeat.sandbox("-a", "ok.test")
+    ech = b"\xfe\x0d" + block(2, os.urandom(250))
+    assert_handshake_refused(box, client_hello(b"no.test", more=ech))
+    assert origin.connections == []
+    hello = client_hello(b"ok.test", more=ech)
+    sock = box.connect("ok.test", 443)
+    sock.sendall(hello)
+    sock.shutdown(socket.SHUT_WR)
+    read_to_end(sock)
+    assert origin.received_in_all() == hello

@@ -5,9 +5,9 @@ def block(width, data):
     return len(data).to_bytes(width, "big") + data
 
 
-def client_hello(server_name, padding=0, record_size=16384):
+def client_hello(server_name, padding=0, record_size=16384, more=b""):
     extensions = b"\x00\x00" + block(2, block(2, b"\x00" + block(2, server_name)))
-    extensions += b"\x00\x15" + block(2, bytes(padding))
+    extensions += b"\x00\x15" + block(2, bytes(padding)) + more
     body = (b"\x03\x03" + bytes(32) + block(1, b"") + block(2, b"\xc0\x2b") + block(1, b"\x00")
             + block(2, extensions))
     handshake = b"\x01" + block(3, body)

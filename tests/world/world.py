@@ -2,9 +2,10 @@
 import os
 import shutil
 import socket
+import ssl
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Iterator, Optional, Protocol, Sequence, TypeVar
+from typing import Iterator, Optional, Protocol, Sequence, TypeVar, Union
 
 from . import files, network
 from .authority import Authority, server_context
@@ -100,11 +101,12 @@ class World:
         plain, secure = (self._bind(site, port, listen) for port in ports)
         return self._own(WebOrigin(site, plain, secure, tls, handler))
 
-    def tcp(self, name: str, port: int, script: Script = echo, tls: bool = False,
+    def tcp(self, name: str, port: int, script: Script = echo,
+            tls: Union[bool, ssl.SSLContext] = False,
             listen: Optional[Sequence[str]] = None) -> TcpOrigin:
         site = self.site(name)
-        context = server_context(self.authority.issue([name, *site])) if tls else None
-        return self._own(TcpOrigin(site, self._bind(site, port, listen), script, context))
+        context = server_context(self.authority.issue([name, *site])) if tls is True else tls
+        return self._own(TcpOrigin(site, self._bind(site, port, listen), script, context or None))
 
     def udp(self, name: str, port: int) -> UdpOrigin:
         site = self.site(name)

@@ -1,0 +1,90 @@
+"""AWS requests are signed again with the real key, and botocore's own signer agrees."""
+import hashlib
+import re
+
+import pytest
+from botocore.auth import S3SigV4Auth, SigV4Auth
+from botocore.awsrequest import AWSRequest
+from botocore.credentials import Credentials
+
+REAL = Credentials("AKIAREALREALREAL1234", "real/secret+key0123456789abcdefghijklmnop", "token-0123456")
+
+
+@pytest.fixture
+def box(exeat):
+    source = {"aws": {"region": "eu-west-1"}}
+    return exeat.sandbox(
+        "-a", "api.test", *exeat.policy(secrets={"AWS_ACCESS_KEY_ID": {"from": source, "hosts": "api.test"}}),
+        env={"AWS_ACCESS_KEY_ID": REAL.access_key, "AWS_SECRET_ACCESS_KEY": REAL.secret_key,
+             "AWS_SESSION_TOKEN": REAL.token})
+
+
+def signer(credentials, service):
+    return (S3SigV4Auth if service == "s3" else SigV4Auth)(credentials, service, "eu-west-1")
+
+
+def signed_inside(box, service, method, target, body):
+    request = AWSRequest(method, f"https://api.test{target}", {"X-Amz-Meta-A": "one  two"}, body)
+    inside = Credentials(box.env["AWS_ACCESS_KEY_ID"], box.env["AWS_SECRET_ACCESS_KEY"])
+    signer(inside, service).add_auth(request)
+    return list(request.headers.items())
+
+
+def assert_signed_by_the_real_key(seen, service):
+    names, signature = re.fullmatch(
+        rf"AWS4-HMAC-SHA256 Credential={REAL.access_key}/\d+/eu-west-1/{service}/aws4_request, "
+        r"SignedHeaders=(\S+), Signature=(\w+)", seen.header("authorization")).groups()
+    assert {"host", "x-amz-meta-a", "x-amz-security-token"} <= set(names.split(";"))
+    request = AWSRequest(seen.method, f"https://api.test{seen.target}",
+                         {name: seen.header(name) for name in names.split(";")}, seen.body)
+    request.context["timestamp"] = seen.header("x-amz-date")
+    auth = signer(REAL, service)
+    assert signature == auth.signature(
+        auth.string_to_sign(request, auth.canonical_request(request)), request)
+
+
+@pytest.mark.parametrize("service, method, target, size", [
+    ("sts", "POST", "/", 40), ("bedrock", "POST", "/model/a%3A0/invoke", 3 << 20),
+    ("lambda", "GET", "/a//b/?z=1&a-b=2&a=%2F&a=&empty", 0),
+    ("s3", "PUT", "/bucket/a%20b//c%2B?partNumber=1&uploadId=x", 1 << 20),
+])
+def test_the_origin_sees_a_signature_by_the_real_key(world, box, service, method, target, size):
+    origin, body = world.web("api.test"), bytes(size)
+    headers = signed_inside(box, service, method, target, body)
+    assert box.https("api.test").request(method, target, headers, body).status == 200
+    assert hashlib.sha256(origin.requests[0].body).digest() == hashlib.sha256(body).digest()
+    assert_signed_by_the_real_key(origin.requests[0], service)
+
+
+@pytest.mark.parametrize("named, change", [
+    ("presigned", lambda key, headers: (f"/?X-Amz-Credential={key}%2F2026", [])),
+    ("SigV2", lambda key, headers: ("/", [("Authorization", f"AWS {key}:c2ln")])),
+    ("SigV4A", lambda key, headers: ("/", [
+        (name, value.replace("HMAC", "ECDSA-P256")) for name, value in headers])),
+    ("chunks", lambda key, headers: ("/", [
+        *headers, ("X-Amz-Content-SHA256", "STREAMING-AWS4-HMAC-SHA256-PAYLOAD")])),
+])
+def test_a_form_that_cannot_be_signed_again_is_refused_by_name(world, box, named, change):
+    origin = world.web("api.test")
+    target, headers = change(box.env["AWS_ACCESS_KEY_ID"], signed_inside(box, "sts", "GET", "/", b""))
+    response = box.https("api.test").get(target, headers)
+    assert response.status == 403 and named in response.text
+    box.log.denial("cannot-sign")
+    assert origin.connections == []
+
+
+def test_a_strangers_aws_key_is_refused(world, box):
+    origin = world.web("api.test")
+    request = AWSRequest("GET", "https://api.test/")
+    signer(Credentials("AKIASTRANGER12345678", "key"), "sts").add_auth(request)
+    assert box.https("api.test").get("/", list(request.headers.items())).status == 403
+    box.log.denial("foreign-credential")
+    assert origin.connections == []
+
+
+def test_a_body_that_must_be_held_for_its_hash_has_a_ceiling(world, box):
+    origin, body = world.web("api.test"), bytes((32 << 20) + 1)
+    headers = signed_inside(box, "sts", "POST", "/", body)
+    assert box.https("api.test").request("POST", "/", headers, body).status == 403
+    box.log.find("limit", limit="signed-body")
+    assert origin.connections == []

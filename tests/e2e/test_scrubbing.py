@@ -1,0 +1,208 @@
+"""A secret's own host may echo it, and the workload still does not see it."""
+import base64
+import gzip
+import json
+import queue
+import urllib.parse
+import zlib
+
+import pytest
+
+from checks import bearer
+from world import DEADLINE
+from world.http2 import Client, start_origin
+
+# With characters that each encoding spells in its own way.
+VALUE = 'Zq7/canary+"5f1c9e77>d2b04a68?a3e1=='
+CORE = b"5f1c9e77"
+GRANT = b"HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n"
+
+
+@pytest.fixture
+def box(exeat):
+    return exeat.sandbox("--secret", "TOKEN@api.test", "--inspect", "-a", "ok.test",
+                         env={"TOKEN": VALUE})
+
+
+def get(box, headers=(), path="/"):
+    return box.https("api.test").get(path, [*bearer(box.env["TOKEN"]), *headers])
+
+
+def echoed(exchange):
+    return exchange.request.header("authorization").removeprefix("Bearer ").encode()
+
+
+def test_headers_and_body_are_scrubbed_and_keep_their_length(world, box):
+    world.web("api.test", handler=lambda exchange: exchange.respond(
+        b"before " + echoed(exchange) + b" after", headers=[("X-Echo", echoed(exchange))]))
+    response = get(box)
+    assert response.body.startswith(b"before ") and response.body.endswith(b" after")
+    assert len(response.body) == len(f"before {VALUE} after") == int(response.header("content-length"))
+    assert CORE not in response.body and CORE.decode() not in response.header("x-echo")
+
+
+@pytest.mark.parametrize("spell", [
+    *(lambda value, pad=pad: base64.b64encode(pad + value + b"!") for pad in (b"", b"u", b"u:")),
+    lambda value: base64.urlsafe_b64encode(b"user:" + value),
+    lambda value: urllib.parse.quote(value).encode(),
+    lambda value: urllib.parse.quote_plus(value).encode(),
+    lambda value: json.dumps(value.decode()).encode(),
+    lambda value: json.dumps(value.decode()).replace("/", "\\/").encode(),
+    lambda value: json.dumps(value.decode()).replace(">", "\\u003e").encode(),
+])
+def test_other_spellings_are_scrubbed(world, box, spell):
+    world.web("api.test", handler=lambda exchange: exchange.respond(spell(echoed(exchange))))
+    spelled, body = spell(VALUE.encode()), get(box).body
+    assert len(body) == len(spelled) and spelled[12:24] not in body
+
+
+def test_a_value_split_at_any_point_is_scrubbed_and_only_its_start_is_held_back(world, box):
+    go_on = queue.Queue()
+
+    def handler(exchange):
+        value = echoed(exchange)
+        exchange.start()
+        for cut in range(1, len(value)):
+            exchange.send(b"[" + value[:cut])
+            go_on.get(timeout=DEADLINE)
+            exchange.send(value[cut:] + b"]")
+        exchange.finish()
+
+    world.web("api.test", handler=handler)
+    client = box.https("api.test")
+    client.send(client.format("GET", "/", bearer(box.env["TOKEN"])))
+    client.read_head()
+    body = b""
+    for piece in client.stream_body():
+        body += piece
+        if body.endswith(b"["):
+            go_on.put(True)
+    assert len(body) == (len(VALUE) - 1) * (len(VALUE) + 2)
+    assert CORE not in body
+
+
+def test_a_mere_start_of_the_value_is_delivered_in_the_end(world, box):
+    world.web("api.test", handler=lambda exchange: exchange.respond(echoed(exchange)[:5]))
+    assert get(box).text == VALUE[:5]
+
+
+def raw_deflate(data):
+    return zlib.compress(data, wbits=-15)
+
+
+@pytest.mark.parametrize("coding, compress", [
+    ("gzip", gzip.compress), ("deflate", zlib.compress), ("deflate", raw_deflate),
+    ("gzip", lambda data: gzip.compress(data[:-20]) + gzip.compress(data[-20:])),
+])
+def test_a_compressed_body_is_decoded_and_scrubbed(world, box, coding, compress):
+    padding = b"." * (8 << 20)
+    world.web("api.test", handler=lambda exchange: exchange.respond(
+        compress(padding + echoed(exchange)), headers=[("Content-Encoding", coding)]))
+    response = get(box, [("Accept-Encoding", coding)])
+    assert response.header("content-encoding") is None
+    assert response.body.startswith(padding) and len(response.body) == len(padding) + len(VALUE)
+    assert CORE not in response.body
+
+
+@pytest.mark.parametrize("asked, offered", [
+    ([("Accept-Encoding", "br, gzip;q=0.5, zstd, *")], "gzip;q=0.5"),
+    ([("Accept-Encoding", "br")], "identity"),
+    ([("Accept-Encoding", "gzip"), ("Range", "bytes=5-")], "identity"),
+])
+def test_the_origin_is_offered_only_what_can_be_read(world, box, asked, offered):
+    secret_host, other_host = world.web("api.test"), world.web("ok.test")
+    get(box, asked)
+    box.https("ok.test").get("/", asked)
+    assert secret_host.requests[0].header("accept-encoding") == offered
+    assert other_host.requests[0].header("accept-encoding") == asked[0][1]
+
+
+def test_an_encoding_that_cannot_be_read_is_not_delivered(world, box):
+    world.web("api.test", handler=lambda exchange: exchange.respond(
+        b"opaque", headers=[("Content-Encoding", "br")]))
+    response = get(box)
+    assert response.status == 502 and "(br)" in response.text
+
+
+@pytest.mark.parametrize("body", [gzip.compress(b"text" * 100)[:-9], b"\x1f\x8bnot gzip at all"],
+                         ids=["cut", "garbled"])
+def test_broken_compression_looks_broken(world, box, body):
+    world.web("api.test", handler=lambda exchange: exchange.respond(
+        body, headers=[("Content-Encoding", "gzip")]))
+    with pytest.raises(OSError):
+        get(box)
+    box.log.find("response", error="bad-response")
+
+
+def test_a_later_request_without_the_secret_cannot_fetch_it_back(world, box):
+    stored = []
+
+    def handler(exchange):
+        if exchange.request.header("authorization"):
+            stored.append(echoed(exchange))
+        exchange.respond(b"".join(stored))
+
+    world.web("api.test", handler=handler)
+    get(box)
+    body = box.https("api.test").get().body
+    assert len(body) == len(VALUE) and CORE not in body
+
+
+def test_a_replaced_value_is_still_scrubbed(world, exeat, user):
+    values = ["first-value-11111111", "second-value-2222222"]
+    world.web("api.test", handler=lambda exchange: exchange.respond(" ".join(values).encode()))
+    path = user.write("~/token", values[0])
+    box = exeat.sandbox("-a", "api.test", *exeat.policy(
+        secrets={"TOKEN": {"from": {"file": str(path)}, "hosts": "api.test"}}))
+    assert values[0] not in get(box).text
+    path.write_text(values[1])
+    assert "value" not in get(box).text
+
+
+def test_grpc_messages_are_scrubbed_across_frames_and_never_held_at_their_end(world, box):
+    def message(payload):
+        return b"\0" + len(payload).to_bytes(4, "big") + payload
+
+    def script(server):
+        stream = server.accept()
+        value = stream.head["authorization"].removeprefix("Bearer ").encode()
+        server.send_head(stream, [(":status", "200"), ("content-type", "application/grpc")])
+        server.send_body(stream, message(value[:3]))
+        server.finished(stream)
+        for byte in message(value):
+            server.send_body(stream, bytes([byte]))
+        server.send_head(stream, [("grpc-message", value.decode())], end=True)
+
+    start_origin(world, "api.test", script)
+    client = Client(box, "api.test")
+    stream = client.open("POST", fields=[("authorization", f"Bearer {box.env['TOKEN']}")],
+                         end=False)
+    first = message(VALUE[:3].encode())
+    client.until(lambda: stream.body == first)
+    client.send_body(stream, b"", end=True)
+    second = bytes(client.finished(stream).body[len(first):])
+    assert second == message(second[5:]) and len(second) == 5 + len(VALUE)
+    assert CORE not in second and CORE.decode() not in stream.trailers["grpc-message"]
+
+
+def test_websocket_messages_are_scrubbed_across_frames_and_never_held_at_their_end(world, box):
+    value = VALUE.encode()
+    first = b"\x81\x03" + value[:3]
+    fragments = b"\x01\x10" + value[:16] + bytes([0x80, len(value) - 16]) + value[16:]
+
+    def script(peer):
+        peer.read_until(b"\r\n\r\n")
+        peer.write(GRANT + first)
+        peer.read_until(b"go on")
+        peer.write(fragments)
+
+    world.tcp("api.test", 443, script, tls=True)
+    client = box.https("api.test")
+    client.send(client.format("GET", "/", [
+        *bearer(box.env["TOKEN"]), ("Connection", "Upgrade"), ("Upgrade", "websocket")]))
+    reader = client.socket.makefile("rb")
+    assert reader.read(len(GRANT + first)) == GRANT + first
+    client.send(b"go on")
+    got = reader.read(len(fragments))
+    assert (got[:2], got[18:20]) == (fragments[:2], fragments[18:20])
+    assert CORE not in got[2:18] + got[20:]

@@ -1,0 +1,15 @@
+CORE_TESTS = \
+	tests/unit/core/test_audit \
+	tests/unit/core/test_authority \
+	tests/unit/core/test_base \
+	tests/unit/core/test_parsers \
+	tests/unit/core/test_spellings
+check_PROGRAMS += $(CORE_TESTS)
+TESTS += $(CORE_TESTS)
+EXTRA_DIST += tests/unit/core/check.h
+
+tests_unit_core_test_audit_LDADD = $(UNIT_LIBS)
+tests_unit_core_test_authority_LDADD = $(UNIT_LIBS)
+tests_unit_core_test_base_LDADD = $(UNIT_LIBS)
+tests_unit_core_test_parsers_LDADD = $(UNIT_LIBS)
+tests_unit_core_test_spellings_LDADD = $(UNIT_LIBS)

@@ -1,0 +1,105 @@
+#include "lib/audit/arguments.h"
+#include "lib/audit/chain.h"
+#include "lib/base/alloc.h"
+#include "notify/callers.h"
+#include "tests/unit/core/check.h"
+
+#define ZEROES "0000000000000000000000000000000000000000000000000000000000000000"
+
+static void a_line_has_the_documented_form(UNUSED_STATE)
+{
+	scoped_buffer struct buffer line = { 0 };
+	struct chain written, read;
+	struct record record;
+	struct error err;
+
+	chain_init(&written);
+	chain_init(&read);
+	record_init(&record, EVENT_CONNECT);
+	record_number(&record, FIELD_PORT, 443);
+	record_text(&record, FIELD_HOST, "a\"b");
+	chain_write(&written, "box", &(struct timespec){ 86400, 1000 }, &record, &line);
+	assert_string_equal(
+		buffer_text(&line),
+		"{\"v\":1,\"seq\":1,\"time\":\"1970-01-02T00:00:00.000001Z\",\"sandbox\":\"box\","
+		"\"event\":\"connect\",\"host\":\"a\\\"b\",\"port\":443,\"prev\":\"" ZEROES
+		"\"}\n");
+	line.len--;
+	assert_int_equal(chain_check(&read, buffer_slice(&line), &err), 0);
+	assert_string_equal(read.hash, written.hash);
+	assert_int_equal(chain_check(&read, buffer_slice(&line), &err), -1);
+}
+
+static void the_gate_cannot_name_a_program_or_send_raw_json(UNUSED_STATE)
+{
+	static const enum audit_field fields[] = { FIELD_EXE, FIELD_ARGS, FIELD_HOST };
+	struct record sent, got;
+
+	for (size_t i = 0; i < ARRAY_SIZE(fields); i++) {
+		scoped_buffer struct buffer bytes = { 0 };
+
+		record_init(&sent, EVENT_DNS);
+		record_text(&sent, fields[i], "text");
+		record_encode(&sent, &bytes);
+		assert_int_equal(record_decode(buffer_slice(&bytes), &got),
+				 fields[i] == FIELD_HOST);
+		assert_false(record_decode(slice_head(buffer_slice(&bytes), bytes.len - 1), &got));
+	}
+}
+
+static void long_text_is_cut_and_says_so(UNUSED_STATE)
+{
+	scoped_free char *path = xformat("%*s", RECORD_TEXT_MAX * 2, "");
+	scoped_buffer struct buffer json = { 0 };
+	struct record record;
+
+	record_init(&record, EVENT_REQUEST);
+	record_text(&record, FIELD_PATH, path);
+	record_add_json_fields(&record, &json);
+	assert_int_equal(json.len, strlen(",\"path\":\"...\"") + RECORD_TEXT_MAX);
+	assert_true(slice_ends(buffer_slice(&json), SLICE(" ...\"")));
+}
+
+static void arguments_are_bounded_and_say_so(UNUSED_STATE)
+{
+	scoped_strings struct strings arguments = { 0 };
+	scoped_buffer struct buffer json = { 0 };
+
+	for (size_t i = 0; i <= ARGUMENTS_MAX; i++)
+		strings_add(&arguments, "a");
+	arguments_to_json(&arguments, false, &json);
+	assert_int_equal(json.len, ARGUMENTS_MAX * strlen("\"a\",") + strlen("[\"...\"]"));
+}
+
+static void a_forgotten_caller_is_never_taken_for_another(UNUSED_STATE)
+{
+	static struct callers callers;
+	static struct process who = { .pid = 1, .exe = "/bin/first" };
+	const struct policy policy = { 0 };
+	uint32_t first = callers_mark(&callers, &policy, &who), last = first;
+	struct record record;
+
+	assert_int_equal(callers_mark(&callers, &policy, &who), first);
+	while (who.pid++ <= CALLERS_MAX)
+		last = callers_mark(&callers, &policy, &who);
+	record_init(&record, EVENT_CLOSE);
+	record.caller = first;
+	callers_annotate(&callers, &record);
+	assert_false(record_has(&record, FIELD_PID));
+	record.caller = last;
+	callers_annotate(&callers, &record);
+	assert_int_equal(record.values[FIELD_PID].number, CALLERS_MAX + 1);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_line_has_the_documented_form),
+		cmocka_unit_test(the_gate_cannot_name_a_program_or_send_raw_json),
+		cmocka_unit_test(long_text_is_cut_and_says_so),
+		cmocka_unit_test(arguments_are_bounded_and_say_so),
+		cmocka_unit_test(a_forgotten_caller_is_never_taken_for_another),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
