@@ -2,7 +2,6 @@ libexeat_a_SOURCES += \
 	broker/secrets/deadline.c broker/secrets/deadline.h \
 	broker/secrets/files.c broker/secrets/files.h \
 	broker/secrets/grant.h \
-	broker/secrets/https/callers_proxy.c broker/secrets/https/callers_proxy.h \
 	broker/secrets/https/https.c broker/secrets/https/https.h \
 	broker/secrets/https/wire.c broker/secrets/https/wire.h \
 	broker/secrets/job.c broker/secrets/job.h \

@@ -78,7 +78,7 @@ static int prepare_source(struct store *store, struct secret_lease *lease, struc
 		if (inputs[i]->kind == SOURCE_FILE)
 			view_cover(view, STEP_SEAL, inputs[i]->location);
 	}
-	lease->setup.roots = buffer_slice(&store->trust.roots);
+	lease->setup.https = &store->https;
 	return source->prepare ? source->prepare(lease->secret, view, &lease->setup, err) : 0;
 }
 
@@ -100,8 +100,11 @@ static int furnish_secrets(struct store *store, struct view *view, struct string
 {
 	const struct secrets_policy *secrets = &store->policy->secrets;
 
-	if (uses_services(store->policy) && trust_load(&store->trust, store->policy, true, err) < 0)
+	if (uses_services(store->policy) &&
+	    (trust_load(&store->trust, store->policy, true, err) < 0 ||
+	     parent_proxy_choose(&store->policy->network, &store->https.proxy, err) < 0))
 		return -1;
+	store->https.roots = buffer_slice(&store->trust.roots);
 	/* Backwards, so that of several for AWS the first gets the usual variables. */
 	for (size_t i = secrets->count; i-- > 0;)
 		if (secrets->items[i].signs_aws)
@@ -158,6 +161,7 @@ void store_close(struct store *store)
 		secret_leases_close(store->leases, store->policy->secrets.count);
 	secret_files_free(store->files);
 	free(store->leases);
+	parent_proxy_free(&store->https.proxy);
 	trust_free(&store->trust);
 	strings_free(&store->placeholders);
 	strings_free(&store->hydrated);

@@ -5,6 +5,7 @@
 
 #include "broker/audit/ledger.h"
 #include "broker/secrets/grant.h"
+#include "broker/secrets/https/https.h"
 #include "broker/trust/trust.h"
 #include "launch/ns/view.h"
 #include "lib/base/secret.h"
@@ -20,6 +21,7 @@ struct store {
 	struct secret_files *files;
 	struct ssh_agent *ssh_agent;
 	struct trust trust; /* for the services that secrets come from */
+	struct https_setup https;
 };
 
 /* Makes the placeholders, and fails if a source is plainly unusable. It keeps no value. */

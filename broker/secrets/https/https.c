@@ -1,6 +1,5 @@
 #include "broker/secrets/https/https.h"
 
-#include "broker/secrets/https/callers_proxy.h"
 #include "broker/secrets/https/wire.h"
 #include "proxy/http/h1_body.h"
 
@@ -59,15 +58,20 @@ static int receive_body(struct wire *wire, struct buffer *in, enum h1_framing fr
 	}
 }
 
-static int tunnel(struct wire *wire, const struct callers_proxy *proxy, const struct url *url,
+static int tunnel(struct wire *wire, const struct parent_proxy *proxy, const struct url *url,
 		  struct error *err)
 {
-	scoped_buffer struct buffer request = { .sensitive = true }, in = { 0 };
+	scoped_buffer struct buffer request = { .sensitive = true }, target = { 0 }, in = { 0 };
 	struct h1_parser parser = { 0 };
 	struct message *response;
 	unsigned int status;
 
-	callers_proxy_add_request(proxy, url, &request);
+	host_print_authority(&url->host, url->port, &target);
+	buffer_format(&request, "CONNECT %1$s HTTP/1.1\r\nHost: %1$s\r\n", buffer_text(&target));
+	if (proxy->authorization.len)
+		buffer_format(&request, "Proxy-Authorization: %.*s\r\n",
+			      SLICE_ARGS(buffer_slice(&proxy->authorization)));
+	buffer_add_text(&request, "\r\n");
 	if (wire_connect(wire, &proxy->host, proxy->port, err) < 0 ||
 	    wire_send(wire, buffer_slice(&request), err) < 0 ||
 	    receive_head(wire, &in, "CONNECT", &parser, &response, err) < 0)
@@ -77,16 +81,17 @@ static int tunnel(struct wire *wire, const struct callers_proxy *proxy, const st
 	return status / 100 == 2 ? 0 : error_set(err, "it answered %u", status);
 }
 
-static int reach(struct wire *wire, const struct url *url, struct slice roots, struct error *err)
+static int reach(struct wire *wire, const struct url *url, const struct https_setup *setup,
+		 struct error *err)
 {
-	struct callers_proxy proxy;
-	int proxied = callers_proxy_choose(url, &proxy, err);
+	const struct parent_proxy *proxy = &setup->proxy;
+	bool proxied = !url_is_loopback(url) && parent_proxy_applies(proxy, &url->host, url->port);
 
-	if (proxied < 0 || (!proxied && wire_connect(wire, &url->host, url->port, err) < 0))
+	if (!proxied && wire_connect(wire, &url->host, url->port, err) < 0)
 		return -1;
-	if (proxied && tunnel(wire, &proxy, url, err) < 0)
-		return error_prefix(err, "through the proxy %s", proxy.host.text);
-	return url->tls ? wire_secure(wire, &url->host, roots, err) : 0;
+	if (proxied && tunnel(wire, proxy, url, err) < 0)
+		return error_prefix(err, "through the proxy %s", proxy->host.text);
+	return url->tls ? wire_secure(wire, &url->host, setup->roots, err) : 0;
 }
 
 static void add_request(const struct https_call *call, const struct url *url, struct buffer *out)
@@ -102,8 +107,8 @@ static void add_request(const struct https_call *call, const struct url *url, st
 	buffer_add(out, buffer_slice(&call->body));
 }
 
-int https_perform(struct https_call *call, struct slice roots, const struct deadline *deadline,
-		  struct error *err)
+int https_perform(struct https_call *call, const struct https_setup *setup,
+		  const struct deadline *deadline, struct error *err)
 {
 	scoped_buffer struct buffer out = { .sensitive = true }, in = { .sensitive = true };
 	scoped_wire struct wire wire = { .deadline = deadline, .socket = -1 };
@@ -115,7 +120,7 @@ int https_perform(struct https_call *call, struct slice roots, const struct dead
 	if (url_parse(buffer_text(&call->url), &url, err) < 0)
 		return -1;
 	add_request(call, &url, &out);
-	if (reach(&wire, &url, roots, err) < 0 || wire_send(&wire, buffer_slice(&out), err) < 0 ||
+	if (reach(&wire, &url, setup, err) < 0 || wire_send(&wire, buffer_slice(&out), err) < 0 ||
 	    receive_head(&wire, &in, call->method, &parser, &call->response, err) < 0 ||
 	    receive_body(&wire, &in, parser.framing, call, err) < 0)
 		return error_prefix(err, "%.*s", SLICE_ARGS(url.authority));

@@ -2,10 +2,17 @@
 #pragma once
 
 #include "broker/secrets/deadline.h"
+#include "lib/policy/parent_proxy.h"
 #include "lib/policy/secrets/url.h"
 #include "proxy/http/message.h"
 
 #define HTTPS_RESPONSE_MAX ((size_t)1 << 20)
+
+/* The same for all of a run's requests. */
+struct https_setup {
+	struct slice roots; /* PEM */
+	struct parent_proxy proxy;
+};
 
 struct https_call {
 	const char *method;
@@ -23,8 +30,8 @@ struct https_call {
 
 void https_add_header(struct https_call *call, const char *name, struct slice value);
 
-/* Succeeds whatever the status. It may be called again. `roots` are PEM. */
-MUST_CHECK int https_perform(struct https_call *call, struct slice roots,
+/* Succeeds whatever the status. It may be called again. */
+MUST_CHECK int https_perform(struct https_call *call, const struct https_setup *setup,
 			     const struct deadline *deadline, struct error *err);
 
 /* Empty if the response has no such header. */

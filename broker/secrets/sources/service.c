@@ -91,7 +91,7 @@ static bool is_brief_trouble(unsigned int status)
 int service_call(struct errand *errand, struct https_call *call)
 {
 	for (unsigned int attempt = 1;; attempt++) {
-		if (https_perform(call, errand->setup->roots, &errand->deadline, &errand->err) < 0)
+		if (https_perform(call, errand->setup->https, &errand->deadline, &errand->err) < 0)
 			return -1;
 		errand->retry_ms = retry_after(call);
 		if (!is_brief_trouble(call->response->status) || errand->retry_ms ||

@@ -24,7 +24,7 @@ struct issue {
 
 /* What is settled before the workload starts, and so is beyond its influence. */
 struct source_setup {
-	struct slice roots; /* PEM */
+	const struct https_setup *https;
 	const sigset_t *callers_mask;
 	char *program, *path_variable; /* of a command */
 	char **environment;

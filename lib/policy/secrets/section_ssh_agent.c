@@ -38,14 +38,11 @@ static int read_destination(struct reader *reader, const char *text, void *polic
 	return value_count_entry(reader);
 }
 
-void ssh_destination_print(const struct ssh_destination *destination, struct buffer *out)
+static void print_destination(const struct ssh_destination *destination, struct buffer *out)
 {
-	bool bracketed = strchr(destination->host.text, ':');
-
 	if (destination->user)
 		buffer_format(out, "%s@", destination->user);
-	buffer_format(out, "%s%s%s:%u", bracketed ? "[" : "", destination->host.text,
-		      bracketed ? "]" : "", destination->port);
+	host_print_authority(&destination->host, destination->port, out);
 }
 
 static void print_destinations(struct printer *printer, const void *policy)
@@ -55,7 +52,7 @@ static void print_destinations(struct printer *printer, const void *policy)
 	for (size_t i = 0; i < agent->count; i++) {
 		scoped_buffer struct buffer text = { 0 };
 
-		ssh_destination_print(&agent->destinations[i], &text);
+		print_destination(&agent->destinations[i], &text);
 		print_item(printer, buffer_text(&text));
 	}
 }
@@ -91,14 +88,13 @@ int ssh_agent_policy_finish(const struct policy *policy, struct error *err)
 		return error_set(err, "ssh_agent sets SSH_AUTH_SOCK inside; "
 				      "remove it from env.pass and --env");
 	for (size_t i = 0; i < agent->count; i++) {
-		struct ssh_destination place = agent->destinations[i];
-		struct access access = { .host = &place.host, .port = place.port };
+		const struct ssh_destination *place = &agent->destinations[i];
+		struct access access = { .host = &place->host, .port = place->port };
 		scoped_buffer struct buffer rule = { 0 };
 
 		if (!judge_connection(policy, &access).refusal)
 			continue;
-		place.user = NULL;
-		ssh_destination_print(&place, &rule);
+		host_print_authority(&place->host, place->port, &rule);
 		return error_set(err,
 				 "ssh_agent is for %s, which the rules do not allow; "
 				 "add it, with its port, to network.allow",

@@ -7,9 +7,6 @@
 
 extern const struct key ssh_agent_keys[];
 
-/* Adds [USER@]HOST:PORT. */
-void ssh_destination_print(const struct ssh_destination *destination, struct buffer *out);
-
 /* Refuses a destination that no rule allows. */
 MUST_CHECK int ssh_agent_policy_finish(const struct policy *policy, struct error *err);
 void ssh_agent_policy_free(struct ssh_agent_policy *agent);
