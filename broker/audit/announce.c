@@ -52,8 +52,9 @@ void announce_flush(struct announcer *announcer)
 	announcer->overflow_shown = announcer->overflowed;
 }
 
-void announce_free(struct announcer *announcer)
+void announce_reset(struct announcer *announcer)
 {
 table_free(&announcer->said, NULL);
 strings_free(&announcer->lines);
+announcer->shown = 0;
 }

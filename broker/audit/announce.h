@@ -20,4 +20,6 @@ struct strings lines;
 
 void announce(struct announcer *announcer, const struct record *record);
 void announce_flush(struct announcer *announcer);
-void announce_free(struct announcer *announcer);
+
+/* Forgets what was said, which leaves room for as much again. */
+void announce_reset(struct announcer *announcer);

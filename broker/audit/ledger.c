@@ -70,5 +70,5 @@ void ledger_close(struct ledger *ledger)
 	task_cancel(&ledger->unfold);
 	audit_close(&ledger->writer);
 	fold_free(&ledger->folder);
-	announce_free(&ledger->announcer);
+	announce_reset(&ledger->announcer);
 }

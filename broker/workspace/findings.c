@@ -25,6 +25,5 @@ void findings_make_room(struct session *session)
 	struct announcer *announcer = &session->ledger.announcer;
 
 	announce_flush(announcer);
-	strings_free(&announcer->lines);
-	announcer->shown = 0;
+	announce_reset(announcer);
 }

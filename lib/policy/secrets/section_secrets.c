@@ -197,7 +197,7 @@ int secrets_add_flag(struct reader *reader, const char *text, void *policy)
 		return error_set(reader->err,
 				 "the secret has no host; write %s@HOST, "
 				 "naming the variable that holds it",
-				 text[strspn(text, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_")] ? "NAME" : text);
+				 getenv(text) ? text : "NAME");
 	secret = find_or_add(reader, policy, name);
 	if (!secret)
 		return -1;
