@@ -1,4 +1,5 @@
 """Building some of exeat's own sources with make, inside against outside, the launch included."""
+import os
 import random
 import statistics
 import time
@@ -14,6 +15,11 @@ all.a: $(patsubst %.c,%.o,$(wildcard lib/base/*.c))
 """
 
 
+def childrens_cpu_time() -> float:
+    times = os.times()
+    return times.children_user + times.children_system
+
+
 def measure(world: World) -> None:
     user = world.user
     for source in CHECKOUT.glob("lib/base/*.[ch]"):
@@ -21,15 +27,18 @@ def measure(world: World) -> None:
     user.write("Makefile", MAKEFILE)
     make = ["make", "--silent", "--always-make", "--jobs=2"]
     commands = {"outside": make, "inside": [str(world.program), "run", "--", *make]}
-    times: dict[str, list[float]] = {name: [] for name in commands}
+    # On a busy machine the CPU time, which includes exeat's own, is the steadier of the two.
+    clocks = {"elapsed": time.perf_counter, "CPU": childrens_cpu_time}
+    times: dict[tuple[str, str], list[float]] = {(c, n): [] for c in clocks for n in commands}
     user.run(*make)
     for _ in range(ROUNDS):
         for name in random.sample(list(commands), len(commands)):
-            start = time.perf_counter()
+            starts = {clock: read() for clock, read in clocks.items()}
             user.run(*commands[name])
-            times[name].append(time.perf_counter() - start)
+            for clock, read in clocks.items():
+                times[clock, name].append(read() - starts[clock])
     print(f"{f'{ROUNDS} builds each':16}{'median':>9}{'quartiles':>18}{'ratio':>8}")
-    for name, taken in times.items():
+    for (clock, name), taken in times.items():
         low, median, high = statistics.quantiles(taken)
-        print(f"{name:16}{median:7.3f} s{f'{low:.3f} - {high:.3f}':>18}"
-              f"{median / statistics.median(times['outside']):8.3f}")
+        print(f"{clock:8}{name:8}{median:7.3f} s{f'{low:.3f} - {high:.3f}':>18}"
+              f"{median / statistics.median(times[clock, 'outside']):8.3f}")
