@@ -213,6 +213,8 @@ void secret_files_free(struct secret_files *files)
 	for (struct opening *opening = LIST_FIRST(&files->openings), *next; opening;
 	     opening = next) {
 		next = LIST_NEXT(opening, entry);
+		opening->request.done(opening->request.context, opening->request.id,
+				      &(struct grant){ .failure = "the run has ended" });
 		free(opening);
 	}
 	for (size_t i = 0; i < files->placed_count; i++) {

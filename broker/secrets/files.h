@@ -15,5 +15,5 @@ MUST_CHECK int secret_files_furnish(struct secret_files *files, struct view *vie
 /* `index` is into that list. The grant's value is the file's contents. */
 void secret_files_hydrate(struct secret_files *files, size_t index, struct lease_request request);
 
-/* Accepts NULL. */
+/* Fails the opens that are still waiting. Accepts NULL. */
 void secret_files_free(struct secret_files *files);

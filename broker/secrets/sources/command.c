@@ -62,7 +62,9 @@ static int collect(struct errand *errand, pid_t pid, int pipe, struct buffer *ou
 		pipe = got == 0 ? -1 : pipe;
 		ready = deadline_wait_either(&errand->deadline, process, pipe);
 		if (ready < 0)
-			return error_set(&errand->err, "it did not finish in time");
+			return error_set(&errand->err, errno == ECANCELED
+							       ? "the run ended before it did"
+							       : "it did not finish in time");
 		ended = ready == 0;
 	}
 }
