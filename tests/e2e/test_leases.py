@@ -159,6 +159,15 @@ def test_a_secret_is_refused_after_its_last_use(world):
     borrower.box.log.denial("secret-used-up", "lease", action="refuse")
 
 
+def test_a_secret_keeps_to_the_methods_and_paths_of_its_hosts(world):
+    borrower = Borrower(world, {"env": "TOKEN"}, {"TOKEN": CANARY}, hosts=["GET api.test/mine/**"])
+    for method, path in [("GET", "/mine/a"), ("POST", "/mine/a"), ("GET", "/theirs")]:
+        borrower.box.https("api.test").request(method, path, borrower.headers)
+    assert [request.header("Authorization")[7:] for request in borrower.origin.requests] == [
+        CANARY, borrower.placeholder, borrower.placeholder]
+    borrower.box.log.find("lease", secret="TOKEN", warning="out-of-scope")
+
+
 def test_a_failing_source_is_asked_again_later(world, login):
     login.interfere = lambda exchange: len(login.origin.requests) == 1 and not answer(
         exchange, {"error": "slow_down"}, 400)

@@ -1,8 +1,12 @@
 """boto3 in the sandbox, against a real MinIO, which verifies every signature."""
 import json
 import re
+from urllib.parse import parse_qsl
 
 import pytest
+from botocore.auth import SigV4Auth
+from botocore.awsrequest import AWSRequest
+from botocore.credentials import Credentials
 
 from world.lending import failed_launch
 from world.servers import PREFIX, PROGRAMS, Minio
@@ -101,6 +105,35 @@ def test_stss_refusal_is_named(exeat, minio):
     assert "STS answered 403: AccessDenied" in box.output("sh", "-c", f"""
         curl -s --aws-sigv4 aws:amz:us-east-1:s3 -H 'X-Amz-Content-SHA256: UNSIGNED-PAYLOAD' \
             -u "$AWS_ACCESS_KEY_ID:$AWS_SECRET_ACCESS_KEY" {Minio.URL}/""")
+
+
+def test_a_role_can_be_assumed_with_temporary_keys_and_an_external_id(world, exeat):
+    """Here botocore's signer checks the request, and the test sees each field."""
+    sts = world.web("sts.test", handler=lambda exchange: exchange.respond(
+        b"<AccessKeyId>ROLEKEY</AccessKeyId><SecretAccessKey>role/secret</SecretAccessKey>"
+        b"<SessionToken>role-token</SessionToken>"
+        b"<Expiration>2030-01-02T04:15:00.123456+01:00</Expiration>",
+        headers=[("Date", "Wed, 02 Jan 2030 03:00:00 GMT")]))
+    origin = world.web("s3.test")
+    box = exeat.sandbox(*exeat.policy(network={"allow": ["s3.test"]}, secrets={"AWS": {
+        "hosts": ["s3.test"], "from": {"aws": {
+            "region": "eu-west-1", **ROLE, "sts_url": "https://sts.test", "external_id": "a b"}}}}),
+        env={**ENV, "AWS_SESSION_TOKEN": "callers-token"})
+    box.output("curl", "-fsS", "--aws-sigv4", "aws:amz:eu-west-1:s3", "-u", box.env["AWS"] + ":x",
+               Minio.URL + "/")
+    [seen] = sts.requests
+    form = dict(parse_qsl(seen.body.decode()))
+    assert (form["RoleArn"], form["ExternalId"]) == (ROLE["role_arn"], "a b")
+    names = ["content-type", "host", "x-amz-date", "x-amz-security-token"]
+    request = AWSRequest("POST", "https://sts.test/", {name: seen.header(name) for name in names},
+                         seen.body)
+    request.context["timestamp"] = seen.header("x-amz-date")
+    signer = SigV4Auth(Credentials(Minio.KEY_ID, Minio.SECRET_KEY), "sts", "eu-west-1")
+    assert seen.header("Authorization").endswith(signer.signature(
+        signer.string_to_sign(request, signer.canonical_request(request)), request))
+    assert [each.header("x-amz-security-token") for each in (seen, *origin.requests)] == [
+        "callers-token", "role-token"]
+    assert 800_000 < box.log.find("lease", action="issue")["duration_ms"] <= 900_000
 
 
 def test_the_real_keys_must_exist_and_cannot_be_passed_in(world):

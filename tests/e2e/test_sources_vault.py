@@ -83,3 +83,12 @@ def test_an_engine_can_be_given_parameters(world, vault):
     borrower = Borrower(world, source("ssh/creds/app", "key", parameters={"ip": "198.51.100.7"}),
                         ENV)
     assert vault.call("POST", "ssh/verify", otp=borrower.value())["data"]["ip"] == "198.51.100.7"
+
+
+def test_a_namespace_is_named_in_each_request(world):
+    """The free edition has none, so this server is scripted."""
+    server = world.web("vault.test", handler=lambda exchange: exchange.respond(
+        b'{"data": {"token": "namespaced"}}'))
+    from_vault = source("kv/app", "token", address="https://vault.test", namespace="team/a")
+    assert Borrower(world, from_vault, ENV).value() == "namespaced"
+    assert server.requests[0].header("X-Vault-Namespace") == "team/a"
