@@ -17,6 +17,7 @@
 #include "lib/base/privilege.h"
 #include "lib/base/report.h"
 #include "lib/policy/judge.h"
+#include "lib/policy/rule_set.h"
 #include "proxy/protocol.h"
 #include "tapnet/capture.h"
 #include "tapnet/links.h"
@@ -64,7 +65,8 @@ static int spawn_gate(struct session *session, struct error *err)
 
 	if (store_open(&session->store, session->policy, &session->ledger, &session->callers_mask,
 		       err) < 0 ||
-	    parent_proxy_choose(&session->policy->network, &session->parent, err) < 0 ||
+	    (session->policy->network.allow->count &&
+	     parent_proxy_choose(&session->policy->network, &session->parent, err) < 0) ||
 	    trust_load(&session->trust, session->policy, setup.inspects, err) < 0)
 		return -1;
 	setup.roots = buffer_slice(&session->trust.roots);

@@ -3,11 +3,12 @@
 #include "lib/audit/describe.h"
 #include "lib/base/report.h"
 
-/* Programs make reverse look-ups unasked and do without them, and no rule could allow one. */
+/* Programs look for services and reverse names unasked, and no rule would get them an answer. */
 static bool is_noise(const struct record *record)
 {
-	return record->event == EVENT_DNS &&
-	       slice_ends(record_get(record, FIELD_HOST), SLICE(".arpa"));
+	struct slice name = record_get(record, FIELD_HOST);
+
+return record->event == EVENT_DNS && (slice_ends(name, SLICE(".arpa")) || slice_starts(name, SLICE("_")));
 }
 
 static void add_line(struct announcer *announcer, const struct record *record)

@@ -2,7 +2,6 @@
 
 #include "lib/base/encoding.h"
 #include "lib/policy/ports.h"
-#include "lib/policy/rule_set.h"
 #include "lib/policy/subnet.h"
 
 int parent_proxy_parse(const char *url, struct parent_proxy *proxy, struct error *err)
@@ -59,7 +58,7 @@ int parent_proxy_choose(const struct network_policy *network, struct parent_prox
 	const char *url =
 		network->proxy ? network->proxy : either_case("https_proxy", "HTTPS_PROXY");
 
-	if (!url || strcmp(url, PARENT_PROXY_NONE) == 0 || network->allow->count == 0)
+	if (!url || strcmp(url, PARENT_PROXY_NONE) == 0)
 		return 0;
 	if (parent_proxy_parse(url, proxy, err) < 0) {
 		error_prefix(err, "HTTPS_PROXY");

@@ -30,7 +30,7 @@ def test_a_missing_or_unknown_command_is_an_error(exeat, args):
 
 @pytest.mark.parametrize("flags, culprit", [
     (["--alow", "ok.test"], "--alow"), (["-p", "./missing.yaml"], "missing.yaml"),
-    (["-s", "TOKEN"], "--secret"), (["--workspace", "missing"], "missing"),
+    (["-s", "USER"], "USER@HOST"), (["--workspace", "missing"], "missing"),
     (["--label", "no-value"], "no-value"),
 ])
 def test_a_bad_flag_stops_the_launch_and_is_named(exeat, user, flags, culprit):
