@@ -42,6 +42,7 @@ libexeat_a_SOURCES += \
 	proxy/relay.c proxy/relay.h \
 	proxy/secrets/envelope.c proxy/secrets/envelope.h \
 	proxy/secrets/foreign.c proxy/secrets/foreign.h \
+	proxy/secrets/holdback.c proxy/secrets/holdback.h \
 	proxy/secrets/keyring.c proxy/secrets/keyring.h \
 	proxy/secrets/loan.c proxy/secrets/loan.h \
 	proxy/secrets/place.c proxy/secrets/place.h \

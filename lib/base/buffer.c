@@ -116,11 +116,15 @@ const char *buffer_text(struct buffer *buffer)
 
 void buffer_move(struct buffer *to, struct buffer *from, size_t len)
 {
-	if (to->len == 0 && len == from->len && !to->sensitive && !from->sensitive) {
+	if (to->len == 0 && len <= from->len && len > from->len / 2 && !to->sensitive &&
+	    !from->sensitive) {
 		struct buffer emptied = *to;
 
+		/* The storage changes hands, and the smaller part is copied back. */
 		*to = *from;
 		*from = emptied;
+		buffer_add(from, slice_skip(buffer_slice(to), len));
+		to->len = len;
 		return;
 	}
 	buffer_add(to, slice_head(buffer_slice(from), len));

@@ -82,15 +82,19 @@ void exchange_report_failure(struct exchange *exchange, const struct trouble *tr
 	*exchange->failure = *trouble;
 }
 
+void exchange_note_ceiling(struct trouble *trouble)
+{
+	trouble_deny(trouble, "too-many-requests", "%d requests are under way", REQUESTS_MAX);
+	journal_limit(NULL, "requests", trouble->detail);
+}
+
 static void judge(struct exchange *exchange)
 {
 	struct gate *gate = exchange->job.gate;
 	struct trouble trouble;
 
 	if (gate->request_count > REQUESTS_MAX) {
-		trouble_deny(&trouble, "too-many-requests", "%d requests are under way",
-			     REQUESTS_MAX);
-		journal_limit(NULL, "requests", trouble.detail);
+		exchange_note_ceiling(&trouble);
 		refuse(exchange, 503, &trouble);
 	} else if (approve_request(gate, exchange, &trouble)) {
 		exchange->state = EXCHANGE_BORROWING;
@@ -148,6 +152,7 @@ static void finish(struct exchange *exchange)
 	message_free(exchange->request);
 	flow_free(&exchange->upload);
 	flow_free(&exchange->download);
+	buffer_free(&exchange->replay);
 	buffer_free(&exchange->shown_path);
 	exchange->job.gate->request_count--;
 	job_end(&exchange->job);
@@ -263,6 +268,28 @@ void exchange_uploaded(struct exchange *exchange, size_t len)
 	task_wake(exchange->origin);
 }
 
+void exchange_keep_for_replay(struct exchange *exchange, size_t len)
+{
+	if (exchange->status == 0 && exchange->upload.total + len <= REPLAY_MAX)
+		buffer_add(&exchange->replay,
+			   slice_head(buffer_slice(&exchange->upload.bytes), len));
+	else
+		buffer_free(&exchange->replay);
+}
+
+bool exchange_rewind(struct exchange *exchange)
+{
+	struct flow *upload = &exchange->upload;
+
+	if (exchange->replay.len != upload->total)
+		return false;
+	buffer_move(&exchange->replay, &upload->bytes, upload->bytes.len);
+	buffer_move(&upload->bytes, &exchange->replay, exchange->replay.len);
+	upload->total = 0;
+	exchange->delivered = false;
+	return true;
+}
+
 /* With both messages complete, what remains of the upload is still owed to the origin. */
 bool exchange_is_abandoned(const struct exchange *exchange)
 {
@@ -284,7 +311,8 @@ static bool screen(struct exchange *exchange, struct message *response, struct t
 	scrub_head(loan->keyring, loan->bound, response);
 	if (!response->has_body && !response->websocket)
 		return true;
-	exchange->scrubber = scrubber_new(loan->keyring, loan->bound, response, trouble);
+	exchange->scrubber =
+		scrubber_new(loan->keyring, loan->bound, response, &exchange->client, trouble);
 	return exchange->scrubber != NULL;
 }
 
@@ -308,8 +336,9 @@ bool exchange_respond(struct exchange *exchange, struct message *response, struc
 		message_free(response);
 		return false;
 	}
+	buffer_free(&exchange->replay);
 	if (switches)
-		exchange->upload.ended = false;
+		exchange->upload.ended = exchange->delivered = false;
 	if (switches || response->status >= 200)
 		exchange->status = response->status;
 	STAILQ_INSERT_TAIL(&exchange->responses, response, entry);

@@ -19,11 +19,13 @@ struct exchange {
 
 	struct message *request;
 	struct flow upload;
-	bool delivered; /* the origin has been sent all of the request */
+	struct buffer replay; /* what an HTTP/2 origin has taken of it, in case it sends us away */
+	bool delivered;	      /* the origin has been sent all of the request */
 
 	STAILQ_HEAD(, message) responses; /* the interim ones, then the final one */
 	unsigned int status;		  /* of the final one; 0 until it has come */
 	struct flow download;
+	bool ended_abruptly; /* at a close with no close_notify, and so it must for the workload */
 	uint32_t reset_code; /* HTTP/2's, if that is how the origin cut it */
 
 	/* The rest is exchange.c's own, and the pool's. */
@@ -53,6 +55,9 @@ struct exchange {
 struct exchange *exchange_start(struct gate *gate, const struct destination *to, bool tls,
 				struct message *request, struct task *client);
 
+/* Records that REQUESTS_MAX was reached, and words the refusal. */
+void exchange_note_ceiling(struct trouble *trouble);
+
 /* Letting go of an end. The exchange may not be touched afterwards. */
 void exchange_leave_client(struct exchange *exchange);
 void exchange_leave_origin(struct exchange *exchange);
@@ -71,6 +76,12 @@ void exchange_uploaded(struct exchange *exchange, size_t len);
 
 /* For the client's end: can more of the request still be of use to anyone? */
 bool exchange_wants_upload(const struct exchange *exchange);
+
+/* For the origin's end: it is about to take `len` bytes of the upload. */
+void exchange_keep_for_replay(struct exchange *exchange, size_t len);
+
+/* Puts back all that was taken of the upload. False if it was not kept. */
+MUST_CHECK bool exchange_rewind(struct exchange *exchange);
 
 /* For the origin's end: should it stop, and let the origin see that? */
 bool exchange_is_abandoned(const struct exchange *exchange);

@@ -113,6 +113,7 @@ static enum outcome receive_head(struct h1_client *client, struct stream *stream
 		client->sending = client->parser.framing = H1_UNTIL_CLOSE;
 		client->parser.keep_alive = false;
 	}
+	response->ends_at_close = stream->tls && client->parser.framing == H1_UNTIL_CLOSE;
 	h1_decoder_begin(&client->decoder, client->parser.framing, response->length);
 	return exchange_respond(exchange, response, &trouble) ? OUTCOME_MOVED
 							      : give_up(client, &trouble);
@@ -131,6 +132,8 @@ static enum outcome receive_body(struct h1_client *client, struct stream *stream
 			   flow);
 	if (result == PARSE_BAD)
 		return refuse(client, client->decoder.trailers.fault);
+	exchange->ended_abruptly =
+		client->parser.framing == H1_UNTIL_CLOSE && stream_lacks_close_notify(stream);
 	if (result == PARSE_DONE || stream->in.len != before) {
 		task_wake(exchange->client);
 		return OUTCOME_MOVED;
@@ -154,6 +157,25 @@ static enum outcome conclude(struct h1_client *client, const struct stream *stre
 	return OUTCOME_MOVED;
 }
 
+/* The client's end has checked this. But a byte too many here would start a request of its own. */
+static bool breaks_its_length(const struct h1_client *client)
+{
+	const struct flow *upload = &client->exchange->upload;
+	uint64_t given = upload->total + upload->bytes.len,
+		 promised = client->exchange->request->length;
+
+	return client->sending == H1_SIZED &&
+	       (given > promised || (upload->ended && given < promised));
+}
+
+static enum outcome refuse_request(struct h1_client *client)
+{
+	struct trouble trouble;
+
+	trouble_deny(&trouble, "bad-request", "the request's body is not as long as it says");
+	return give_up(client, &trouble);
+}
+
 static enum outcome serve(struct h1_client *client, struct stream *stream)
 {
 	struct exchange *exchange = client->exchange;
@@ -162,6 +184,11 @@ static enum outcome serve(struct h1_client *client, struct stream *stream)
 
 	if (exchange_is_abandoned(exchange))
 		return exchange->delivered ? OUTCOME_CLOSE : OUTCOME_RESET;
+	if (breaks_its_length(client))
+		return refuse_request(client);
+	/* With the client gone, no other timer watches an origin that has stopped reading. */
+	if (!exchange->client && !stream->idle_ms)
+		stream_set_idle(stream, IDLE_LINK_TIMEOUT_MS);
 	moved = send_request(client, stream);
 	while (exchange->status == 0 && outcome == OUTCOME_MOVED) {
 		outcome = receive_head(client, stream);

@@ -131,6 +131,8 @@ static bool conclude(struct h1_server *server, struct stream *stream)
 	struct exchange *exchange = server->exchange;
 	bool received = server->decoder.state == DECODE_DONE;
 
+	stream->omits_close_notify = exchange->ended_abruptly;
+
 	if (exchange_wants_upload(exchange) &&
 	    !(received && exchange->delivered && !server->tunnel))
 		return server->tunnel && stream_shutdown(stream);

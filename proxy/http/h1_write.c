@@ -71,7 +71,7 @@ enum h1_framing h1_write_response(const struct message *response, bool http10, b
 		framing = H1_UNTIL_CLOSE;
 		*keep_alive = false;
 	} else if (response->status >= 200) {
-		framing = write_framing(response, !http10, out);
+		framing = write_framing(response, !http10 && !response->ends_at_close, out);
 		*keep_alive &= framing != H1_UNTIL_CLOSE;
 		if (!*keep_alive)
 			buffer_add(out, SLICE("Connection: close\r\n"));

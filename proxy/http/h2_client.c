@@ -9,6 +9,8 @@ struct h2_client {
 	struct h2_session session;
 	bool has_answered; /* something, so the connection was once good */
 	bool ending;
+	bool in_doubt; /* it has said nothing since a request that the workload gave up on */
+	uint64_t read_before_doubt;
 };
 
 static struct h2_client *client_of(struct h2_session *session)
@@ -23,7 +25,7 @@ static void update_availability(struct h2_client *client)
 		library, NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS);
 
 	link_set_available(&client->link,
-			   nghttp2_session_check_request_allowed(library) &&
+			   !client->in_doubt && nghttp2_session_check_request_allowed(library) &&
 				   client->session.stream_count < size_min(allowed, STREAMS_MAX));
 }
 
@@ -33,6 +35,7 @@ static void take(struct link *link, struct exchange *exchange)
 	struct h2_stream *stream = h2_add_stream(&client->session);
 
 	stream->exchange = exchange;
+	stream->read_before = client->session.socket->bytes_read;
 	if (!h2_submit_head(&client->session, stream, exchange->request))
 		h2_remove_stream(&client->session, stream, NGHTTP2_INTERNAL_ERROR);
 	update_availability(client);
@@ -96,26 +99,54 @@ static void on_close(struct h2_session *session, struct h2_stream *stream, uint3
 
 	client->link.job.gate->wide_stream_count -= stream->widened;
 	if (!exchange->download.ended && !exchange_is_abandoned(exchange)) {
+		/* An origin that retires its connections, having served others, is not refusing
+		 * this one. */
+		if (ignored && client->has_answered &&
+		    !nghttp2_session_check_request_allowed(session->library))
+			exchange->attempts--;
 		if (!stream->fault && (ignored || (client->ending && client->has_answered)) &&
 		    pool_retry(&client->link, exchange, ignored))
 			return;
 		explain_loss(client, stream, code, &trouble);
-		/* The workload would take this one to mean that the origin never saw its request.
-		 */
-		exchange->reset_code = ignored ? 0 : code;
+		exchange->reset_code = code;
 		exchange_report_failure(exchange, &trouble);
 	}
 	exchange_leave_origin(exchange);
+}
+
+/* A path that has died, as after a laptop's sleep, must not be given the workload's retries. */
+static void doubt(struct h2_client *client)
+{
+	struct stream *socket = client->session.socket;
+
+	client->in_doubt = true;
+	client->read_before_doubt = socket->bytes_read;
+	nghttp2_submit_ping(client->session.library, NGHTTP2_FLAG_NONE, NULL);
+	stream_set_deadline(socket, PING_TIMEOUT_MS);
+}
+
+/* Before anything is read: an exchange that we have answered ourselves must get no more. */
+static void drop_abandoned(struct h2_client *client)
+{
+	struct h2_session *session = &client->session;
+	struct h2_stream *stream;
+
+	TAILQ_FOREACH(stream, &session->streams, entry) {
+		if (stream->reset || !exchange_is_abandoned(stream->exchange))
+			continue;
+		h2_reset(session, stream, NGHTTP2_CANCEL);
+		if (!client->in_doubt && stream->read_before == session->socket->bytes_read)
+			doubt(client);
+	}
 }
 
 static void tend(struct h2_session *session, struct h2_stream *stream)
 {
 	struct exchange *exchange = stream->exchange;
 
-	if (exchange_is_abandoned(exchange)) {
-		h2_reset(session, stream, NGHTTP2_CANCEL);
+	if (stream->reset)
 		return;
-	}
+
 	h2_tend(session, stream);
 	if (!exchange->delivered && session->socket->out.len == 0 &&
 	    nghttp2_session_get_stream_local_close(session->library, stream->id) == 1) {
@@ -128,8 +159,15 @@ static void run(void *link)
 {
 	struct h2_client *client = CONTAINER_OF(link, struct h2_client, link);
 	struct h2_session *session = &client->session;
-	bool moved = h2_receive(session);
 	struct h2_stream *stream;
+	bool moved;
+
+	drop_abandoned(client);
+	moved = h2_receive(session);
+	if (client->in_doubt && session->socket->bytes_read != client->read_before_doubt) {
+		client->in_doubt = false;
+		stream_set_deadline(session->socket, 0);
+	}
 
 	TAILQ_FOREACH(stream, &session->streams, entry)
 		tend(session, stream);

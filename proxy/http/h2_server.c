@@ -53,6 +53,14 @@ static void on_head(struct h2_session *session, struct h2_stream *stream, struct
 			refuse(server_of(session), stream);
 		return;
 	}
+	/* An exchange that only refuses would still be held for as long as its answer goes unread.
+	 */
+	if (connection->job.gate->request_count >= REQUESTS_MAX) {
+		exchange_note_ceiling(&(struct trouble){ 0 });
+		h2_submit_head(session, stream, &(struct message){ .status = 503 });
+		message_free(request);
+		return;
+	}
 	request->has_body = !last;
 	h2_fields_join_cookies(request);
 	stream->exchange = exchange_start(connection->job.gate, &connection->to, true, request,
@@ -85,9 +93,14 @@ static void on_reset_frame(struct h2_session *session)
 
 static void on_close(struct h2_session *session, struct h2_stream *stream, uint32_t code)
 {
+	bool provoked = stream->fault && session->library;
+
 	(void)code;
 	if (stream->fault)
 		record_malformed(server_of(session), stream);
+	/* A reset that the workload provokes costs the same as one that it sends. */
+	if (provoked)
+		on_reset_frame(session);
 	if (stream->exchange)
 		exchange_leave_client(stream->exchange);
 }
@@ -96,6 +109,11 @@ static void tend(struct h2_session *session, struct h2_stream *stream)
 {
 	struct exchange *exchange = stream->exchange;
 
+	/* The origin never saw it and we cannot send it again, but the client can. */
+	if (exchange && exchange->reset_code == NGHTTP2_REFUSED_STREAM && !stream->started) {
+		h2_reset(session, stream, NGHTTP2_REFUSED_STREAM);
+		return;
+	}
 	for (struct message *response; exchange && (response = exchange_take_response(exchange));) {
 		if (!h2_submit_head(session, stream, response))
 			h2_reset(session, stream, NGHTTP2_INTERNAL_ERROR);

@@ -155,10 +155,20 @@ static int on_invalid_frame(nghttp2_session *library, const nghttp2_frame *frame
 	return 0;
 }
 
+/*
+ * nghttp2 would drop such a field in silence. One with white space round its value is harmless once
+ * trimmed, unless it is the length, which nghttp2 then does not hold the body to.
+ */
 static int on_invalid_header(nghttp2_session *library, const nghttp2_frame *frame,
 			     const uint8_t *name, size_t name_len, const uint8_t *value,
 			     size_t value_len, uint8_t flags, void *context)
 {
+	struct h2_stream *stream =
+		nghttp2_session_get_stream_user_data(library, frame->hd.stream_id);
+
+	if (stream && slice_equal_nocase((struct slice){ (const char *)name, name_len },
+					 SLICE("content-length")))
+		stream->fault = "its Content-Length is malformed";
 	return on_header(library, frame, name, name_len, value, value_len, flags, context);
 }
 
@@ -187,6 +197,8 @@ static ssize_t provide_data(nghttp2_session *library, int32_t id, uint8_t *out, 
 		return NGHTTP2_ERR_DEFERRED;
 	len = size_min(room, flow->bytes.len);
 	memcpy(out, buffer_slice(&flow->bytes).at, len);
+	if (!session->role->is_server)
+		exchange_keep_for_replay(stream->exchange, len);
 	buffer_consume(&flow->bytes, len);
 	flow->total += len;
 	task_wake(session->role->is_server ? stream->exchange->origin : stream->exchange->client);
@@ -278,7 +290,7 @@ void h2_begin(struct h2_session *session, const struct h2_role *role, struct str
 
 void h2_end(struct h2_session *session)
 {
-	nghttp2_session_del(session->library);
+	nghttp2_session_del(take_pointer(&session->library));
 	for (struct h2_stream *stream = TAILQ_FIRST(&session->streams), *next; stream;
 	     stream = next) {
 		next = TAILQ_NEXT(stream, entry);

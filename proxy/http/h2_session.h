@@ -17,6 +17,7 @@ struct h2_stream {
 	bool started;  /* our own head is submitted */
 	bool reset, widened;
 	uint64_t received, credited;
+	uint64_t read_before; /* on the connection, when it was submitted */
 	TAILQ_ENTRY(h2_stream) entry;
 };
 

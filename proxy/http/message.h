@@ -23,6 +23,7 @@ struct message {
 	bool has_body;
 	bool has_length; /* the answer to HEAD has a length and no body */
 	uint64_t length;
+	bool ends_at_close;  /* over TLS, where clients differ on what kind of close will do */
 	bool websocket;	     /* asks for, or grants, the switch */
 	bool takes_trailers; /* TE: trailers */
 	bool sensitive;	     /* holds a secret: it is wiped when freed */

@@ -168,11 +168,10 @@ static bool is_safe_to_repeat(struct slice method)
 
 bool pool_retry(struct link *link, struct exchange *exchange, bool ignored)
 {
-	/* What has been taken of a body is gone. */
-	if (exchange->attempts >= ATTEMPTS_MAX || exchange->upload.total || exchange->status ||
-	    exchange->interim_count || !(ignored || is_safe_to_repeat(exchange->request->method)))
+	if (exchange->attempts >= ATTEMPTS_MAX || exchange->status || exchange->interim_count ||
+	    !(ignored || is_safe_to_repeat(exchange->request->method)) ||
+	    !exchange_rewind(exchange))
 		return false;
-	exchange->delivered = false;
 	pool_submit(link->job.gate, exchange);
 	return true;
 }

@@ -16,14 +16,14 @@ void inside_connect_to_maker(int line)
 
 int inside_socket(int family)
 {
+	static size_t owed; /* the last of these answers is ours; the others came too late */
 	scoped_parcel struct parcel answer = { 0 };
 
-	if (send(maker, &(char){ (char)family }, 1, MSG_NOSIGNAL) != 1 ||
-	    parcel_receive(maker, MAKER_TIMEOUT_MS, &answer) < 0) {
-		/* A late answer would be taken for the next one. */
-		close_fd(&maker);
+	if (send(maker, &(char){ (char)family }, 1, MSG_NOSIGNAL | MSG_DONTWAIT) != 1)
 		return -1;
-	}
+	for (owed++; owed; owed--)
+		if (parcel_receive(maker, MAKER_TIMEOUT_MS, &answer) < 0)
+			return -1;
 	errno = EAFNOSUPPORT;
 	return answer.fd_count ? take_fd(&answer.fds[0]) : -1;
 }

@@ -64,9 +64,9 @@ size_t pump_draw(struct pump *pump, struct stream *from, struct stream *to)
 	if (pump->queued || to->out.len || to->write_ended || from->read_awaits || from->read_ended)
 		return 0;
 	pump->pipe = pipe_borrow();
-	if (pump->pipe) {
+	if (pump->pipe)
 		pump->queued = stream_splice_in(from, pump->pipe->ends[1], PIPE_SIZE);
-	} else {
+	if (pump->queued == 0) {
 		stream_fill(from);
 		buffer_move(&to->out, &from->in, from->in.len);
 	}

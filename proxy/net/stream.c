@@ -229,7 +229,7 @@ bool stream_shutdown(struct stream *stream)
 {
 	if (stream->out.len || !can_write(stream))
 		return false;
-	if (stream->tls && SSL_is_init_finished(stream->tls)) {
+	if (stream->tls && SSL_is_init_finished(stream->tls) && !stream->omits_close_notify) {
 		int result = SSL_shutdown(stream->tls);
 
 		if (result < 0) {
@@ -260,9 +260,10 @@ void stream_skip(struct stream *stream, size_t len)
 
 size_t stream_splice_in(struct stream *stream, int pipe, size_t max)
 {
-	if (!can_read(stream))
-		return 0;
-	return after_read(stream, splice(stream->fd, NULL, pipe, NULL, max, SPLICE_F_NONBLOCK));
+	ssize_t result =
+		can_read(stream) ? splice(stream->fd, NULL, pipe, NULL, max, SPLICE_F_NONBLOCK) : 0;
+
+	return result == 0 || (result < 0 && errno == EAGAIN) ? 0 : after_read(stream, result);
 }
 
 size_t stream_splice_out(struct stream *stream, int pipe, size_t len)
@@ -302,6 +303,11 @@ void stream_rest(struct stream *stream)
 		buffer_free(&stream->in);
 	if (stream->out.len == 0)
 		buffer_free(&stream->out);
+}
+
+bool stream_lacks_close_notify(const struct stream *stream)
+{
+	return stream->tls && BIO_eof(SSL_get_rbio(stream->tls));
 }
 
 const char *stream_failure(const struct stream *stream)

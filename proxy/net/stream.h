@@ -19,6 +19,7 @@ struct stream {
 	bool write_ended; /* nothing more can be sent, likewise */
 	int error; /* the first failure, as errno: EPROTO for TLS, ETIME for our own timers */
 	unsigned long tls_error;
+	bool omits_close_notify;
 	uint64_t bytes_read, bytes_written;
 
 	short read_awaits, write_awaits; /* the condition that each is blocked on, or 0 */
@@ -47,7 +48,10 @@ size_t stream_peek(struct stream *stream, char *bytes, size_t max);
 /* Takes, and drops, bytes that were peeked at. */
 void stream_skip(struct stream *stream, size_t len);
 
-/* Move bytes to and from a pipe. Not for TLS. They return how many. */
+/*
+ * Move bytes to and from a pipe. Not for TLS. They return how many. splice() stops at an urgent
+ * byte as if at the end, so when it brings nothing, only stream_fill() can say why.
+ */
 size_t stream_splice_in(struct stream *stream, int pipe, size_t max);
 size_t stream_splice_out(struct stream *stream, int pipe, size_t len);
 
@@ -63,6 +67,9 @@ void stream_set_deadline(struct stream *stream, uint64_t ms);
 
 /* Gives back the memory of empty buffers. */
 void stream_rest(struct stream *stream);
+
+/* Did the peer end TLS by just closing the connection? */
+bool stream_lacks_close_notify(const struct stream *stream);
 
 /* `error` in words. */
 const char *stream_failure(const struct stream *stream);

@@ -3,15 +3,17 @@
 #include "lib/base/cursor.h"
 
 #define WEBSOCKET_FINAL 0x80
+#define WEBSOCKET_COMPRESSED 0x40
 #define WEBSOCKET_CONTROL 0x08
 #define WEBSOCKET_MASKED 0x80
 #define WEBSOCKET_LENGTH_16 126
 #define WEBSOCKET_LENGTH_64 127
+#define GRPC_COMPRESSED 0x01
 
 struct frame {
 	size_t header_len;
 	uint64_t payload_len;
-	bool is_final, is_control;
+	bool is_final, is_control, is_compressed;
 };
 
 static bool parse_websocket(struct slice *in, struct frame *frame)
@@ -21,6 +23,7 @@ static bool parse_websocket(struct slice *in, struct frame *frame)
 	if (!cursor_number(in, 1, &first) || !cursor_number(in, 1, &second))
 		return false;
 	frame->is_final = first & WEBSOCKET_FINAL;
+	frame->is_compressed = first & WEBSOCKET_COMPRESSED;
 	frame->is_control = first & WEBSOCKET_CONTROL;
 	frame->payload_len = second & ~(uint64_t)WEBSOCKET_MASKED;
 	if (frame->payload_len >= WEBSOCKET_LENGTH_16 &&
@@ -28,6 +31,16 @@ static bool parse_websocket(struct slice *in, struct frame *frame)
 			   &frame->payload_len))
 		return false;
 	return cursor_skip(in, second & WEBSOCKET_MASKED ? 4 : 0);
+}
+
+static bool parse_grpc(struct slice *in, struct frame *frame)
+{
+	uint64_t flags;
+
+	if (!cursor_number(in, 1, &flags))
+		return false;
+	frame->is_compressed = flags & GRPC_COMPRESSED;
+	return cursor_number(in, 4, &frame->payload_len);
 }
 
 static bool parse(const struct envelope *envelope, const struct buffer *bytes, struct frame *frame)
@@ -39,7 +52,7 @@ static bool parse(const struct envelope *envelope, const struct buffer *bytes, s
 	if (envelope->kind == ENVELOPE_WEBSOCKET)
 		whole = parse_websocket(&in, frame);
 	else
-		whole = cursor_skip(&in, 1) && cursor_number(&in, 4, &frame->payload_len);
+		whole = parse_grpc(&in, frame);
 	frame->header_len = bytes->len - in.len;
 	return whole;
 }
@@ -57,6 +70,9 @@ bool envelope_open(struct envelope *envelope, struct buffer *in, struct buffer *
 
 		if (envelope->unread == 0) {
 			if (!parse(envelope, in, &frame))
+				return false;
+			envelope->is_compressed = frame.is_compressed;
+			if (frame.is_compressed)
 				return false;
 			buffer_move(&envelope->headers, in, frame.header_len);
 			envelope->unread = frame.payload_len;

@@ -19,6 +19,7 @@ struct envelope {
 	struct buffer headers;	 /* taken off, and not yet put back */
 	uint64_t unread, unsent; /* of the payloads of the newest and the oldest of them */
 	bool within_message;
+	bool is_compressed; /* the next message is, so nothing more is taken */
 };
 
 /* Moves payload from `in` to `payload`, as far as a message's end. Says whether it reached one. */

@@ -3,15 +3,19 @@
 #include "lib/base/alloc.h"
 #include "proxy/http/inflate.h"
 #include "proxy/secrets/envelope.h"
+#include "proxy/secrets/holdback.h"
 
 struct scrubber {
-	const struct keyring *keyring;
+	struct keyring *keyring;
 	uint64_t leases;
 	struct inflater *inflater; /* NULL if the body is not compressed */
 	struct buffer inflated;
 	struct envelope envelope;
 	struct buffer pending; /* payload that is not yet known to be clean */
 	struct flow output;
+	struct task silence;
+	bool was_silent;
+	struct task *const *reader;
 };
 
 /* A signing key is never sent, so is never echoed, and a stored object must stay as it was. */
@@ -50,7 +54,8 @@ void scrub_prepare_request(const struct keyring *keyring, uint64_t leases, struc
 	     header < request->headers + request->header_count; header++) {
 		if (slice_equal_nocase(header->name, SLICE("accept-encoding")))
 			keep_readable_codings(request, header);
-		else if (slice_equal_nocase(header->name, SLICE("grpc-accept-encoding")))
+		else if (slice_equal_nocase(header->name, SLICE("grpc-accept-encoding")) ||
+			 slice_equal_nocase(header->name, SLICE("connect-accept-encoding")))
 			header->value = SLICE("identity");
 	}
 }
@@ -65,26 +70,6 @@ static bool mask(const struct keyring *keyring, uint64_t leases, struct buffer *
 				found |= spellings_mask(keyring->leases[i].past[age],
 							text->storage + text->start, text->len);
 	return found;
-}
-
-static size_t overhang(const struct scrubber *scrubber)
-{
-	const struct keyring *keyring = scrubber->keyring;
-	size_t longest = 0;
-
-	for (size_t i = 0; i < keyring->count; i++) {
-		for (size_t age = 0; lease_is_among(scrubber->leases, i) && age < VALUES_REMEMBERED;
-		     age++) {
-			const struct spellings *spellings = keyring->leases[i].past[age];
-			size_t len = spellings
-					     ? spellings_overhang(spellings,
-								  buffer_slice(&scrubber->pending))
-					     : 0;
-
-			longest = len > longest ? len : longest;
-		}
-	}
-	return longest;
 }
 
 static void scrub_text(const struct keyring *keyring, uint64_t leases, struct message *head,
@@ -146,8 +131,16 @@ static void describe_decoded(struct message *response)
 	response->has_length = false;
 }
 
-struct scrubber *scrubber_new(const struct keyring *keyring, uint64_t leases,
-			      struct message *response, struct trouble *trouble)
+static void on_silence(void *context)
+{
+	struct scrubber *scrubber = context;
+
+	scrubber->was_silent = true;
+	task_wake(*scrubber->reader);
+}
+
+struct scrubber *scrubber_new(struct keyring *keyring, uint64_t leases, struct message *response,
+			      struct task *const *reader, struct trouble *trouble)
 {
 	struct slice coding = response->has_body && must_decode(keyring, leases)
 				      ? coding_of(response)
@@ -165,6 +158,8 @@ struct scrubber *scrubber_new(const struct keyring *keyring, uint64_t leases,
 	scrubber = xalloc(sizeof(*scrubber));
 	scrubber->keyring = keyring;
 	scrubber->leases = leases;
+	scrubber->reader = reader;
+	task_init(&scrubber->silence, on_silence, scrubber);
 	scrubber->envelope.kind = envelope_of(response);
 	if (coding.len) {
 		scrubber->inflater = inflater_new();
@@ -173,17 +168,25 @@ struct scrubber *scrubber_new(const struct keyring *keyring, uint64_t leases,
 	return scrubber;
 }
 
-static void release(struct scrubber *scrubber, bool everything)
+static void release(struct scrubber *scrubber, bool everything, bool origin_is_silent)
 {
-	mask(scrubber->keyring, scrubber->leases, &scrubber->pending);
-	envelope_close(&scrubber->envelope, &scrubber->pending,
-		       scrubber->pending.len - (everything ? 0 : overhang(scrubber)),
-		       &scrubber->output.bytes);
+	struct buffer *pending = &scrubber->pending;
+	size_t held;
+
+	mask(scrubber->keyring, scrubber->leases, pending);
+	held = everything ? 0
+			  : holdback(scrubber->keyring, scrubber->leases, buffer_slice(pending),
+				     origin_is_silent);
+	envelope_close(&scrubber->envelope, pending, pending->len - held, &scrubber->output.bytes);
+	if (held && !origin_is_silent)
+		task_after(&scrubber->silence, SILENCE_MS);
+	else
+		task_cancel(&scrubber->silence);
 }
 
 static void finish(struct scrubber *scrubber, struct flow *from, struct buffer *leftover)
 {
-	release(scrubber, true);
+	release(scrubber, true, false);
 	/* The start of a frame's header, which the client will find as broken as we do. */
 	buffer_move(&scrubber->output.bytes, leftover, leftover->len);
 	scrubber->output.trailers = take_pointer(&from->trailers);
@@ -203,14 +206,22 @@ bool scrubber_run(struct scrubber *scrubber, struct flow *from, struct trouble *
 		if (scrubber->inflater && plain->len < WINDOW)
 			fault = inflater_run(scrubber->inflater, &from->bytes, plain);
 		unread = plain->len;
+		scrubber->was_silent &= unread == 0;
 		if (unread)
 			release(scrubber,
-				envelope_open(&scrubber->envelope, plain, &scrubber->pending));
+				envelope_open(&scrubber->envelope, plain, &scrubber->pending),
+				false);
 		from->total += arrived - from->bytes.len;
 		if (scrubber->envelope.headers.len > WINDOW)
 			fault = "it has too many empty frames";
+		if (scrubber->envelope.is_compressed)
+			fault = "it has a compressed message, which cannot be checked for the "
+				"secret; turn off the client's message compression";
 		if (fault || plain->len != unread || from->bytes.len != arrived)
 			continue;
+		if (scrubber->was_silent && !from->ended)
+			release(scrubber, false, true);
+		scrubber->was_silent = false;
 		if (!from->ended)
 			break;
 		if (scrubber->inflater && !inflater_is_complete(scrubber->inflater))
@@ -233,6 +244,7 @@ void scrubber_free(struct scrubber *scrubber)
 {
 	if (!scrubber)
 		return;
+	task_cancel(&scrubber->silence);
 	inflater_free(scrubber->inflater);
 	buffer_free(&scrubber->inflated);
 	buffer_free(&scrubber->envelope.headers);

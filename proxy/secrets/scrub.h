@@ -12,9 +12,10 @@
 void scrub_prepare_request(const struct keyring *keyring, uint64_t leases, struct message *request);
 void scrub_head(const struct keyring *keyring, uint64_t leases, struct message *head);
 
-/* For the body of a final response, whose head it may change. NULL if it cannot be read. */
-struct scrubber *scrubber_new(const struct keyring *keyring, uint64_t leases,
-			      struct message *response, struct trouble *trouble);
+/* For the body of a final response, whose head it may change. NULL if it cannot be read. Whatever
+ * task `reader` points to is woken when there is more to take. */
+struct scrubber *scrubber_new(struct keyring *keyring, uint64_t leases, struct message *response,
+			      struct task *const *reader, struct trouble *trouble);
 
 /* Takes what it can from `from`. False if that turns out to be unreadable. */
 MUST_CHECK bool scrubber_run(struct scrubber *scrubber, struct flow *from, struct trouble *trouble);

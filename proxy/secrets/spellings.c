@@ -108,6 +108,19 @@ static uint32_t filter_bit(const char *piece)
 	return word * UINT32_C(0x9e3779b1) >> (32 - FILTER_BITS);
 }
 
+static bool is_token_character(char c)
+{
+	c = ascii_lower(c);
+	return (c >= 'a' && c <= 'z') || (c >= '0' && c <= '9') || (c && strchr("-_.~+/=:%\\", c));
+}
+
+static void note_shape(struct spellings *spellings, struct slice spelling)
+{
+	spellings->longest = spelling.len > spellings->longest ? spelling.len : spellings->longest;
+	for (size_t i = 0; i < spelling.len; i++)
+		spellings->is_token &= is_token_character(spelling.at[i]);
+}
+
 static void settle(struct spellings *spellings, struct slice blocks)
 {
 	uint8_t *filter;
@@ -116,11 +129,14 @@ static void settle(struct spellings *spellings, struct slice blocks)
 	filter = (uint8_t *)spellings->memory.bytes;
 	blocks.at = memcpy(filter + FILTER_SIZE, blocks.at, blocks.len);
 	spellings->span = SPAN_MAX;
+	spellings->longest = 0;
+	spellings->is_token = true;
 	for (spellings->count = 0;
 	     blocks.len && cursor_block(&blocks, 4, &spellings->items[spellings->count]);)
 		spellings->span =
 			size_min(spellings->span, spellings->items[spellings->count++].len);
 	for (size_t i = 0; i < spellings->count; i++) {
+		note_shape(spellings, spellings->items[i]);
 		for (size_t at = 0; at + PIECE <= spellings->span; at++) {
 			uint32_t bit = filter_bit(spellings->items[i].at + at);
 
@@ -181,6 +197,19 @@ bool spellings_mask(const struct spellings *spellings, char *bytes, size_t len)
 				found |= mask_at(spellings, bytes + start, len - start);
 	}
 	return found;
+}
+
+size_t spellings_blind_overhang(const struct spellings *spellings, struct slice text)
+{
+	size_t len = 0;
+
+	for (; len < text.len && len + 1 < spellings->longest; len++) {
+		char c = text.at[text.len - len - 1];
+
+		if (spellings->is_token ? !is_token_character(c) : (uint8_t)c < ' ' && c != '\t')
+			break;
+	}
+	return len;
 }
 
 size_t spellings_overhang(const struct spellings *spellings, struct slice text)

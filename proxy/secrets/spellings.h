@@ -13,6 +13,8 @@ struct spellings {
 	struct slice items[SPELLINGS_MAX];
 	size_t count;
 	size_t span; /* the filter holds every piece of each spelling's first `span` bytes */
+	size_t longest;
+	bool is_token; /* no spelling has a character that tokens lack */
 	struct slice stand_in;
 };
 
@@ -21,6 +23,10 @@ void spellings_set(struct spellings *spellings, struct slice value, struct slice
 
 /* Overwrites each occurrence with as many other bytes. Says whether there was one. */
 bool spellings_mask(const struct spellings *spellings, char *bytes, size_t len);
+
+/* The length of the end of `text` that could start some value of this shape, whatever this one is.
+ */
+size_t spellings_blind_overhang(const struct spellings *spellings, struct slice text);
 
 /* The length of the longest end of `text` that could be the start of a spelling. */
 size_t spellings_overhang(const struct spellings *spellings, struct slice text);

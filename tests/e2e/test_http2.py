@@ -8,6 +8,7 @@ import pytest
 from checks import CANARY, bearer, with_secret
 from world import DEADLINE, eventually
 from world.http2 import Client, start_origin
+from world.nginx import start_nginx
 
 PROTOCOL_ERROR, REFUSED_STREAM, CANCEL, ENHANCE_YOUR_CALM = 1, 7, 8, 11
 STREAMS_MAX, RESETS_BURST, REQUESTS_MAX = 256, 500, 4096
@@ -292,4 +293,51 @@ def test_requests_under_way_have_a_ceiling(world, exeat):
             client.open()
         client.sync()
     assert box.https("ok.test").get().status == 503
+    assert Client(box, "ok.test").get().status == 503
     box.log.find("limit", limit="requests")
+
+
+@pytest.mark.parametrize("length", [" 0", "0 ", "+0"])
+def test_a_length_that_nghttp2_would_not_enforce_smuggles_nothing(world, exeat, length):
+    origin = world.web("ok.test")
+    box = exeat.sandbox("-a", "GET ok.test/public")
+    client = Client(box, "ok.test")
+    client.flush, flush = (lambda: None), client.flush
+    stream = client.open("GET", "/public", [("content-length", length)], end=False)
+    client.send_body(stream, b"DELETE /admin HTTP/1.1\r\nHost: ok.test\r\n\r\n", end=True)
+    client.flush = flush
+    assert client.finished(stream).reset == PROTOCOL_ERROR or stream.status == 400
+    box.log.denial("bad-request")
+    assert origin.connections == []
+
+
+def test_posts_survive_an_origin_that_retires_its_connections(world, exeat):
+    site = world.site("ok.test")
+    start_nginx(world, "ok.test", f"""
+        listen {site.v4}:8443 ssl http2; listen [{site.v6}]:8443 ssl http2;
+        keepalive_requests 20; location / {{ return 200; }}""")
+    box = exeat.sandbox("-a", "POST ok.test:8443/**")
+    codes = box.output("curl", "-s", "--http1.1", "--parallel", "--parallel-immediate", "-d", "x",
+                       "-w", "%{http_code}\n", "https://ok.test:8443/[1-300]")
+    assert codes.split() == ["200"] * 300
+
+
+def test_a_connection_that_has_gone_silent_is_not_given_the_retry(world, exeat):
+    servers = []
+
+    def script(server):
+        servers.append(server)
+        server.respond(server.accept())
+        while server is servers[0] and server.socket.recv(65536):
+            pass
+
+    start_origin(world, "ok.test", script)
+    box = inspected(exeat)
+    client = Client(box, "ok.test")
+    assert client.get().status == 200
+    lost = client.open(path="/lost")
+    box.log.find("request", path="/lost")
+    client.sync()
+    client.reset(lost, CANCEL)
+    box.log.find("response", path="/lost")
+    assert (client.get().status, len(servers)) == (200, 2)

@@ -3,18 +3,21 @@ import base64
 import gzip
 import json
 import queue
+import signal
+import threading
 import urllib.parse
 import zlib
 
 import pytest
 
 from checks import bearer
-from world import DEADLINE
+from world import DEADLINE, eventually
 from world.http2 import Client, start_origin
 
 # With characters that each encoding spells in its own way.
 VALUE = 'Zq7/canary+"5f1c9e77>d2b04a68?a3e1=='
 CORE = b"5f1c9e77"
+INITIAL_WINDOW_SIZE = 4
 GRANT = b"HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n"
 
 
@@ -56,14 +59,14 @@ def test_other_spellings_are_scrubbed(world, box, spell):
     assert len(body) == len(spelled) and spelled[12:24] not in body
 
 
-def test_a_value_split_at_any_point_is_scrubbed_and_only_its_start_is_held_back(world, box):
+def test_a_value_split_at_any_point_is_scrubbed(world, box):
     go_on = queue.Queue()
 
     def handler(exchange):
         value = echoed(exchange)
         exchange.start()
         for cut in range(1, len(value)):
-            exchange.send(b"[" + value[:cut])
+            exchange.send(b"[\n" + value[:cut])
             go_on.get(timeout=DEADLINE)
             exchange.send(value[cut:] + b"]")
         exchange.finish()
@@ -75,9 +78,9 @@ def test_a_value_split_at_any_point_is_scrubbed_and_only_its_start_is_held_back(
     body = b""
     for piece in client.stream_body():
         body += piece
-        if body.endswith(b"["):
+        if body.endswith(b"[\n"):
             go_on.put(True)
-    assert len(body) == (len(VALUE) - 1) * (len(VALUE) + 2)
+    assert len(body) == (len(VALUE) - 1) * (len(VALUE) + 3)
     assert CORE not in body
 
 
@@ -206,3 +209,90 @@ def test_websocket_messages_are_scrubbed_across_frames_and_never_held_at_their_e
     got = reader.read(len(fragments))
     assert (got[:2], got[18:20]) == (fragments[:2], fragments[18:20])
     assert CORE not in got[2:18] + got[20:]
+
+
+def test_how_a_stream_is_cut_says_nothing_about_the_value(world, box):
+    world.web("api.test", handler=lambda exchange: exchange.respond(
+        gzip.compress(exchange.read_body()), headers=[("Content-Encoding", "gzip")]))
+    client = box.https("api.test")
+    reader = client.socket.makefile("rb")
+
+    def chunk_sizes(guess):
+        # The decoder works in pieces of 64 KiB, so the guess is at the end of one.
+        body = b"".join(text.rjust(65536, b"\n") for text in (VALUE[:2].encode(), guess, b""))
+        client.send(client.format("POST", "/", bearer(box.env["TOKEN"]), body))
+        while reader.readline() != b"\r\n":
+            pass
+        sizes = []
+        while size := int(reader.readline(), 16):
+            sizes.append(len(reader.read(size + 2)))
+        reader.readline()
+        return sizes
+
+    assert chunk_sizes(VALUE[:9].encode()) == chunk_sizes(VALUE[:8].encode() + b"!")
+
+
+def test_a_silent_origins_last_word_is_delivered_unless_it_may_start_the_value(world, box):
+    go_on = queue.Queue()
+
+    def handler(exchange):
+        exchange.start()
+        exchange.send(b"data: unfinished" + echoed(exchange)[:20])
+        go_on.get(timeout=DEADLINE)
+        exchange.send(echoed(exchange)[20:])
+        exchange.finish()
+
+    world.web("api.test", handler=handler)
+    client = box.https("api.test")
+    client.send(client.format("GET", "/", bearer(box.env["TOKEN"])))
+    client.read_head()
+    body = b""
+    for piece in client.stream_body():
+        body += piece
+        if body == b"data: unfinished":
+            go_on.put(True)
+    assert len(body) == len("data: unfinished" + VALUE) and CORE not in body
+
+
+def test_a_compressed_grpc_message_is_not_delivered_unread(world, box):
+    def handler(exchange):
+        packed = gzip.compress(echoed(exchange))
+        exchange.respond(b"\1" + len(packed).to_bytes(4, "big") + packed,
+                         headers=[("Content-Type", "application/grpc")])
+
+    world.web("api.test", handler=handler)
+    with pytest.raises(OSError):
+        get(box)
+    assert "compression" in box.log.find("response", error="bad-response")["detail"]
+
+
+def test_an_answer_that_crosses_our_own_refusal_is_dropped(world, exeat):
+    arrived, go_on, sent = threading.Event(), threading.Event(), threading.Event()
+
+    def script(server):
+        stream = server.accept()
+        arrived.set()
+        go_on.wait(DEADLINE)
+        server.respond(stream, stream.head["authorization"].encode())
+        sent.set()
+
+    start_origin(world, "api.test", script)
+    box = exeat.sandbox("--secret", "TOKEN@api.test", *exeat.policy(limits={"upload": 4096}),
+                        env={"TOKEN": VALUE})
+    client = Client(box, "api.test")
+    client.h2.update_settings({INITIAL_WINDOW_SIZE: 0})
+    stream = client.open("POST", fields=[("authorization", f"Bearer {box.env['TOKEN']}")],
+                         end=False)
+    assert arrived.wait(DEADLINE)
+    client.sync()
+    # Stopping the gate puts the upload and the answer in one turn of its loop.
+    gate = box.tasks()["gate"]
+    gate.signal(signal.SIGSTOP)
+    eventually(lambda: gate.fields()["State"].startswith("T"), lambda: "the gate to stop")
+    client.send_body(stream, bytes(8000))
+    go_on.set()
+    assert sent.wait(DEADLINE)
+    gate.signal(signal.SIGCONT)
+    box.log.find("limit", limit="upload")
+    client.h2.update_settings({INITIAL_WINDOW_SIZE: 65535})
+    assert CORE not in client.finished(stream).body

@@ -291,3 +291,28 @@ def test_a_client_that_never_reads_holds_up_no_other(world, exeat):
         for _ in range(256):
             stuck.sendall(bytes(MIB))
     assert_echoes(box, "db.test", 7000)
+
+
+def test_an_urgent_byte_does_not_cut_a_relay(world, exeat):
+    origin = world.tcp("db.test", 5432, lambda peer: peer.read_to_end())
+    sock = exeat.sandbox("-a", "db.test:5432").connect("db.test", 5432)
+    sock.sendall(b"before ")
+    sock.send(b"!", socket.MSG_OOB)
+    sock.sendall(b"after")
+    sock.shutdown(socket.SHUT_WR)
+    assert sock.recv(1) == b""
+    assert origin.received_in_all() == b"before after"
+
+
+@pytest.mark.parametrize("notifies", [True, False])
+def test_a_body_that_ends_with_tls_ends_for_the_client_as_it_did_at_the_origin(
+        world, exeat, notifies):
+    def script(peer):
+        peer.read_until(b"\r\n\r\n")
+        peer.write(b"HTTP/1.1 200 OK\r\n\r\nall of it?")
+        if notifies:
+            peer.socket.unwrap()
+
+    world.tcp("ok.test", 443, script, tls=True)
+    box = exeat.sandbox("--inspect", "-a", "ok.test")
+    assert (box.run("wget", "-t1", "-qO-", "https://ok.test/").returncode == 0) == notifies
