@@ -21,7 +21,11 @@ void describe_subject(const struct record *record, struct buffer *out)
 	if (record->event == EVENT_PACKET)
 		add_field(record, "", FIELD_PROTOCOL, " to ", out);
 	if (record->event == EVENT_LEASE)
-		add_field(record, "secret ", FIELD_SECRET, host.len ? " for " : "", out);
+		add_field(record, "secret ", FIELD_SECRET,
+			  host.len			   ? " for "
+			  : record_has(record, FIELD_PATH) ? " in "
+							   : "",
+			  out);
 	add_field(record, "", FIELD_METHOD, " ", out);
 	add_field(record, bracket ? "[" : "", FIELD_HOST, bracket ? "]" : "", out);
 	if (has_port)
