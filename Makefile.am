@@ -6,6 +6,8 @@ ARFLAGS = cr
 # Everything but main() is in one archive, so that unit tests link the code that ships.
 noinst_LIBRARIES = libexeat.a
 libexeat_a_SOURCES =
+nodist_libexeat_a_SOURCES =
+MOSTLYCLEANFILES =
 bin_PROGRAMS =
 check_PROGRAMS =
 TESTS =

@@ -1,5 +1,6 @@
 #include "broker/calls.h"
 
+#include <fcntl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 
@@ -17,7 +18,7 @@
 /* Never freed: the notifier's threads may outlive the session. */
 struct calls {
 	struct notifier notifier;
-	struct buffer allowed, guarded;
+	struct buffer guarded;
 };
 
 /* An open directory leads out of the view, and a socket can be connected anew in the host's
@@ -74,6 +75,7 @@ int calls_prepare(struct session *session, struct sandbox_seal *seal, struct err
 	struct calls *calls = session->calls;
 	struct filter_plan plan = {
 		.nested = policy->sandbox.nested,
+		.is_root = geteuid() == 0,
 		.landlock_guards_sockets =
 			uses_landlock(policy) && landlock_abi() >= LANDLOCK_ABI_SOCKETS,
 		.traps_calls = policy->sandbox.broker_calls,
@@ -84,12 +86,11 @@ int calls_prepare(struct session *session, struct sandbox_seal *seal, struct err
 	if (policy->network.sockets.count && !plan.landlock_guards_sockets && !plan.traps_calls)
 		return error_set(err, "network.sockets needs brokered calls here; remove it, or "
 				      "sandbox.broker_calls");
-	if (filter_compile_allowed(&plan, &calls->allowed, err) < 0 ||
-	    filter_compile_guarded(&plan, &calls->guarded, err) < 0)
+	if (filter_compile_guarded(&plan, &calls->guarded, err) < 0)
 		return -1;
 	calls->notifier.performs_connects = !plan.landlock_guards_sockets;
 	seal->landlock = uses_landlock(policy);
-	seal->allowed_calls = buffer_slice(&calls->allowed);
+	seal->allowed_calls = filter_allowed(&plan);
 	seal->guarded_calls = buffer_slice(&calls->guarded);
 	seal->listens = plan.traps_calls;
 	return unix_sockets_prepare(&calls->notifier, err);
@@ -166,7 +167,6 @@ int calls_start(struct session *session, int socket_list, struct error *err)
 	struct parcel *handles = &session->sandbox.handles;
 	struct rlimit files;
 
-	buffer_free(&session->calls->allowed);
 	buffer_free(&session->calls->guarded);
 	notifier->socket_list = socket_list;
 	if (!session->policy->sandbox.broker_calls)
@@ -179,7 +179,10 @@ int calls_start(struct session *session, int socket_list, struct error *err)
 						 on_catch_up, on_hydrate, on_rename };
 	notifier->init = session->sandbox.init;
 	notifier->listener = take_fd(&handles->fds[HANDLE_LISTENER]);
-	notifier->root = handles->fds[HANDLE_ROOT];
+	notifier->nested = session->policy->sandbox.nested;
+	notifier->root = fcntl(handles->fds[HANDLE_ROOT], F_DUPFD_CLOEXEC, 0);
+	if (notifier->root < 0)
+		return error_errno(err, "cannot hold the sandbox's root");
 	notifier->brokered_detour = BROKERED_DETOUR;
 	if (!address_parse(SLICE(SANDBOX_ADDRESS_V4), &notifier->own_addresses[0]) ||
 	    !address_parse(SLICE(SANDBOX_ADDRESS_V6), &notifier->own_addresses[1]))

@@ -58,7 +58,7 @@ static enum health check_kernel(void)
 static int try_sealing(struct sandbox *sandbox, struct error *err)
 {
 	scoped_strings struct strings environment = { 0 };
-	scoped_buffer struct buffer allowed = { 0 };
+
 	scoped_buffer struct buffer guarded = { 0 };
 	const struct filter_plan plan = { .traps_calls = true };
 	struct view view = { 0 };
@@ -67,13 +67,12 @@ static int try_sealing(struct sandbox *sandbox, struct error *err)
 	plan_system(&view);
 	result = sandbox_mount(sandbox, &view, err);
 	view_free(&view);
-	if (result < 0 || filter_compile_allowed(&plan, &allowed, err) < 0 ||
-	    filter_compile_guarded(&plan, &guarded, err) < 0)
+	if (result < 0 || filter_compile_guarded(&plan, &guarded, err) < 0)
 		return -1;
 	return sandbox_seal(
 		sandbox,
 		&(struct sandbox_seal){ "/", &environment, landlock_abi() >= LANDLOCK_ABI_RENAMES,
-					buffer_slice(&allowed), buffer_slice(&guarded), true },
+					filter_allowed(&plan), buffer_slice(&guarded), true },
 		err);
 }
 

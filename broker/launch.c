@@ -88,6 +88,9 @@ static int open_log(struct session *session, struct error *err)
 	if (state)
 		view_cover(&session->view, STEP_SEAL, state);
 	session->ledger.announcer.quiet = session->settings->quiet;
+	session->ledger.bytes_max = session->policy->limits.log_bytes
+					    ? session->policy->limits.log_bytes
+					    : LOG_BYTES_DEFAULT;
 	fd = log_file_open(session->log_path, &session->view, err);
 	if (fd < 0 || ledger_open(&session->ledger, fd, session->log_path, session->id, err) < 0)
 		return error_prefix(err, "audit log %s", session->log_path);
@@ -107,8 +110,7 @@ static void plan_created_files(struct session *session)
 		place = pathname_spell_out(view->home, name);
 		if (!view_can_add_file(view, place) && !session->settings->quiet)
 			report("warning: %s is not created, because its directory is the host's; "
-			       "grant "
-			       "less, or create an empty file there to be covered",
+			       "grant less, or create an empty file there to be covered",
 			       place);
 		view_add_file(view, place, text);
 	}

@@ -5,6 +5,7 @@ libexeat_a_SOURCES += \
 	broker/audit/ledger.c broker/audit/ledger.h \
 	broker/audit/log_file.c broker/audit/log_file.h \
 	broker/audit/show.c broker/audit/show.h \
+	broker/audit/speaker.c broker/audit/speaker.h \
 	broker/audit/verify.c broker/audit/verify.h \
 	broker/caller_environment.c broker/caller_environment.h \
 	broker/calls.c broker/calls.h \

@@ -2,6 +2,7 @@
 
 #include "broker/audit/bookends.h"
 
+#include "broker/audit/speaker.h"
 #include "broker/launch.h"
 #include "broker/limits/limits.h"
 #include "broker/supervise.h"
@@ -27,11 +28,14 @@ static void conclude(struct session *session)
 	workspace_finish(session);
 	parcel_free(&session->sandbox.handles);
 	store_close(&session->store);
+	if (session->ledger.full)
+		session_fail(session, session->ledger.failure.text);
 	if (session->started) {
 		bookends_exit(session);
 		if (!ledger_commit(&session->ledger))
 			session_fail(session, session->ledger.failure.text);
 	}
+	speaker_drain();
 	if (session->failed)
 		report("%s", session->failure.text);
 	ledger_close(&session->ledger);

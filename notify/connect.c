@@ -15,6 +15,7 @@
 #include "notify/perform.h"
 #include "notify/unix_sockets.h"
 
+#define PIDFD_OF_THREAD O_EXCL /* Linux 6.9 */
 #define DNS_PORT 53
 #define NAMES_KEPT_MAX 65536
 
@@ -31,7 +32,9 @@ static bool take_socket(struct trap *trap, struct process *who)
 
 	if (!process_identify((pid_t)trap->call.pid, who))
 		return false;
-	process = (int)syscall(SYS_pidfd_open, who->outer_pid, 0);
+	process = (int)syscall(SYS_pidfd_open, trap->call.pid, PIDFD_OF_THREAD);
+	if (process < 0 && errno == EINVAL)
+		process = (int)syscall(SYS_pidfd_open, who->outer_pid, 0);
 	if (process < 0 || !trap_is_live(trap))
 		return false;
 	trap->socket = (int)syscall(SYS_pidfd_getfd, process, (int)trap->call.data.args[0], 0);

@@ -53,6 +53,14 @@ static void record_exec(struct trap *trap)
 	trap_continue(trap);
 }
 
+/* If it dangles for us, it may still lead somewhere for the caller, as one into /proc/self does. */
+static void follow_link(struct trap *trap)
+{
+	close_fd(&trap->file);
+	trap->follows_last_link = true;
+	lookup_then(trap, record_exec);
+}
+
 /*
  * A search of PATH tries many files that do not exist, and those are left out. They fail here, so
  * that no file can appear in time to be run unrecorded. Some paths mean more to the caller than to
@@ -60,10 +68,12 @@ static void record_exec(struct trap *trap)
  */
 static void on_found(struct trap *trap)
 {
-	if ((trap->error == ENOENT || trap->error == ENOTDIR) &&
-	    !trap->notifier->policy->sandbox.nested && !strstr(trap->path, "/proc/") &&
-	    !strstr(trap->path, " (deleted)") && !strstr(trap->path, "/dev/"))
+	if ((trap->error == ENOENT || trap->error == ENOTDIR) && !trap->notifier->nested &&
+	    !strstr(trap->path, "/proc/") && !strstr(trap->path, " (deleted)") &&
+	    !strstr(trap->path, "/dev/"))
 		trap_return(trap, trap->error);
+	else if (trap->file >= 0 && S_ISLNK(trap->status.stx_mode))
+		follow_link(trap);
 	else
 		record_exec(trap);
 }
@@ -72,7 +82,7 @@ void exec_handle(struct trap *trap)
 {
 	const __u64 *arguments = trap->call.data.args;
 
-	trap->follows_last_link = true;
+	trap->follows_last_link = false;
 	if (lookup_copy_path(trap, is_execveat(trap) ? (int)arguments[0] : AT_FDCWD,
 			     arguments[is_execveat(trap)], trap->path)) {
 		lookup_then(trap, on_found);

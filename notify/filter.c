@@ -1,23 +1,28 @@
 #include "notify/filter.h"
 
+#include <fcntl.h>
 #include <linux/netlink.h>
 #include <netinet/in.h>
 #include <sched.h>
 #include <seccomp.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 #include "lib/base/alloc.h"
 #include "lib/base/io.h"
-#include "notify/allowed_calls.h"
+#include "notify/allowlist/allowlist.h"
 
 #define FILTER_MAX 65536
-#define AS_BINARY_TREE 2
+#define CALL_FCHMODAT2 452
+#define CREATES (O_CREAT | (O_TMPFILE & ~O_DIRECTORY))
 #define SOCKET_TYPE_MASK 0xf
 
 /* The kernel reads only the low half of an int argument, so the high half must not matter here. */
 #define INT_IS(index, value) SCMP_CMP(index, SCMP_CMP_MASKED_EQ, UINT32_MAX, value)
 #define BITS_ARE(index, mask, value) SCMP_CMP(index, SCMP_CMP_MASKED_EQ, mask, value)
+
+#define SETS_SETUID(index) BITS_ARE(index, S_ISUID, S_ISUID)
 
 #define REFUSE(error, call, ...) \
 	add_rule(filter, SCMP_ACT_ERRNO(error), SCMP_SYS(call), \
@@ -42,9 +47,9 @@ static void add_rule(struct filter *filter, uint32_t action, int call,
 					    conditions));
 }
 
-static struct filter begin(uint32_t default_action)
+static struct filter begin(void)
 {
-	struct filter filter = { .context = seccomp_init(default_action) };
+	struct filter filter = { .context = seccomp_init(SCMP_ACT_ALLOW) };
 
 	/* libseccomp asks the kernel what it supports, and this is how it says "nothing". */
 	filter.result = filter.context ? 0 : -ENOSYS;
@@ -66,24 +71,9 @@ static int finish(struct filter *filter, struct buffer *out, struct error *err)
 	return 0;
 }
 
-static void allow(struct filter *filter, const struct call_list *calls)
+struct slice filter_allowed(const struct filter_plan *plan)
 {
-	/* A negative number is libseccomp's way of saying that this architecture has no such call.
-	 */
-	for (size_t i = 0; i < calls->count; i++)
-		if (calls->numbers[i] >= 0)
-			add_rule(filter, SCMP_ACT_ALLOW, calls->numbers[i], NULL, 0);
-}
-
-int filter_compile_allowed(const struct filter_plan *plan, struct buffer *out, struct error *err)
-{
-	struct filter filter = begin(SCMP_ACT_ERRNO(ENOSYS));
-
-	note(&filter, seccomp_attr_set(filter.context, SCMP_FLTATR_CTL_OPTIMIZE, AS_BINARY_TREE));
-	allow(&filter, &everyday_calls);
-	if (plan->nested)
-		allow(&filter, &nesting_calls);
-	return finish(&filter, out, err);
+	return plan->nested ? nesting_allowlist : everyday_allowlist;
 }
 
 /* Some families, such as vsock, pay no heed to network namespaces. */
@@ -116,15 +106,43 @@ static void guard_unix_sockets(struct filter *filter, bool connect_is_brokered)
 	}
 }
 
+/* Not a plain TRAP, which would override the refusals of guard_setuid(). */
+static void trap_opens(struct filter *filter, int call, unsigned int flags)
+{
+	add_rule(filter, SCMP_ACT_NOTIFY, call, &BITS_ARE(flags, CREATES, 0), 1);
+	add_rule(filter, SCMP_ACT_NOTIFY, call, &BITS_ARE(flags + 1, S_ISUID, 0), 1);
+}
+
+/* nosuid holds only inside. On the host, such a file would make root of whoever can run it. */
+static void guard_setuid(struct filter *filter)
+{
+	static const unsigned int creations[] = { O_CREAT, O_TMPFILE & ~O_DIRECTORY };
+
+	REFUSE(EPERM, chmod, SETS_SETUID(1));
+	REFUSE(EPERM, fchmod, SETS_SETUID(1));
+	REFUSE(EPERM, fchmodat, SETS_SETUID(2));
+	add_rule(filter, SCMP_ACT_ERRNO(EPERM), CALL_FCHMODAT2, &SETS_SETUID(2), 1);
+	REFUSE(EPERM, creat, SETS_SETUID(1));
+	REFUSE(EPERM, mknod, SETS_SETUID(1));
+	REFUSE(EPERM, mknodat, SETS_SETUID(2));
+	for (size_t i = 0; i < ARRAY_SIZE(creations); i++) {
+		REFUSE(EPERM, open, BITS_ARE(1, creations[i], creations[i]), SETS_SETUID(2));
+		REFUSE(EPERM, openat, BITS_ARE(2, creations[i], creations[i]), SETS_SETUID(3));
+	}
+	/* Its mode lies in memory. */
+	add_rule(filter, SCMP_ACT_ERRNO(ENOSYS), SCMP_SYS(openat2), NULL, 0);
+}
+
 static void add_traps(struct filter *filter, const struct filter_plan *plan)
 {
 	TRAP(connect);
 	TRAP(execve);
 	TRAP(execveat);
 	if (plan->traps_opens) {
-		TRAP(open);
-		TRAP(openat);
-		TRAP(openat2);
+		trap_opens(filter, SCMP_SYS(open), 1);
+		trap_opens(filter, SCMP_SYS(openat), 2);
+		if (!plan->is_root)
+			TRAP(openat2);
 	}
 	if (plan->traps_renames) {
 		/* The one that the C library's rename() makes, and so git. */
@@ -137,13 +155,15 @@ static void add_traps(struct filter *filter, const struct filter_plan *plan)
 
 int filter_compile_guarded(const struct filter_plan *plan, struct buffer *out, struct error *err)
 {
-	struct filter storage = begin(SCMP_ACT_ALLOW), *filter = &storage;
+	struct filter storage = begin(), *filter = &storage;
 
 	REFUSE(EPERM, ioctl, INT_IS(1, TIOCSTI));
 	REFUSE(EPERM, ioctl, INT_IS(1, TIOCLINUX));
 	guard_families(filter);
 	if (!plan->landlock_guards_sockets)
 		guard_unix_sockets(filter, plan->traps_calls);
+	if (plan->is_root)
+		guard_setuid(filter);
 	if (!plan->nested) {
 		REFUSE(EPERM, clone, BITS_ARE(0, CLONE_NEWUSER, CLONE_NEWUSER));
 		REFUSE(EPERM, unshare, BITS_ARE(0, CLONE_NEWUSER, CLONE_NEWUSER));

@@ -5,7 +5,7 @@
 #include "lib/base/error.h"
 
 struct filter_plan {
-	bool nested;
+	bool nested, is_root;
 	bool landlock_guards_sockets; /* it, and not the broker, keeps the host's unix sockets away
 				       */
 	bool traps_calls;	      /* connect and exec */
@@ -13,8 +13,7 @@ struct filter_plan {
 };
 
 /* The calls that exist at all; the rest fail with ENOSYS. */
-MUST_CHECK int filter_compile_allowed(const struct filter_plan *plan, struct buffer *out,
-				      struct error *err);
+struct slice filter_allowed(const struct filter_plan *plan);
 
 /* Loaded after the other: the arguments that are refused, and the calls that go to the broker. */
 MUST_CHECK int filter_compile_guarded(const struct filter_plan *plan, struct buffer *out,

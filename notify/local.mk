@@ -1,5 +1,4 @@
 libexeat_a_SOURCES += \
-	notify/allowed_calls.c notify/allowed_calls.h \
 	notify/callers.c notify/callers.h \
 	notify/connect.c \
 	notify/exec.c \
@@ -14,3 +13,5 @@ libexeat_a_SOURCES += \
 	notify/rename.c \
 	notify/trap.c notify/trap.h \
 	notify/unix_sockets.c notify/unix_sockets.h
+
+include notify/allowlist/local.mk

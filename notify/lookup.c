@@ -67,7 +67,7 @@ static int open_callers_root(const struct trap *trap)
 
 static void follow(struct trap *trap, uint64_t manner)
 {
-	bool nested = trap->notifier->policy->sandbox.nested;
+	bool nested = trap->notifier->nested;
 	scoped_fd int callers_root = nested ? open_callers_root(trap) : -1;
 	struct open_how how = { .flags = O_PATH | O_CLOEXEC |
 					 (trap->follows_last_link ? 0 : O_NOFOLLOW),

@@ -37,7 +37,9 @@ struct identities {
 
 /* It lasts as long as the process, because its threads are never joined. */
 struct notifier {
-	const struct policy *policy;
+	const struct policy
+		*policy; /* for the event loop alone: it is freed while the threads run */
+	bool nested;
 	struct notifier_host host;
 	pid_t init;
 	int listener, root;

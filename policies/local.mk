@@ -29,8 +29,8 @@ PRESETS = \
 	policies/pip.yaml
 
 EXTRA_DIST += $(PRESETS) policies/embed.sh
-nodist_libexeat_a_SOURCES = policies/embedded.c
-MOSTLYCLEANFILES = policies/embedded.c
+nodist_libexeat_a_SOURCES += policies/embedded.c
+MOSTLYCLEANFILES += policies/embedded.c
 
 policies/embedded.c: $(PRESETS) policies/embed.sh policies/local.mk
 	$(AM_V_GEN)$(MKDIR_P) policies && \

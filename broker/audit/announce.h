@@ -11,8 +11,8 @@
 struct announcer {
 	bool quiet;
 	struct table said; /* each line, less the program that it was first about */
-struct strings lines;
-	size_t shown;
+	struct strings lines;
+	size_t shown, limit_count, guard_count, other_count;
 	bool overflowed, overflow_shown;
 	/* If set, and true, lines are kept for announce_flush(). */
 	bool (*must_wait)(void);

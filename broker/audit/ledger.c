@@ -1,5 +1,7 @@
 #include "broker/audit/ledger.h"
 
+#include <inttypes.h>
+
 #define UNFOLD_MS 1000
 
 static void fail(struct ledger *ledger)
@@ -14,7 +16,7 @@ bool ledger_commit(struct ledger *ledger)
 	task_cancel(&ledger->commit);
 	if (!ledger->failed && audit_commit(&ledger->writer, &ledger->failure) < 0)
 		fail(ledger);
-	return !ledger->failed;
+	return !ledger->failed && !ledger->full;
 }
 
 static void on_commit(void *context)
@@ -25,9 +27,11 @@ static void on_commit(void *context)
 static void write_record(void *context, const struct record *record)
 {
 	struct ledger *ledger = context;
+	size_t before = ledger->writer.pending.len;
 
 	if (!ledger->failed && audit_add(&ledger->writer, record, &ledger->failure) < 0)
 		fail(ledger);
+	ledger->bytes += ledger->writer.pending.len - before;
 	task_wake(&ledger->commit);
 }
 
@@ -51,8 +55,26 @@ int ledger_open(struct ledger *ledger, int fd, const char *path, const char *san
 	return audit_open(&ledger->writer, fd, sandbox, err);
 }
 
+static void stop_as_full(struct ledger *ledger)
+{
+	struct record record;
+
+	error_set(&ledger->failure,
+		  "this run's records passed %" PRIu64
+		  " bytes, so the sandbox was stopped; raise limits.log",
+		  ledger->bytes_max);
+	record_init(&record, EVENT_LIMIT);
+	record_text(&record, FIELD_LIMIT, "log");
+	record_text(&record, FIELD_DETAIL, ledger->failure.text);
+	write_record(ledger, &record);
+	ledger->full = true;
+	loop_stop();
+}
+
 void ledger_add(struct ledger *ledger, const struct record *record)
 {
+	if (ledger->bytes > ledger->bytes_max && !ledger->full && !ledger->failed)
+		stop_as_full(ledger);
 	if (!fold(&ledger->folder, record)) {
 		announce(&ledger->announcer, record);
 		write_record(ledger, record);

@@ -6,6 +6,8 @@
 #include "lib/audit/writer.h"
 #include "lib/base/loop.h"
 
+#define LOG_BYTES_DEFAULT (UINT64_C(4) << 30)
+
 struct ledger {
 	struct audit_writer writer;
 	const char *path;
@@ -13,8 +15,10 @@ struct ledger {
 	struct folder folder;
 	struct task commit, unfold;
 	bool unfold_due;
-	/* After a failure nothing more is written, the event loop stops, and so does the sandbox.
-	 */
+	uint64_t bytes, bytes_max; /* of this run's records */
+	/* In either case the event loop stops, and so the sandbox. A full log takes the last
+	 * records. */
+	bool full;
 	bool failed;
 	struct error failure;
 };
@@ -26,7 +30,7 @@ MUST_CHECK int ledger_open(struct ledger *ledger, int fd, const char *path, cons
 /* The record is written by the end of this turn of the event loop. */
 void ledger_add(struct ledger *ledger, const struct record *record);
 
-/* Writes now. False if the log has failed. */
+/* Writes now. False if the log has failed or is full. */
 bool ledger_commit(struct ledger *ledger);
 
 /* Adds the records that stand for folded ones. */

@@ -63,6 +63,11 @@ void etc_adapt(struct view *view, const char *resolver)
 		copy_ssh_configuration(view);
 }
 
+static bool is_system_place(const char *place)
+{
+	return strcmp(place, "/etc") == 0 || strcmp(place, "/usr") == 0;
+}
+
 static void seal_entries(struct view *view, const char *path, struct strings *pending)
 {
 	scoped_dir DIR *directory = opendir(path);
@@ -84,8 +89,8 @@ static void seal_entries(struct view *view, const char *path, struct strings *pe
 			scoped_free char *private = pathname_join(path, name);
 			const struct step *step = view_supplier(view, private);
 
-			/* Unless a grant names something within /etc on purpose. */
-			if (step && strcmp(step->place, "/etc") == 0)
+			/* Unless a grant names something there on purpose. */
+			if (step && step->kind == STEP_READ && is_system_place(step->place))
 				view_add(view, STEP_SEAL, private, private);
 		}
 	}
@@ -96,6 +101,7 @@ void etc_seal_private(struct view *view)
 	scoped_strings struct strings pending = { 0 };
 
 	strings_add(&pending, "/etc");
+	strings_add(&pending, "/usr/local/etc");
 	for (size_t i = 0; i < pending.count; i++)
 		seal_entries(view, pending.items[i], &pending);
 }

@@ -20,7 +20,7 @@ void loop_init(void);
 void loop_run(void);
 void loop_stop(void);
 
-/* Milliseconds on a clock that only moves forward. */
+/* Milliseconds on a clock that only moves forward, and goes on while the machine sleeps. */
 uint64_t loop_now(void);
 
 void task_init(struct task *task, void (*run)(void *context), void *context);

@@ -6,5 +6,5 @@
 #define MILLICPUS_PER_CPU 1000
 
 struct limits_policy {
-	uint64_t memory_bytes, millicpus, pids, time_ms, tmp_bytes, upload_bytes;
+	uint64_t memory_bytes, millicpus, pids, time_ms, tmp_bytes, upload_bytes, log_bytes;
 };

@@ -148,6 +148,16 @@ static void print_upload(struct printer *printer, const void *policy)
 	print_size(printer, limits_of(policy)->upload_bytes);
 }
 
+static int read_log(struct reader *reader, const char *text, void *policy)
+{
+	return read_size(reader, text, &limits_in(policy)->log_bytes);
+}
+
+static void print_log(struct printer *printer, const void *policy)
+{
+	print_size(printer, limits_of(policy)->log_bytes);
+}
+
 const struct key limits_keys[] = {
 	{ "memory", .text = read_memory, .print = print_memory },
 	{ "cpus", .text = read_cpus, .print = print_cpus },
@@ -155,5 +165,6 @@ const struct key limits_keys[] = {
 	{ "time", .text = read_time, .print = print_time },
 	{ "tmp", .text = read_tmp, .print = print_tmp },
 	{ "upload", .text = read_upload, .print = print_upload },
+	{ "log", .text = read_log, .print = print_log },
 	{ 0 },
 };

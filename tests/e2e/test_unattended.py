@@ -1,0 +1,83 @@
+"""What a workload might do to the broker, or leave for the host, while nobody is watching."""
+import os
+import stat
+
+import pytest
+
+from checks import FAILURE
+from world import eventually
+from world.guest import PYTHON
+from world.workloads import WITHOUT_LANDLOCK
+
+FILL_THEN_BE_DENIED = """
+import fcntl, os, signal, socket
+os.write(2, b"x" * fcntl.fcntl(2, fcntl.F_GETPIPE_SZ))
+signal.signal(signal.SIGTERM, lambda *_: (open("stopped", "w"), os._exit(0)))
+try:
+    socket.gethostbyname("no.test")
+except OSError:
+    signal.pause()
+"""
+
+
+def test_a_full_standard_error_does_not_stop_the_clock(exeat, user):
+    reader = 'until [ -e go ]; do sleep 0.05; done; tr -d x'
+    run = exeat.start("run", *exeat.policy(limits={"time": "3s"}), PYTHON, "-c",
+                      FILL_THEN_BE_DENIED, under=["sh", "-c", f'"$@" 2>&1 | ({reader})', "-"])
+    eventually(user.path("stopped").exists, lambda: "the time limit")
+    user.write("go", "")
+    assert "denied no.test" in run.succeeded() and "time limit" in run.stdout
+
+
+def test_the_log_has_a_ceiling_that_stops_the_sandbox(exeat, user):
+    loop = "for i in $(seq 5000); do /bin/true $i; done; touch finished"
+    run = exeat("run", *exeat.policy(limits={"log": "20k"}), "--audit", "../log", "sh", "-c", loop)
+    assert run.status == FAILURE and "limits.log" in run.stderr
+    assert not user.path("finished").exists()
+    assert 20 << 10 < user.path("../log").stat().st_size < 24 << 10
+    assert "note" not in exeat("log", "verify", "../log").stderr
+
+
+def test_a_flood_of_denials_does_not_hide_a_warning(exeat, user):
+    user.run("git", "init", "-q")
+    box = exeat.sandbox()
+    box.run("sh", "-c", "getent hosts $(seq -f 'n%g.test' 250)")
+    box.output("git", "remote", "add", "elsewhere", "https://git.test/acme/app")
+    assert "git.test/acme/app" in box.finish().stderr
+
+
+def test_a_link_into_proc_can_be_executed_and_is_recorded(exeat):
+    box = exeat.sandbox()
+    assert box.output("sh", "-c", "ln -s /proc/self/exe me; ./me -c 'echo ok'") == "ok\n"
+    box.log.find("exec", args=["./me", "-c", "echo ok"])
+
+
+@pytest.mark.parametrize("brokered", [False, True])
+def test_root_cannot_leave_a_setuid_file(root_exeat, brokered):
+    user = root_exeat.user
+    user.write("~/data/file", "")
+    box = root_exeat.sandbox(*root_exeat.policy(files={"brokered": ["~/data"] * brokered}))
+    box.output("sh", "-c", "echo >plain; chmod 755 plain")
+    for attempt in ("os.chmod('plain', 0o4755)", "os.fchmod(os.open('plain', 0), 0o4755)",
+                    "os.open('made', os.O_CREAT, 0o4755)", "os.mknod('node', 0o104755)",
+                    "os.open('.', os.O_TMPFILE | os.O_RDWR, 0o4755)"):
+        assert "PermissionError" in box.run(PYTHON, "-c", f"import os; {attempt}").stderr
+    assert [stat.S_IMODE(path.stat().st_mode) for path in user.workspace.iterdir()] == [0o755]
+
+
+CONNECT_AFTER_MAIN_THREAD = """
+import ctypes, os, socket, threading
+server, main = socket.create_server(("127.0.0.1", 0)), os.getpid()
+def connect():
+    while open(f"/proc/{main}/stat").read().rpartition(")")[2].split()[0] != "Z":
+        os.sched_yield()
+    os._exit(socket.socket().connect_ex(server.getsockname()))
+threading.Thread(target=connect).start()
+ctypes.CDLL(None).pthread_exit(None)
+"""
+
+
+def test_a_thread_can_connect_after_the_main_one_has_exited(exeat):
+    if tuple(map(int, os.uname().release.split(".")[:2])) < (6, 9):
+        pytest.skip("NOT TESTED: a thread's descriptors can be taken only from Linux 6.9")
+    exeat("run", PYTHON, "-c", CONNECT_AFTER_MAIN_THREAD, under=WITHOUT_LANDLOCK).succeeded()
