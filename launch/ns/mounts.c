@@ -256,7 +256,9 @@ static int join_directories(const struct mounts *mounts, const struct step *step
 	const char *const options[] = { "lowerdir", layers, NULL };
 	scoped_fd int joined = mount_new("overlay", options, READ_ONLY);
 
-	return joined < 0 ? 0 : mount_attach(joined, theirs);
+	if (joined < 0)
+		return errno == ENODEV || errno == EPERM || errno == EINVAL ? 0 : -1;
+	return mount_attach(joined, theirs);
 }
 
 int mounts_apply(const struct mounts *mounts, const struct step *step, struct error *err)
