@@ -19,6 +19,12 @@ struct sandbox_spec {
 	int (*make_network)(const void *context, struct parcel *made, struct error *err);
 	const void *context;
 	uint64_t scratch_bytes; /* 0 for no limit of ours */
+	/*
+	 * If set, it is the workload's process, in place of executing `argv`, and never returns. It
+	 * has the workload's limits, signal mask and environment, and the standard streams alone.
+	 */
+	void (*host)(const void *context, char **argv);
+	const void *host_context;
 };
 
 struct sandbox_seal {

@@ -9,6 +9,7 @@
 
 #include "launch/ns/protocol.h"
 #include "launch/ns/socket_maker.h"
+#include "lib/base/io.h"
 #include "lib/base/report.h"
 
 #define EXIT_CANNOT_EXECUTE 126
@@ -52,6 +53,12 @@ static _Noreturn void execute(const struct sandbox_spec *spec, const struct sand
 	prctl(PR_SET_DUMPABLE, 1UL, 0UL, 0UL, 0UL);
 	sigprocmask(SIG_SETMASK, &spec->signal_mask, NULL);
 	environ = environment;
+	if (spec->host) {
+		if (close_other_fds(NULL, 0) < 0)
+			fatal("cannot close init's descriptors: %s", strerror(errno));
+		spec->host(spec->host_context, spec->argv);
+		abort();
+	}
 	execvp(program, spec->argv);
 	cause = errno;
 	if (cause == ENOENT && access(program, F_OK) == 0 && strchr(program, '/'))
