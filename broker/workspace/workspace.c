@@ -172,12 +172,17 @@ static int inspect(struct session *session, struct error *err)
 	return changed < 0 ? -1 : commondir_move_aside(session, &workspace->guard, err);
 }
 
-static void on_change(void *context)
+void workspace_inspect(struct session *session)
 {
 	struct error err;
 
-	if (inspect(context, &err) < 0)
-		session_fail(context, err.text);
+	if (session->workspace && session->workspace->started && inspect(session, &err) < 0)
+		session_fail(session, err.text);
+}
+
+static void on_change(void *context)
+{
+	workspace_inspect(context);
 }
 
 static void explain_unshared(struct session *session)

@@ -9,6 +9,12 @@ MUST_CHECK int workspace_plan(struct session *session, struct error *err);
 /* The sandbox is sealed, and the workload not yet started. */
 MUST_CHECK int workspace_start(struct session *session, struct error *err);
 
+/*
+ * Restores lost covers and moves a new commondir aside now, rather than when the loop next turns;
+ * or fails the session. For use before the broker stops watching. Safe at any time.
+ */
+void workspace_inspect(struct session *session);
+
 /* Must renames be trapped? Asked after workspace_plan(). */
 bool workspace_wants_renames(const struct session *session);
 
