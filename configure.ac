@@ -14,6 +14,9 @@ PKG_CHECK_MODULES([DEPS], [libnftnl libmnl libevent_core >= 2.1 openssl >= 3.0 l
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
 
+AC_CHECK_DECL([__x86_64__], [have_kvm=yes], [have_kvm=no])
+AM_CONDITIONAL([HAVE_KVM], [test "$have_kvm" = yes])
+
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 AC_ARG_ENABLE([sanitizers], [AS_HELP_STRING([--enable-sanitizers], [build with ASan and UBSan])])
 

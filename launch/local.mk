@@ -13,3 +13,7 @@ libexeat_a_SOURCES += \
 	launch/ns/toolchains.c launch/ns/toolchains.h \
 	launch/ns/view.c launch/ns/view.h \
 	launch/ns/workload.c launch/ns/workload.h
+
+if HAVE_KVM
+include launch/kvm/local.mk
+endif

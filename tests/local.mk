@@ -7,3 +7,5 @@ include tests/unit/limits/local.mk
 include tests/unit/secrets/local.mk
 include tests/unit/clients/local.mk
 endif
+
+include tests/fuzz/local.mk

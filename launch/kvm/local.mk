@@ -1,0 +1,1 @@
+libexeat_a_SOURCES += launch/kvm/machine.h

@@ -1,0 +1,12 @@
+# With FUZZ_ENGINE=-fsanitize=fuzzer, libFuzzer's main() is linked in place of the driver's.
+check_LIBRARIES = tests/fuzz/libdriver.a
+tests_fuzz_libdriver_a_SOURCES = tests/fuzz/driver.c tests/fuzz/fuzz.h
+FUZZ_LIBS = $(FUZZ_ENGINE) tests/fuzz/libdriver.a libexeat.a $(DEPS_LIBS)
+check_PROGRAMS += $(FUZZ_TARGETS)
+TESTS += $(FUZZ_TARGETS)
+
+FUZZ_TARGETS = tests/fuzz/dns
+tests_fuzz_dns_LDADD = $(FUZZ_LIBS)
+
+if HAVE_KVM
+endif
