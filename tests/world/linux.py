@@ -13,6 +13,11 @@ MS_BIND = 0x1000
 MS_REC = 0x4000
 MS_PRIVATE = 0x40000
 
+SYS_MOUNT_SETATTR = 442
+AT_FDCWD = -100
+AT_RECURSIVE = 0x8000
+MOUNT_ATTR_RDONLY = 1
+
 PR_SET_PDEATHSIG = 1
 PR_CAP_AMBIENT = 47
 PR_CAP_AMBIENT_RAISE = 2
@@ -54,6 +59,18 @@ def bind(source: PathLike, target: PathLike) -> None:
 def unshare_mounts() -> None:
     unshare(CLONE_NEWNS)
     mount("none", "/", flags=MS_REC | MS_PRIVATE)
+
+
+def make_tree_read_only(top: PathLike) -> None:
+    attributes = (ctypes.c_uint64 * 4)(MOUNT_ATTR_RDONLY)
+    _call("syscall", SYS_MOUNT_SETATTR, AT_FDCWD, os.fsencode(top), AT_RECURSIVE, attributes,
+          ctypes.sizeof(attributes))
+
+
+def map_ids(users: str, groups: str) -> None:
+    Path("/proc/self/setgroups").write_text("deny")
+    Path("/proc/self/uid_map").write_text(users)
+    Path("/proc/self/gid_map").write_text(groups)
 
 
 def signal_on_parent_death(signal: int) -> None:

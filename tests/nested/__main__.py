@@ -1,0 +1,36 @@
+"""./dev nested"""
+import argparse
+import os
+import resource
+import sys
+
+from world import enclose, kernel
+
+from . import machine
+
+PASSED_ON = ("EXEAT", "PYTHONPATH", "PYTHONDONTWRITEBYTECODE", "ASAN_OPTIONS", "UBSAN_OPTIONS")
+FAILED = 125
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser("./dev nested", description=machine.run.__doc__)
+    parser.add_argument("--timeout", type=float, default=600, metavar="SECONDS")
+    parser.add_argument("--cpus", type=int, default=1)
+    parser.add_argument("command", nargs=argparse.REMAINDER)
+    options = parser.parse_args()
+    if not options.command:
+        parser.error("name a command")
+    if not kernel.is_installed():
+        parser.error(kernel.MISSING)
+    # The file server keeps a descriptor for each file that the guest remembers.
+    resource.setrlimit(resource.RLIMIT_NOFILE, resource.getrlimit(resource.RLIMIT_NOFILE)[1:] * 2)
+    enclose()
+    try:
+        return machine.run(options.command, {k: v for k, v in os.environ.items() if k in PASSED_ON},
+                           sys.stdout.buffer, sys.stderr.buffer, options.timeout, options.cpus)
+    except machine.Failure as failure:
+        print(f"nested: {failure}", file=sys.stderr)
+        return FAILED
+
+
+sys.exit(main())

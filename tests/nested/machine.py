@@ -1,0 +1,122 @@
+"""Booting the outer guest. QEMU emulates AMD-V, so KVM works in it whatever this machine has."""
+import os
+import selectors
+import shlex
+import socket
+import subprocess
+import tempfile
+import time
+from contextlib import ExitStack
+from pathlib import Path
+from typing import BinaryIO, Mapping, Sequence
+
+from world import linux
+from world.kernel import PREFIX, Kernel
+from world.network import SYSTEM_PATH
+
+VIRTIOFSD = ("/usr/lib/qemu/virtiofsd", "/usr/libexec/virtiofsd")
+MODULES = ("virtio_pci", "virtio_console", "virtiofs", "overlay", "kvm_amd", "tun")
+MEMORY = "3G"
+# Emulated, five levels of page tables and byte-wise string instructions only cost time.
+PROCESSOR = "max,la57=off,erms=off"
+KERNEL_OPTIONS = "console=ttyS0 quiet panic=-1 mitigations=off tsc=reliable no_timer_check " \
+    "cryptomgr.notests init_on_alloc=0"
+CONSOLE_LINES = 30
+MARKER = "EXEAT_NESTED"
+
+
+class Failure(Exception):
+    """The guest gave no exit status."""
+
+
+def _see_files_read_only() -> None:
+    """virtiofsd has no such option."""
+    if (uid := os.geteuid()) != 0:
+        gid = os.getegid()
+        linux.unshare(linux.CLONE_NEWUSER)
+        linux.map_ids(f"0 {uid} 1", f"0 {gid} 1")
+    linux.unshare_mounts()
+    linux.make_tree_read_only("/")
+
+
+def _script(argv: Sequence[str], env: Mapping[str, str]) -> bytes:
+    variables = {"PATH": SYSTEM_PATH, "HOME": "/root", "LANG": "C.UTF-8", MARKER: "1",
+                 "EXEAT_TEST_KERNEL": str(PREFIX), **env}
+    command = ["env", "-i", "-C", os.getcwd(), *(f"{k}={v}" for k, v in variables.items()), *argv]
+    return os.fsencode(f"{shlex.join(command)}\nexit $?\n")
+
+
+class _Machine:
+    def __init__(self, cleanup: ExitStack) -> None:
+        self._cleanup = cleanup
+        self._directory = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
+        self._console = cleanup.enter_context(open(self._directory / "console", "a+b"))
+
+    def _start(self, argv: Sequence[str], fds: Sequence[socket.socket], read_only: bool) -> None:
+        process = subprocess.Popen(argv, stdin=subprocess.DEVNULL, stdout=self._console,
+                                   stderr=self._console, pass_fds=[fd.fileno() for fd in fds],
+                                   preexec_fn=_see_files_read_only if read_only else None)
+        self._cleanup.callback(process.wait)
+        self._cleanup.callback(process.kill)
+        for fd in fds:
+            fd.close()
+
+    def _share_files(self) -> list[str]:
+        path = self._directory / "files"
+        listener = socket.socket(socket.AF_UNIX)
+        listener.bind(str(path))
+        listener.listen()
+        self._start([next(filter(os.path.exists, VIRTIOFSD)), f"--fd={listener.fileno()}", "-o",
+                     "source=/,sandbox=chroot,cache=always,log_level=warn", "--rlimit-nofile=0"],
+                    [listener], read_only=True)
+        return ["-object", f"memory-backend-memfd,id=memory,size={MEMORY},share=on",
+                "-chardev", f"socket,id=files,path={path}",
+                "-device", "vhost-user-fs-pci,chardev=files,tag=host"]
+
+    def boot(self, script: bytes, cpus: int) -> Sequence[socket.socket]:
+        """Returns the command's output, its errors and its status."""
+        kernel, initramfs = Kernel(), self._directory / "initramfs"
+        initramfs.write_bytes(kernel.initramfs(
+            MODULES, Path(__file__).with_name("init.sh").read_text(),
+            {"command": script, "settings": f"KERNEL={shlex.quote(f'{PREFIX}/root')}".encode()}))
+        ours, theirs = zip(*(socket.socketpair() for _ in range(3)))
+        argv = ["qemu-system-x86_64", "-accel", "tcg", "-cpu", PROCESSOR, "-smp", str(cpus),
+                "-M", "q35,memory-backend=memory,sata=off,smbus=off", "-m", MEMORY, "-nodefaults",
+                "-nic", "none", "-display", "none", "-no-reboot", "-serial", "stdio",
+                "-kernel", str(kernel.image), "-initrd", str(initramfs), "-append", KERNEL_OPTIONS,
+                "-device", "virtio-serial-pci,max_ports=4", *self._share_files()]
+        for number, port in enumerate(theirs, 1):
+            argv += ["-chardev", f"socket,id=port{number},fd={port.fileno()}",
+                     "-device", f"virtserialport,chardev=port{number},nr={number}"]
+        self._start(argv, theirs, read_only=False)
+        return [self._cleanup.enter_context(port) for port in ours]
+
+    def failure(self, cause: str) -> Failure:
+        self._console.seek(0)
+        before_trace = self._console.read().decode(errors="replace").partition("Call Trace:")[0]
+        lines = before_trace.splitlines()[-CONSOLE_LINES:]
+        return Failure("\n".join([f"{cause}; its console ends:", *lines]))
+
+
+def run(argv: Sequence[str], env: Mapping[str, str], stdout: BinaryIO, stderr: BinaryIO,
+        seconds: float, cpus: int = 1) -> int:
+    """Run a command as the guest's root, in this directory. What it writes to files is lost."""
+    give_up = time.monotonic() + seconds
+    with ExitStack() as cleanup, selectors.DefaultSelector() as ports:
+        machine = _Machine(cleanup)
+        status = cleanup.enter_context(tempfile.TemporaryFile())
+        for port, sink in zip(machine.boot(_script(argv, env), cpus), (stdout, stderr, status)):
+            ports.register(port, selectors.EVENT_READ, sink)
+        while ports.get_map():
+            if (left := give_up - time.monotonic()) <= 0:
+                raise machine.failure(f"the guest was still running after {seconds:.0f} s")
+            for key, _ in ports.select(left):
+                if data := os.read(key.fd, 65536):
+                    key.data.write(data)
+                    key.data.flush()
+                else:
+                    ports.unregister(key.fileobj)
+        status.seek(0)
+        if not (text := status.read()):
+            raise machine.failure("the guest ended before its command did")
+        return int(text)

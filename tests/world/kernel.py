@@ -1,0 +1,51 @@
+"""Debian's cloud kernel, where tests/install-kernel has put it, and an initramfs to go with it."""
+import os
+import stat
+from pathlib import Path
+from typing import Iterable, Mapping
+
+PREFIX = Path(os.environ.get("EXEAT_TEST_KERNEL", f"/var/tmp/exeat-test-kernel-{os.geteuid()}"))
+BUSYBOX = Path("/bin/busybox")
+DIRECTORIES = ("bin", "dev", "etc", "proc", "sys")
+MISSING = "Debian's cloud kernel is missing; run tests/install-kernel"
+
+
+def is_installed() -> bool:
+    return (PREFIX / "release").exists() and PREFIX.lstat().st_uid == os.geteuid()
+
+
+def _cpio_entry(name: str, mode: int, content: bytes = b"") -> bytes:
+    """The "newc" format: Documentation/driver-api/early-userspace/buffer-format.rst."""
+    fields = (0, mode, 0, 0, 1, 0, len(content), 0, 0, 0, 0, len(name) + 1, 0)
+    head = b"070701" + b"".join(b"%08x" % field for field in fields) + name.encode() + b"\0"
+    return b"".join(part + bytes(-len(part) % 4) for part in (head, content))
+
+
+class Kernel:
+    def __init__(self) -> None:
+        self.release = (PREFIX / "release").read_text().strip()
+        self.image = PREFIX / f"root/boot/vmlinuz-{self.release}"
+        self.modules = PREFIX / "root/lib/modules" / self.release
+
+    def _load_order(self, names: Iterable[str]) -> list[Path]:
+        chains = {}
+        for line in (self.modules / "modules.dep").read_text().splitlines():
+            files = line.replace(":", "").split()
+            chains[Path(files[0]).name.split(".")[0].replace("-", "_")] = files[::-1]
+        return list(dict.fromkeys(self.modules / file for name in names for file in chains[name]))
+
+    def initramfs(self, modules: Iterable[str], script: str,
+                  files: Mapping[str, bytes] = {}) -> bytes:
+        """It has BusyBox and the files, and its init loads the modules and runs the script."""
+        ordered = self._load_order(modules)
+        init = "\n".join([
+            "#!/busybox sh", "set -e", "export PATH=/bin", "/busybox --install -s /bin",
+            "mount -t proc proc /proc", "mount -t sysfs sysfs /sys",
+            "mount -t devtmpfs devtmpfs /dev",
+            *(f"insmod /{path.name}" for path in ordered), script])
+        contents = {"init": init.encode(), "busybox": BUSYBOX.read_bytes(), **files,
+                    **{path.name: path.read_bytes() for path in ordered}}
+        return b"".join([
+            *(_cpio_entry(name, stat.S_IFDIR | 0o755) for name in DIRECTORIES),
+            *(_cpio_entry(name, stat.S_IFREG | 0o755, data) for name, data in contents.items()),
+            _cpio_entry("TRAILER!!!", 0)])
