@@ -10,12 +10,23 @@
 #define DATE_LEN 8
 #define MAC_LEN 32
 
+/* Not every name that starts like these: s3tables and s3vectors sign as the others do. */
+static bool is_s3(struct slice service)
+{
+	static const char *const names[] = { "s3", "s3-outposts", "s3-object-lambda", "s3express" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		if (slice_equal(service, slice_of(names[i])))
+			return true;
+	return false;
+}
+
 /* S3 signs the object's key, encoded once. Other services sign the tidied path, encoded again. */
 static void add_path(const struct sigv4_request *request, struct buffer *out)
 {
 	scoped_buffer struct buffer plain = { 0 };
 
-	if (slice_starts(request->service, SLICE("s3"))) {
+	if (is_s3(request->service)) {
 		percent_decode(request->path, &plain);
 	} else {
 		scoped_free char *written = slice_dup(request->path);
@@ -30,7 +41,6 @@ static void add_path(const struct sigv4_request *request, struct buffer *out)
 static void add_recoded(struct slice text, struct buffer *out)
 {
 	scoped_buffer struct buffer plain = { 0 };
-
 	struct slice piece;
 
 	while (slice_cut(&text, '+', &piece)) {

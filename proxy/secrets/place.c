@@ -71,7 +71,7 @@ static void swap_target(const struct lease *lease, struct message *request)
 	struct slice path = message_path(request), query = message_query(request), name, value;
 	struct slice copied = slice_skip(request->target, path.len);
 
-	percent_encode(secret_slice(&lease->value), ":", &in_path);
+	percent_encode(secret_slice(&lease->value), PLAIN_IN_PATH, &in_path);
 	swap_text(path, lease->policy->in_path ? lease->placeholder : SLICE(""),
 		  buffer_slice(&in_path), &target);
 	while (query_next(&query, &name, &value)) {
@@ -95,7 +95,7 @@ void place_swap(const struct lease *lease, struct message *request)
 		if (!header_holds(lease, header))
 			continue;
 		swap_header(header->value, lease->placeholder, secret_slice(&lease->value), &value);
-		header->value = message_keep(request, buffer_slice(&value));
+		header->value = message_keep(request, slice_trim(buffer_slice(&value)));
 		header->secret = true;
 	}
 	if (lease->policy->in_path || lease->policy->query.count)
@@ -117,5 +117,5 @@ void place_inject(const struct lease *lease, struct message *request)
 		buffer_add_text(&value, inject->prefix);
 		buffer_add(&value, secret_slice(&lease->value));
 	}
-	message_set_secret(request, slice_of(inject->header), buffer_slice(&value));
+	message_set_secret(request, slice_of(inject->header), slice_trim(buffer_slice(&value)));
 }

@@ -47,12 +47,13 @@ static void keep_readable_codings(struct message *request, struct header *header
 
 void scrub_prepare_request(const struct keyring *keyring, uint64_t leases, struct message *request)
 {
-	if (!must_decode(keyring, leases))
+	if (!leases)
 		return;
 	message_remove(request, SLICE("sec-websocket-extensions"));
 	for (struct header *header = request->headers;
 	     header < request->headers + request->header_count; header++) {
-		if (slice_equal_nocase(header->name, SLICE("accept-encoding")))
+		if (slice_equal_nocase(header->name, SLICE("accept-encoding")) &&
+		    must_decode(keyring, leases))
 			keep_readable_codings(request, header);
 		else if (slice_equal_nocase(header->name, SLICE("grpc-accept-encoding")) ||
 			 slice_equal_nocase(header->name, SLICE("connect-accept-encoding")))

@@ -7,6 +7,7 @@
 
 #include "lib/base/cursor.h"
 #include "lib/base/encoding.h"
+#include "lib/base/text.h"
 
 #define PIECE 4
 #define SPAN_MAX 64
@@ -59,10 +60,13 @@ static void add_base64(struct draft *draft, struct slice value, struct buffer *t
 
 static void add_url(struct draft *draft, struct slice value, struct buffer *text)
 {
-	percent_encode(value, "", text);
-	add(draft, text);
-	percent_encode(value, "/", text);
-	add(draft, text);
+	/* What is left plain: by most encoders, by Python's, by JavaScript's, and by our own. */
+	static const char *const plain[] = { "", "/", "!'()*", PLAIN_IN_PATH };
+
+	for (size_t i = 0; i < ARRAY_SIZE(plain); i++) {
+		percent_encode(value, plain[i], text);
+		add(draft, text);
+	}
 	percent_encode(value, " ", text);
 	for (char *c = text->storage; c < text->storage + text->len; c++)
 		*c = (char)(*c == ' ' ? '+' : *c);
@@ -76,26 +80,51 @@ static void add_url(struct draft *draft, struct slice value, struct buffer *text
 	add(draft, text);
 }
 
-/* Encoders differ in what they escape beyond what JSON asks: plain ones, PHP, Go, Gson and .NET. */
+struct json_style {
+	const char *by_backslash, *by_number;
+	bool only_ascii, upper_case;
+};
+
+static void add_json_escape(const struct json_style *style, uint32_t unit, struct buffer *text)
+{
+	buffer_format(text, style->upper_case ? "\\u%04X" : "\\u%04x", unit);
+}
+
+/* Returns how many bytes of the value it has spelled. */
+static size_t add_json_character(const struct json_style *style, struct slice value,
+				 struct buffer *text)
+{
+	uint32_t character;
+	size_t len = style->only_ascii ? text_decode_utf8(value, &character) : 0;
+	char c = value.at[0];
+
+	if (len > 1 && character > UINT16_MAX) {
+		add_json_escape(style, 0xd800 + ((character - 0x10000) >> 10), text);
+		add_json_escape(style, 0xdc00 + (character & 0x3ff), text);
+	} else if (len > 1) {
+		add_json_escape(style, character, text);
+	} else if (strchr(style->by_number, c)) {
+		add_json_escape(style, (uint8_t)c, text);
+	} else {
+		buffer_format(text, "%s%c", strchr(style->by_backslash, c) ? "\\" : "", c);
+	}
+	return len ? len : 1;
+}
+
+/* Encoders differ in what they escape beyond what JSON asks. */
 static void add_json(struct draft *draft, struct slice value, struct buffer *text)
 {
-	static const struct {
-		const char *by_backslash, *by_number;
-		bool upper_case;
-	} styles[] = {
-		{ "\"\\", "", false },	    { "\"\\/", "", false },	{ "\"\\", "<>&", false },
-		{ "\"\\", "<>&='", false }, { "\\", "<>&'+\"`", true },
+	static const struct json_style styles[] = {
+		{ "\"\\", "", false, false },	   { "\"\\", "", true, false }, /* Python */
+		{ "\"\\/", "", true, false },					/* PHP */
+		{ "\"\\", "<>&", false, false },				/* Go */
+		{ "\"\\", "<>&='", false, false },				/* Gson */
+		{ "\\", "<>&'+\"`", true, true },				/* .NET */
 	};
 
-	for (size_t s = 0; s < ARRAY_SIZE(styles); s++) {
-		for (const char *c = value.at; c < value.at + value.len; c++) {
-			if (strchr(styles[s].by_number, *c))
-				buffer_format(text, styles[s].upper_case ? "\\u%04X" : "\\u%04x",
-					      (uint8_t)*c);
-			else
-				buffer_format(text, "%s%c",
-					      strchr(styles[s].by_backslash, *c) ? "\\" : "", *c);
-		}
+	for (size_t i = 0; i < ARRAY_SIZE(styles); i++) {
+		for (struct slice rest = value; rest.len;)
+			rest = slice_skip(rest, add_json_character(&styles[i], rest, text));
 		add(draft, text);
 	}
 }
@@ -154,6 +183,8 @@ void spellings_set(struct spellings *spellings, struct slice value, struct slice
 		struct slice line;
 
 		slice_cut(&value, '\n', &line);
+		/* An origin drops the spaces at a header's ends, and echoes the rest. */
+		line = slice_trim(line);
 		if (line.len < SPELLING_MIN)
 			continue;
 		buffer_add(&text, line);

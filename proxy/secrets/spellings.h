@@ -7,6 +7,9 @@
 #define SPELLING_MIN 6
 #define SPELLINGS_MAX 48
 
+/* What is not escaped of a value that is put into a path, which an origin may echo as it came. */
+#define PLAIN_IN_PATH ":"
+
 /* All zeroes is a value with no spellings. */
 struct spellings {
 	struct secret memory; /* a filter of four-byte pieces, then the spellings */

@@ -46,6 +46,7 @@ def assert_signed_by_the_real_key(seen, service):
 @pytest.mark.parametrize("service, method, target, size", [
     ("sts", "POST", "/", 40), ("bedrock", "POST", "/model/a%3A0/invoke", 3 << 20),
     ("lambda", "GET", "/a//b/?z=1&a-b=2&a=%2F&a=&empty", 0),
+    ("s3tables", "GET", "/buckets/arn%3Aaws%3As3tables%3Abucket%2Fa", 0),
     ("s3", "PUT", "/bucket/a%20b//c%2B?partNumber=1&uploadId=x", 1 << 20),
 ])
 def test_the_origin_sees_a_signature_by_the_real_key(world, box, service, method, target, size):
@@ -88,3 +89,11 @@ def test_a_body_that_must_be_held_for_its_hash_has_a_ceiling(world, box):
     assert box.https("api.test").request("POST", "/", headers, body).status == 403
     box.log.find("limit", limit="signed-body")
     assert origin.connections == []
+
+
+def test_stored_objects_may_stay_compressed_but_messages_may_not(world, box):
+    origin = world.web("api.test")
+    offers = [("Accept-Encoding", "br"), ("Grpc-Accept-Encoding", "gzip"),
+              ("Sec-WebSocket-Extensions", "permessage-deflate")]
+    box.https("api.test").get("/", offers)
+    assert [origin.requests[0].header(name) for name, _ in offers] == ["br", "identity", None]

@@ -1,5 +1,6 @@
 """A secret's own host may echo it, and the workload still does not see it."""
 import base64
+import contextlib
 import gzip
 import json
 import queue
@@ -13,6 +14,7 @@ import pytest
 from checks import bearer
 from world import DEADLINE, eventually
 from world.http2 import Client, start_origin
+from world.lending import secret_policy
 
 # With characters that each encoding spells in its own way.
 VALUE = 'Zq7/canary+"5f1c9e77>d2b04a68?a3e1=='
@@ -33,6 +35,10 @@ def get(box, headers=(), path="/"):
 
 def echoed(exchange):
     return exchange.request.header("authorization").removeprefix("Bearer ").encode()
+
+
+def sent(request):
+    return urllib.parse.unquote(request.target[1:])
 
 
 def test_headers_and_body_are_scrubbed_and_keep_their_length(world, box):
@@ -57,6 +63,31 @@ def test_other_spellings_are_scrubbed(world, box, spell):
     world.web("api.test", handler=lambda exchange: exchange.respond(spell(echoed(exchange))))
     spelled, body = spell(VALUE.encode()), get(box).body
     assert len(body) == len(spelled) and spelled[12:24] not in body
+
+
+@pytest.mark.parametrize("value, spell", [
+    ("123:a/b+5f1c9e77", lambda request: request.target),
+    ("(it's)/5f1c9e77", lambda request: urllib.parse.quote(sent(request), safe="!'()*")),
+    ("p\u00e4ss\U0001f511/5f1c9e77", lambda request: json.dumps(sent(request))),
+    ("pasted-5f1c9e77 ", lambda request: f"[{request.header('authorization')}]"),
+], ids=["path as it was sent", "JavaScript", "beyond ASCII", "trailing space"])
+def test_an_awkward_value_is_scrubbed(world, exeat, value, spell):
+    origin = world.web("api.test", handler=lambda exchange: exchange.respond(
+        spell(exchange.request).encode()))
+    box = exeat.sandbox(*secret_policy(world, {"env": "TOKEN"}, path=True), env={"TOKEN": value})
+    response = get(box, path=f"/{box.env['TOKEN']}")
+    spelled = spell(origin.requests[0]).encode()
+    assert CORE in spelled and CORE not in response.body and len(response.body) == len(spelled)
+
+
+def test_a_header_gets_no_space_from_a_values_end_which_http2_would_refuse(world, exeat):
+    def script(server):
+        stream = server.accept()
+        server.respond(stream, str(len(stream.head["authorization"])).encode())
+
+    start_origin(world, "api.test", script)
+    box = exeat.sandbox("--secret", "TOKEN@api.test", env={"TOKEN": "pasted "})
+    assert get(box).text == str(len("Bearer pasted"))
 
 
 def test_a_value_split_at_any_point_is_scrubbed(world, box):
@@ -263,6 +294,28 @@ def test_a_compressed_grpc_message_is_not_delivered_unread(world, box):
     world.web("api.test", handler=handler)
     with pytest.raises(OSError):
         get(box)
+    assert "compression" in box.log.find("response", error="bad-response")["detail"]
+
+
+def test_a_websocket_is_offered_no_compression_and_is_cut_if_it_uses_some(world, box):
+    def script(peer):
+        peer.read_until(b"\r\n\r\n")
+        peer.write(GRANT)
+        peer.read_until(b"go on")
+        packed = raw_deflate(VALUE.encode())
+        peer.write(bytes([0xc1, len(packed)]) + packed)
+
+    origin = world.tcp("api.test", 443, script, tls=True)
+    client = box.https("api.test")
+    client.send(client.format("GET", "/", [
+        *bearer(box.env["TOKEN"]), ("Connection", "Upgrade"), ("Upgrade", "websocket"),
+        ("Sec-WebSocket-Extensions", "permessage-deflate")]))
+    reader = client.socket.makefile("rb")
+    assert reader.read(len(GRANT)) == GRANT
+    assert b"deflate" not in origin.connections[0].received
+    client.send(b"go on")
+    with contextlib.suppress(OSError):
+        assert reader.read(1) == b""
     assert "compression" in box.log.find("response", error="bad-response")["detail"]
 
 
