@@ -9,8 +9,9 @@ AC_PROG_CC
 AM_PROG_AR
 AC_PROG_RANLIB
 
-PKG_CHECK_MODULES([DEPS], [libnftnl libmnl libevent_core >= 2.1 openssl >= 3.0 libseccomp >= 2.5
-	yaml-0.1 jansson libidn2 libnghttp2 zlib])
+dnl The loader searches libraries in this order, and most of the symbols it looks for are OpenSSL's.
+PKG_CHECK_MODULES([DEPS], [libcrypto >= 3.0 libssl libnftnl libmnl libevent_core >= 2.1
+	libseccomp >= 2.5 yaml-0.1 jansson libidn2 libnghttp2 zlib])
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
 

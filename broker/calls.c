@@ -55,6 +55,7 @@ int calls_plan(struct session *session, struct error *err)
 	bool quiet = session->settings->quiet;
 
 	session->calls = xalloc(sizeof(*session->calls));
+	pthread_mutex_init(&session->calls->notifier.lock, NULL);
 	if (policy->files.brokered.count && !uses_landlock(policy))
 		return error_set(
 			err,
@@ -179,6 +180,7 @@ int calls_start(struct session *session, int socket_list, struct error *err)
 						 on_catch_up, on_hydrate, on_rename };
 	notifier->init = session->sandbox.init;
 	notifier->listener = take_fd(&handles->fds[HANDLE_LISTENER]);
+	notifier->pid_namespace = take_fd(&handles->fds[HANDLE_PID_NAMESPACE]);
 	notifier->nested = session->policy->sandbox.nested;
 	notifier->root = fcntl(handles->fds[HANDLE_ROOT], F_DUPFD_CLOEXEC, 0);
 	if (notifier->root < 0)
@@ -197,5 +199,11 @@ void calls_annotate(struct session *session, struct record *record)
 	if (record->event == EVENT_DNS && record_has(record, FIELD_ADDRESS))
 		connect_learn_name(notifier, record_get(record, FIELD_ADDRESS),
 				   record_get(record, FIELD_HOST));
-	callers_annotate(&notifier->callers, record);
+	notifier_annotate(notifier, record);
+}
+
+void calls_finish(struct session *session)
+{
+	if (session->calls)
+		notifier_forget_policy(&session->calls->notifier);
 }

@@ -14,3 +14,6 @@ MUST_CHECK int calls_start(struct session *session, int socket_list, struct erro
 
 /* Learns what it can from a record of the gate's, and names the program behind it. */
 void calls_annotate(struct session *session, struct record *record);
+
+/* The sandbox has ended. */
+void calls_finish(struct session *session);

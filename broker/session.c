@@ -1,8 +1,8 @@
 #include "broker/session.h"
 
 #include "broker/audit/bookends.h"
-
 #include "broker/audit/speaker.h"
+#include "broker/calls.h"
 #include "broker/launch.h"
 #include "broker/limits/limits.h"
 #include "broker/supervise.h"
@@ -23,7 +23,7 @@ static void conclude(struct session *session)
 {
 	sandbox_destroy(&session->sandbox);
 	gate_link_destroy(&session->gate);
-
+	calls_finish(session);
 	limits_finish(session);
 	workspace_finish(session);
 	parcel_free(&session->sandbox.handles);

@@ -41,7 +41,7 @@ uint32_t callers_mark(struct callers *callers, const struct policy *policy,
 	return caller->mark;
 }
 
-void callers_annotate(const struct callers *callers, struct record *record)
+void callers_annotate(struct callers *callers, struct record *record)
 {
 	const struct caller *caller =
 		callers->recent ? callers->recent[record->caller % CALLERS_MAX] : NULL;
@@ -49,5 +49,6 @@ void callers_annotate(const struct callers *callers, struct record *record)
 	if (!caller || caller->mark != record->caller)
 		return;
 	record_number(record, FIELD_PID, (uint64_t)caller->pid);
-	record_text(record, FIELD_EXE, caller->exe);
+	memcpy(callers->lent_exe, caller->exe, strlen(caller->exe) + 1);
+	record_text(record, FIELD_EXE, callers->lent_exe);
 }

@@ -18,10 +18,11 @@ struct callers {
 	struct table by_process;
 	struct caller **recent;
 	uint32_t serial;
+	char lent_exe[PATH_MAX];
 };
 
 uint32_t callers_mark(struct callers *callers, const struct policy *policy,
 		      const struct process *who);
 
-/* Adds pid and exe to a record that has a known mark. It borrows until the next callers_mark(). */
-void callers_annotate(const struct callers *callers, struct record *record);
+/* Adds pid and exe to a record that has a known mark. It borrows until it is next called. */
+void callers_annotate(struct callers *callers, struct record *record);

@@ -21,19 +21,22 @@
 
 void connect_learn_name(struct notifier *notifier, struct slice address, struct slice name)
 {
+	pthread_mutex_lock(&notifier->lock);
 	if (notifier->names.count < NAMES_KEPT_MAX && name.len < HOST_TEXT_MAX &&
 	    address.len < ADDRESS_TEXT_MAX && !table_get(&notifier->names, address))
 		table_put(&notifier->names, address, slice_dup(name));
+	pthread_mutex_unlock(&notifier->lock);
 }
 
 static bool take_socket(struct trap *trap, struct process *who)
 {
 	scoped_fd int process = -1;
 
-	if (!process_identify((pid_t)trap->call.pid, who))
+	close_fd(&trap->socket);
+	if (!process_name(trap->notifier->pid_namespace, (pid_t)trap->call.pid, who))
 		return false;
 	process = (int)syscall(SYS_pidfd_open, trap->call.pid, PIDFD_OF_THREAD);
-	if (process < 0 && errno == EINVAL)
+	if (process < 0 && errno == EINVAL && process_identify((pid_t)trap->call.pid, who))
 		process = (int)syscall(SYS_pidfd_open, who->outer_pid, 0);
 	if (process < 0 || !trap_is_live(trap))
 		return false;
@@ -77,8 +80,6 @@ static bool find_host(struct notifier *notifier, const struct address *address, 
 	host_from_address(address, host);
 	if (!subnet_contains(&notifier->policy->network.dns_pool, address))
 		return true;
-	if (!table_get(&notifier->names, slice_of(host->text)))
-		notifier->host.catch_up(notifier->host.context);
 	name = table_get(&notifier->names, slice_of(host->text));
 	return name && host_parse(slice_of(name), host);
 }
@@ -92,36 +93,67 @@ static bool is_tcp(int socket)
 	       protocol == IPPROTO_TCP;
 }
 
-static void connect_ip(struct trap *trap, const struct address *address, uint16_t port)
+/* What is known of one connect to an IP address. */
+struct attempt {
+	struct address address;
+	struct host host;
+	struct access access;
+	struct process who;
+	struct verdict verdict;
+	bool is_nameless;
+};
+
+/* Marks the socket as its program's, and judges. The caller holds the notifier's lock. */
+static void judge_attempt(struct trap *trap, struct attempt *attempt)
 {
 	struct notifier *notifier = trap->notifier;
-	bool inside = stays_inside(notifier, address);
-	struct host host;
-	struct access access = { .host = &host, .port = port };
-	struct verdict verdict = { 0 };
-	struct trouble trouble;
-	struct record record;
-	struct process who;
+	const struct policy *policy = notifier->policy;
+	bool inside = stays_inside(notifier, &attempt->address);
 	uint32_t mark;
 
-	if ((inside && !judge_host_port(notifier->policy, port)) || !take_socket(trap, &who)) {
-		allow(trap);
+	if (!policy || (inside && !judge_host_port(policy, attempt->access.port)) ||
+	    !take_socket(trap, &attempt->who))
 		return;
-	}
-	mark = callers_mark(&notifier->callers, notifier->policy, &who);
+	mark = callers_mark(&notifier->callers, policy, &attempt->who);
 	setsockopt(trap->socket, SOL_SOCKET, SO_MARK, &mark, sizeof(mark));
-	access.program = programs_of_mark(notifier->policy, mark);
-	if (!inside && port != DNS_PORT && is_tcp(trap->socket) &&
-	    find_host(notifier, address, &host))
-		verdict = judge_connection(notifier->policy, &access);
-	if (!verdict.refusal) {
+	if (inside || attempt->access.port == DNS_PORT || !is_tcp(trap->socket))
+		return;
+	attempt->access.host = &attempt->host;
+	attempt->access.program = programs_of_mark(policy, mark);
+	attempt->is_nameless = !find_host(notifier, &attempt->address, &attempt->host);
+	if (!attempt->is_nameless)
+		attempt->verdict = judge_connection(policy, &attempt->access);
+}
+
+/* False if the address is of another family. */
+static bool examine(struct trap *trap, struct attempt *attempt)
+{
+	*attempt = (struct attempt){ 0 };
+	if (!address_from_socket(&trap->address.ip, &attempt->address, &attempt->access.port))
+		return false;
+	pthread_mutex_lock(&trap->notifier->lock);
+	judge_attempt(trap, attempt);
+	pthread_mutex_unlock(&trap->notifier->lock);
+	return true;
+}
+
+/* The gate may have handed the address out so lately that we have not read of it yet. */
+static void reexamine(struct trap *trap)
+{
+	struct notifier_host *host = &trap->notifier->host;
+	struct attempt attempt;
+	struct trouble trouble;
+	struct record record;
+
+	host->catch_up(host->context);
+	if (!examine(trap, &attempt) || !attempt.verdict.refusal) {
 		allow(trap);
 		return;
 	}
-	trouble_from_verdict(&trouble, &verdict, &access, NULL);
-	notifier_begin_record(&record, EVENT_CONNECT, &who);
-	record_text(&record, FIELD_HOST, host.text);
-	record_number(&record, FIELD_PORT, port);
+	trouble_from_verdict(&trouble, &attempt.verdict, &attempt.access, NULL);
+	notifier_begin_record(&record, EVENT_CONNECT, &attempt.who);
+	record_text(&record, FIELD_HOST, attempt.host.text);
+	record_number(&record, FIELD_PORT, attempt.access.port);
 	deny(trap, &record, &trouble);
 }
 
@@ -202,8 +234,7 @@ static bool asks_netlink_privilege(const struct trap *trap)
 
 void connect_handle(struct trap *trap)
 {
-	struct address address;
-	uint16_t port;
+	struct attempt attempt;
 
 	memset(&trap->address, 0, sizeof(trap->address));
 	trap->address_len = (socklen_t)trap->call.data.args[2];
@@ -211,10 +242,10 @@ void connect_handle(struct trap *trap)
 		trap_return(trap, EINVAL);
 	else if (!trap_copy(trap, trap->call.data.args[1], &trap->address, trap->address_len))
 		trap_return(trap, errno);
-	else if (address_from_socket(&trap->address.ip, &address, &port))
-		connect_ip(trap, &address, port);
+	else if (examine(trap, &attempt) && (attempt.is_nameless || attempt.verdict.refusal))
+		notifier_post(trap, reexamine);
 	else if (trap->address.local.sun_family == AF_UNIX && trap->address.local.sun_path[0])
-		connect_path(trap);
+		notifier_post(trap, connect_path);
 	else if (asks_netlink_privilege(trap))
 		trap_return(trap, EPERM);
 	else

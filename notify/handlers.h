@@ -8,7 +8,9 @@
 bool open_is_of_interest(struct trap *trap);
 bool rename_is_of_interest(struct trap *trap);
 
+/* So does this, which answers at once where nothing is to be logged or waited for. */
 void connect_handle(struct trap *trap);
+
 void exec_handle(struct trap *trap);
 void open_handle(struct trap *trap);
 void rename_handle(struct trap *trap);

@@ -1,6 +1,7 @@
 /*
  * A thread of its own waits for calls, because the kernel can then switch straight to it and back.
- * It lets the opens that are none of our business continue, and passes all else to the event loop.
+ * It answers allowed connects and the opens that are none of our business, and passes all else to
+ * the event loop.
  */
 #include "notify/notifier.h"
 
@@ -44,7 +45,7 @@ void notifier_defer(struct trap *trap, void (*work)(struct trap *), void (*done)
 {
 	trap->deferred = work;
 	trap->then = done;
-	trap->work = (struct work){ .run = run_unprivileged, .done = run_then };
+	trap->work = (struct work){ .run = run_unprivileged, .done = done ? run_then : NULL };
 	workers_submit(trap->notifier->workers, &trap->work);
 }
 
@@ -61,26 +62,28 @@ static void refuse_as_too_many(struct trap *trap)
 	trap_return(trap, EAGAIN);
 }
 
+void notifier_post(struct trap *trap, void (*then)(struct trap *))
+{
+	trap->then = then;
+	trap->work = (struct work){ .done = run_then };
+	workers_post(trap->notifier->workers, &trap->work);
+}
+
 static void dispatch(struct trap *trap)
 {
 	int number = trap->call.data.nr;
+	bool renames = number == SCMP_SYS(rename) || number == SCMP_SYS(renameat);
 
 	if (trap->notifier->pending > PENDING_CALLS_MAX)
-		trap->then = refuse_as_too_many;
+		notifier_post(trap, refuse_as_too_many);
 	else if (number == SCMP_SYS(connect))
-		trap->then = connect_handle;
+		connect_handle(trap);
 	else if (number == SCMP_SYS(execve) || number == SCMP_SYS(execveat))
-		trap->then = exec_handle;
-	else if (number == SCMP_SYS(rename) || number == SCMP_SYS(renameat))
-		trap->then = rename_is_of_interest(trap) ? rename_handle : NULL;
+		notifier_post(trap, exec_handle);
+	else if (renames ? rename_is_of_interest(trap) : open_is_of_interest(trap))
+		notifier_post(trap, renames ? rename_handle : open_handle);
 	else
-		trap->then = open_is_of_interest(trap) ? open_handle : NULL;
-	if (!trap->then) {
 		trap_continue(trap);
-		return;
-	}
-	trap->work = (struct work){ .done = run_then };
-	workers_post(trap->notifier->workers, &trap->work);
 }
 
 static bool has_callers(int listener)
@@ -125,6 +128,20 @@ int notifier_start(struct notifier *notifier, struct error *err)
 		return error_errno(err, "cannot start a thread for the workload's calls");
 	pthread_detach(thread);
 	return 0;
+}
+
+void notifier_forget_policy(struct notifier *notifier)
+{
+	pthread_mutex_lock(&notifier->lock);
+	notifier->policy = NULL;
+	pthread_mutex_unlock(&notifier->lock);
+}
+
+void notifier_annotate(struct notifier *notifier, struct record *record)
+{
+	pthread_mutex_lock(&notifier->lock);
+	callers_annotate(&notifier->callers, record);
+	pthread_mutex_unlock(&notifier->lock);
 }
 
 void notifier_begin_record(struct record *record, enum audit_event event, const struct process *who)

@@ -1,6 +1,7 @@
 /* Serving a sandbox's seccomp notifications. */
 #pragma once
 
+#include <pthread.h>
 #include <sys/types.h>
 
 #include "lib/audit/record.h"
@@ -37,12 +38,12 @@ struct identities {
 
 /* It lasts as long as the process, because its threads are never joined. */
 struct notifier {
-	const struct policy
-		*policy; /* for the event loop alone: it is freed while the threads run */
+	pthread_mutex_t lock; /* guards `policy`, `names` and `callers` */
+	const struct policy *policy;
 	bool nested;
 	struct notifier_host host;
 	pid_t init;
-	int listener, root;
+	int listener, root, pid_namespace;
 	int socket_list; /* NETLINK_SOCK_DIAG, opened inside */
 	struct address own_addresses[2];
 	bool performs_connects; /* the kernel would not keep the host's unix sockets away */
@@ -62,7 +63,17 @@ struct notifier {
 /* The fields above `names` are filled in first. */
 MUST_CHECK int notifier_start(struct notifier *notifier, struct error *err);
 
-/* Runs `work` on a thread that has no more privilege than the workload, then `done`, if any. */
+/* Lets the policy be freed. The workload has ended by then, but a last call may be in hand. */
+void notifier_forget_policy(struct notifier *notifier);
+
+/* See callers_annotate(). */
+void notifier_annotate(struct notifier *notifier, struct record *record);
+
+/* Goes on with `then` in the event loop. Any thread may. */
+void notifier_post(struct trap *trap, void (*then)(struct trap *));
+
+/* Runs `work` on a thread that has no more privilege than the workload, then `done`, if any, in the
+ * event loop. Any thread may. */
 void notifier_defer(struct trap *trap, void (*work)(struct trap *), void (*done)(struct trap *));
 
 /* A record that names the caller. It borrows from `who`. */

@@ -59,7 +59,8 @@ static bool record_open(const struct trap *trap, const char *rule, const struct 
 	struct process who;
 	struct record record;
 
-	if (!process_identify((pid_t)trap->call.pid, &who) || !trap_is_live(trap))
+	if (!process_name(trap->notifier->pid_namespace, (pid_t)trap->call.pid, &who) ||
+	    !trap_is_live(trap))
 		return false;
 	notifier_begin_record(&record, EVENT_OPEN, &who);
 	record_text(&record, FIELD_PATH, real_path(trap));
@@ -70,6 +71,14 @@ static bool record_open(const struct trap *trap, const char *rule, const struct 
 		record_text(&record, FIELD_DECISION, "allow");
 	host->record(host->context, &record);
 	return !trouble && host->commit(host->context);
+}
+
+static void hand_in(struct trap *trap)
+{
+	if (trap->error)
+		trap_return(trap, trap->error);
+	else
+		trap_return_file(trap, trap->file, trap->open_flags & O_CLOEXEC);
 }
 
 /*
@@ -89,14 +98,7 @@ static void open_for_workload(struct trap *trap)
 		trap->error = errno;
 	else
 		trap->error = S_ISREG(status.st_mode) ? 0 : EACCES;
-}
-
-static void hand_in(struct trap *trap)
-{
-	if (trap->error)
-		trap_return(trap, trap->error);
-	else
-		trap_return_file(trap, trap->file, trap->open_flags & O_CLOEXEC);
+	hand_in(trap);
 }
 
 void open_hydrated(struct trap *trap, struct slice contents, const char *failure)
@@ -152,7 +154,7 @@ static void on_found(struct trap *trap)
 		trouble_remedy(&trouble, "add it there");
 		refuse(trap, &trouble, EACCES);
 	} else if (record_open(trap, pattern, NULL)) {
-		notifier_defer(trap, open_for_workload, hand_in);
+		notifier_defer(trap, open_for_workload, NULL);
 	} else {
 		trap_return(trap, EACCES);
 	}

@@ -18,7 +18,7 @@ static void interrupt_only(int number)
 	(void)number;
 }
 
-static void take_turn(struct trap *trap)
+static void try_briefly(struct trap *trap)
 {
 	struct sigevent alarm = { .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGRTMIN };
 	struct itimerspec turn = { { 0, TURN_NS }, { 0, TURN_NS } };
@@ -39,14 +39,15 @@ static void take_turn(struct trap *trap)
 	timer_delete(timer);
 }
 
-static void after_turn(struct trap *trap)
+static void take_turn(struct trap *trap)
 {
 	struct process who;
 
+	try_briefly(trap);
 	/* The caller cannot take a signal until it has its answer. */
 	if (trap->error == EINTR && process_identify((pid_t)trap->call.pid, &who) &&
 	    trap_is_live(trap) && !who.has_signal)
-		notifier_defer(trap, take_turn, after_turn);
+		notifier_defer(trap, take_turn, NULL);
 	else
 		trap_return(trap, trap->error);
 }
@@ -54,5 +55,5 @@ static void after_turn(struct trap *trap)
 void perform_connect(struct trap *trap)
 {
 	sigaction(SIGRTMIN, &(struct sigaction){ .sa_handler = interrupt_only }, NULL);
-	notifier_defer(trap, take_turn, after_turn);
+	notifier_defer(trap, take_turn, NULL);
 }

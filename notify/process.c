@@ -1,9 +1,13 @@
 #include "notify/process.h"
 
 #include <fcntl.h>
+#include <linux/nsfs.h>
 #include <stdio.h>
+#include <sys/ioctl.h>
 
 #include "lib/base/io.h"
+
+#define NS_TRANSLATE_TO_INNER_PROCESS _IOR(NSIO, 9, int) /* NS_GET_TGID_IN_PIDNS, Linux 6.11 */
 
 /* Most of it is the list of groups, which can be long. */
 #define STATUS_MAX ((size_t)1 << 20)
@@ -39,6 +43,16 @@ bool process_identify(pid_t thread, struct process *who)
 	if (!process_read_link(thread, "exe", who->exe))
 		who->exe[0] = '\0';
 	return who->outer_pid > 0;
+}
+
+bool process_name(int pid_namespace, pid_t thread, struct process *who)
+{
+	who->pid = ioctl(pid_namespace, NS_TRANSLATE_TO_INNER_PROCESS, (unsigned long)thread);
+	if (who->pid <= 0)
+		return process_identify(thread, who);
+	if (!process_read_link(thread, "exe", who->exe))
+		who->exe[0] = '\0';
+	return true;
 }
 
 bool process_read_link(pid_t thread, const char *name, char target[PATH_MAX])

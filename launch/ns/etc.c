@@ -68,31 +68,49 @@ static bool is_system_place(const char *place)
 	return strcmp(place, "/etc") == 0 || strcmp(place, "/usr") == 0;
 }
 
+/* Half of the entries under /etc are links in these, so only their owner has them searched. */
+static bool is_link_farm(const char *path)
+{
+	return strcmp(path, "/etc/alternatives") == 0 || strcmp(path, "/etc/ssl/certs") == 0;
+}
+
+static bool is_public(const struct stat *status)
+{
+	mode_t public = S_ISDIR(status->st_mode) ? S_IROTH | S_IXOTH : S_IROTH;
+
+	return (status->st_mode & public) == public;
+}
+
+static void seal_if_open_to_us(struct view *view, const char *path, bool is_directory)
+{
+	const struct step *step;
+
+	if (faccessat(AT_FDCWD, path, is_directory ? X_OK : R_OK, AT_EACCESS) < 0)
+		return;
+	step = view_supplier(view, path);
+	/* Unless a grant names something there on purpose. */
+	if (step && step->kind == STEP_READ && is_system_place(step->place))
+		view_add(view, STEP_SEAL, path, path);
+}
+
 static void seal_entries(struct view *view, const char *path, struct strings *pending)
 {
 	scoped_dir DIR *directory = opendir(path);
 
 	for (const struct dirent *entry; directory && (entry = readdir(directory));) {
 		const char *name = entry->d_name;
+		scoped_free char *inner = NULL;
 		struct stat status;
-		mode_t public;
 
 		if (entry->d_type == DT_LNK || strcmp(name, ".") == 0 || strcmp(name, "..") == 0 ||
-		    fstatat(dirfd(directory), name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+		    fstatat(dirfd(directory), name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
+		    (is_public(&status) && !S_ISDIR(status.st_mode)))
 			continue;
-		public = S_ISDIR(status.st_mode) ? S_IROTH | S_IXOTH : S_IROTH;
-		if ((status.st_mode & public) == public) {
-			if (S_ISDIR(status.st_mode))
-				strings_adopt(pending, pathname_join(path, name));
-		} else if (faccessat(dirfd(directory), name, S_ISDIR(status.st_mode) ? X_OK : R_OK,
-				     AT_EACCESS) == 0) {
-			scoped_free char *private = pathname_join(path, name);
-			const struct step *step = view_supplier(view, private);
-
-			/* Unless a grant names something there on purpose. */
-			if (step && step->kind == STEP_READ && is_system_place(step->place))
-				view_add(view, STEP_SEAL, private, private);
-		}
+		inner = pathname_join(path, name);
+		if (!is_public(&status))
+			seal_if_open_to_us(view, inner, S_ISDIR(status.st_mode));
+		else if (!is_link_farm(inner) || status.st_uid == geteuid())
+			strings_adopt(pending, take_pointer(&inner));
 	}
 }
 

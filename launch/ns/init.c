@@ -138,7 +138,9 @@ static int open_handles(struct init *init, struct parcel *handles, struct error 
 	fds[HANDLE_ROOT] = take_fd(&init->mounts.root);
 	fds[HANDLE_USER_NAMESPACE] = open("/proc/self/ns/user", O_RDONLY | O_CLOEXEC);
 	fds[HANDLE_MOUNT_NAMESPACE] = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC);
-	if (fds[HANDLE_USER_NAMESPACE] < 0 || fds[HANDLE_MOUNT_NAMESPACE] < 0 ||
+	fds[HANDLE_PID_NAMESPACE] = open("/proc/self/ns/pid", O_RDONLY | O_CLOEXEC);
+	if (fds[HANDLE_PID_NAMESPACE] < 0 || fds[HANDLE_USER_NAMESPACE] < 0 ||
+	    fds[HANDLE_MOUNT_NAMESPACE] < 0 ||
 	    socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, line) < 0)
 		return error_errno(err, "cannot open the sandbox's handles");
 	fds[HANDLE_SOCKET_MAKER] = line[0];

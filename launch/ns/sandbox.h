@@ -40,6 +40,7 @@ enum sandbox_handle {
 	HANDLE_ROOT, /* O_PATH: the view, as the workload has it */
 	HANDLE_USER_NAMESPACE,
 	HANDLE_MOUNT_NAMESPACE,
+	HANDLE_PID_NAMESPACE,
 	HANDLE_SOCKET_MAKER, /* see socket_maker.h */
 	HANDLE_LISTENER,     /* for seccomp notifications, if there are any */
 	SANDBOX_HANDLES,

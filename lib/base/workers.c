@@ -13,7 +13,7 @@
 STAILQ_HEAD(work_queue, work);
 
 struct workers {
-	pthread_mutex_t lock; /* guards the two queues */
+	pthread_mutex_t lock; /* guards the two queues, `load` and `threads` */
 	pthread_cond_t has_work;
 	struct work_queue waiting, finished;
 	size_t load, threads, threads_max;
@@ -27,6 +27,15 @@ void workers_post(struct workers *workers, struct work *work)
 	STAILQ_INSERT_TAIL(&workers->finished, work, entry);
 	pthread_mutex_unlock(&workers->lock);
 	eventfd_write(workers->bell, 1);
+}
+
+static void carry_out(struct workers *workers, struct work *work)
+{
+	bool reports_back = work->done != NULL;
+
+	work->run(work);
+	if (reports_back)
+		workers_post(workers, work);
 }
 
 static _Noreturn void *work_forever(void *context)
@@ -43,9 +52,9 @@ static _Noreturn void *work_forever(void *context)
 		}
 		STAILQ_REMOVE_HEAD(&workers->waiting, entry);
 		pthread_mutex_unlock(&workers->lock);
-		work->run(work);
-		workers_post(workers, work);
+		carry_out(workers, work);
 		pthread_mutex_lock(&workers->lock);
+		workers->load--;
 	}
 }
 
@@ -62,7 +71,6 @@ static void on_bell(void *context)
 	pthread_mutex_unlock(&workers->lock);
 	for (; work; work = next) {
 		next = STAILQ_NEXT(work, entry);
-		workers->load -= work->run != NULL;
 		work->done(work);
 	}
 }
@@ -105,8 +113,8 @@ void workers_submit(struct workers *workers, struct work *work)
 {
 	pthread_mutex_lock(&workers->lock);
 	STAILQ_INSERT_TAIL(&workers->waiting, work, entry);
-	pthread_mutex_unlock(&workers->lock);
-	pthread_cond_signal(&workers->has_work);
 	if (++workers->load > workers->threads && workers->threads < workers->threads_max)
 		add_thread(workers);
+	pthread_mutex_unlock(&workers->lock);
+	pthread_cond_signal(&workers->has_work);
 }
