@@ -7,7 +7,8 @@
 
 /* An entry's index is its policy_flag. */
 static const struct option_spec policy_options[] = {
-	[FLAG_POLICY] = { "policy", 'p', "FILE|PRESET", "merge in a policy; see exeat presets", NULL },
+	[FLAG_POLICY] = { "policy", 'p', "FILE|PRESET", "merge in a policy; see exeat presets",
+			  NULL },
 	[FLAG_ALLOW] = { "allow", 'a', "RULE", "allow [METHOD ]HOST[:PORTS][/PATH]", NULL },
 	[FLAG_DENY] = { "deny", 0, "RULE", "refuse it, whatever else allows it", NULL },
 	[FLAG_SECRET] = { "secret", 's', "NAME@HOST[,HOST]",

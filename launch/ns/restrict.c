@@ -32,9 +32,10 @@ static const uint64_t step_rights[STEP_KINDS] = {
 /* Nothing of the host's is mounted in exeat's own directory, and its sockets are the broker's. */
 static uint64_t rights_of(const struct step *step)
 {
-bool is_own = step->kind == STEP_SCRATCH && pathname_within(step->place, VIEW_OWN_DIRECTORY);
+	bool is_own =
+		step->kind == STEP_SCRATCH && pathname_within(step->place, VIEW_OWN_DIRECTORY);
 
-return step_rights[step->kind] | (is_own ? LANDLOCK_FS_RESOLVE_UNIX : 0);
+	return step_rights[step->kind] | (is_own ? LANDLOCK_FS_RESOLVE_UNIX : 0);
 }
 
 static int grant_place(int ruleset, const char *place, uint64_t rights, struct error *err)

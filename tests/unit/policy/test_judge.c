@@ -103,7 +103,8 @@ static void connections_are_inspected_only_when_something_needs_it(UNUSED_STATE)
 
 static void a_secret_keeps_to_its_scope(UNUSED_STATE)
 {
-	const struct secret_policy *secret = from_flags("-a|*:*|-s|T@GET a.test/x/**")->secrets.items;
+	const struct secret_policy *secret =
+		from_flags("-a|*:*|-s|T@GET a.test/x/**")->secrets.items;
 
 	assert_true(judge_secret(secret, access_to("https://a.test/x/y")));
 	assert_false(judge_secret(secret, access_to("https://b.test/x/y")));
