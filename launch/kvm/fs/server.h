@@ -17,7 +17,7 @@ struct fs_pieces {
 
 struct fs_server;
 
-/* Takes over `root`, an O_PATH directory. Nothing outside it is ever reached. */
+/* Takes over `root`, an O_PATH directory. Nothing outside it is ever reached. Clears the umask. */
 MUST_CHECK struct fs_server *fs_server_new(int root, struct error *err);
 
 /* Carries out one request, and returns the bytes written to `reply`. One thread at a time. */
