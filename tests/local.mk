@@ -9,3 +9,7 @@ include tests/unit/clients/local.mk
 endif
 
 include tests/fuzz/local.mk
+
+noinst_PROGRAMS += tests/fuse_relay
+tests_fuse_relay_SOURCES = tests/world/programs/fuse_relay.c
+tests_fuse_relay_LDADD = libexeat.a $(DEPS_LIBS)

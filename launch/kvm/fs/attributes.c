@@ -72,7 +72,8 @@ static int reply_removed(struct fs_request *request)
 {
 	struct fuse_attr_out out = { .attr = {
 					     .ino = request->node->id,
-					     .mode = (uint32_t)request->node->identity.type | S_IRWXU,
+					     .mode = (uint32_t)request->node->identity.type |
+						     S_IRWXU,
 					     .uid = request->server->user,
 					     .gid = request->server->group,
 				     } };

@@ -16,7 +16,7 @@
 struct fs_status {
 	struct statx file;
 	bool read_only; /* its mount is */
-	bool hidden; /* a view of our kernel, such as procfs, where our own memory is a file */
+	bool hidden;	/* a view of our kernel, such as procfs, where our own memory is a file */
 };
 
 struct fs_file {

@@ -155,7 +155,8 @@ static int make_room(struct fs_nodes *nodes, struct fs_node *parent)
 {
 	if (nodes->by_id.count < nodes->max)
 		return 0;
-	for (size_t tries = 0; tries <= FS_HANDLES_MAX && !TAILQ_EMPTY(&nodes->evictable); tries++) {
+	for (size_t tries = 0; tries <= FS_HANDLES_MAX && !TAILQ_EMPTY(&nodes->evictable);
+	     tries++) {
 		struct fs_node *oldest = TAILQ_FIRST(&nodes->evictable);
 
 		if (LIST_EMPTY(&oldest->handles)) {
@@ -171,10 +172,11 @@ static int make_room(struct fs_nodes *nodes, struct fs_node *parent)
 }
 
 void fs_node_move(struct fs_nodes *nodes, struct fs_node *node, struct fs_node *parent,
-		      const char *name)
+		  const char *name)
 {
 	remove_key(nodes, node);
-	/* If that leaves it unused it stays, within the ceiling: the request may have it in hand. */
+	/* If that leaves it unused it stays, within the ceiling: the request may have it in hand.
+	 */
 	if (node->parent)
 		node->parent->children--;
 	free(node->name);

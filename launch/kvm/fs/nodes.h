@@ -63,7 +63,8 @@ void fs_node_move(struct fs_nodes *nodes, struct fs_node *node, struct fs_node *
 void fs_node_remove(struct fs_nodes *nodes, struct fs_node *node);
 bool fs_node_is_removed(const struct fs_node *node);
 
-/* Called after changing a file: overlayfs may have put a copy, with a new identity, in its place. */
+/* Called after changing a file: overlayfs may have put a copy, with a new identity, in its place.
+ */
 void fs_node_changed(struct fs_nodes *nodes, struct fs_node *node, const struct fs_status *status);
 
 /* The descriptor is good only for what an O_PATH one is. */

@@ -6,7 +6,7 @@
 #include "launch/kvm/fs/request.h"
 #include "lib/base/alloc.h"
 
-#define MINOR 31 /* Linux 5.4, the first with virtio-fs */
+#define MINOR 31		      /* Linux 5.4, the first with virtio-fs */
 #define PAGES_MAX (FS_PIECES_MAX - 4) /* each way, a header and arguments take a piece each */
 #define PAGE_BYTES 4096
 #define BACKGROUND_MAX 64
@@ -76,7 +76,8 @@ static int ignore(struct fs_request *request)
 
 #define SIZE(name) sizeof(struct fuse_##name)
 
-/* The rest get ENOSYS, after which Linux stops sending them: flushes and extended attributes too. */
+/* The rest get ENOSYS, after which Linux stops sending them: flushes and extended attributes too.
+ */
 static const struct operation operations[] = {
 	[FUSE_INIT] = { start, 0, offsetof(struct fuse_init_in, flags2), SIZE(init_out) },
 	[FUSE_DESTROY] = { stop, 0, 0, 0 },
@@ -97,7 +98,8 @@ static const struct operation operations[] = {
 	[FUSE_RENAME] = { fs_rename, NODE | NAME | SECOND_NAME, SIZE(rename_in), 0 },
 	[FUSE_RENAME2] = { fs_rename, NODE | NAME | SECOND_NAME, SIZE(rename2_in), 0 },
 	[FUSE_OPEN] = { fs_open, NODE, SIZE(open_in), SIZE(open_out) },
-	[FUSE_CREATE] = { fs_create, NODE | NAME, SIZE(create_in), SIZE(entry_out) + SIZE(open_out) },
+	[FUSE_CREATE] = { fs_create, NODE | NAME, SIZE(create_in),
+			  SIZE(entry_out) + SIZE(open_out) },
 	[FUSE_READ] = { fs_read, 0, SIZE(read_in), 0 },
 	[FUSE_WRITE] = { fs_write, 0, SIZE(write_in), SIZE(write_out) },
 	[FUSE_FALLOCATE] = { fs_fallocate, 0, SIZE(fallocate_in), 0 },
