@@ -9,6 +9,7 @@ libexeat_a_SOURCES =
 nodist_libexeat_a_SOURCES =
 MOSTLYCLEANFILES =
 bin_PROGRAMS =
+noinst_PROGRAMS =
 check_PROGRAMS =
 TESTS =
 EXTRA_DIST = LICENSE README.md docs

@@ -15,7 +15,7 @@ PKG_CHECK_MODULES([DEPS], [libcrypto >= 3.0 libssl libnftnl libmnl libevent_core
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
 
-AC_CHECK_DECL([__x86_64__], [have_kvm=yes], [have_kvm=no])
+AC_CHECK_DECL([__x86_64__], [have_kvm=yes; AC_DEFINE([HAVE_KVM])], [have_kvm=no])
 AM_CONDITIONAL([HAVE_KVM], [test "$have_kvm" = yes])
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])

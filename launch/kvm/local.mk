@@ -1,2 +1,33 @@
-libexeat_a_SOURCES += launch/kvm/machine.h
+libexeat_a_SOURCES += \
+	launch/kvm/board.c launch/kvm/board.h \
+	launch/kvm/confine.c launch/kvm/confine.h \
+	launch/kvm/cpuid.c launch/kvm/cpuid.h \
+	launch/kvm/firmware/acpi.c launch/kvm/firmware/acpi.h \
+	launch/kvm/firmware/firmware.c launch/kvm/firmware/firmware.h \
+	launch/kvm/firmware/loader.c launch/kvm/firmware/loader.h \
+	launch/kvm/interrupts.c launch/kvm/interrupts.h \
+	launch/kvm/layout.h \
+	launch/kvm/machine.c launch/kvm/machine.h \
+	launch/kvm/memory.c launch/kvm/memory.h \
+	launch/kvm/pci.c launch/kvm/pci.h \
+	launch/kvm/registers.h \
+	launch/kvm/serial.c launch/kvm/serial.h \
+	launch/kvm/vcpu.c launch/kvm/vcpu.h \
+	launch/kvm/virtio/console.c \
+	launch/kvm/virtio/device.c launch/kvm/virtio/device.h \
+	launch/kvm/virtio/devices.h \
+	launch/kvm/virtio/fs.c \
+	launch/kvm/virtio/net.c \
+	launch/kvm/virtio/queue.c launch/kvm/virtio/queue.h \
+	launch/kvm/virtio/rng.c \
+	launch/kvm/virtio/transport.c launch/kvm/virtio/transport.h \
+	launch/kvm/wiring.h
+
+nodist_libexeat_a_SOURCES += launch/kvm/filter/compiled.c
+MOSTLYCLEANFILES += launch/kvm/filter/compiled.c
+noinst_PROGRAMS += launch/kvm/filter/generate
+launch_kvm_filter_generate_LDADD = $(DEPS_LIBS)
+
+launch/kvm/filter/compiled.c: launch/kvm/filter/generate$(EXEEXT)
+	$(AM_V_GEN)launch/kvm/filter/generate$(EXEEXT) >$@.new && mv $@.new $@
 include launch/kvm/fs/local.mk

@@ -27,7 +27,10 @@ struct machine_spec {
 
 struct machine;
 
-/* Takes over the descriptors. The guest does not run yet, and there are no threads. */
+/*
+ * Takes over the descriptors. The guest does not run yet, and there are no threads. After a
+ * failure, some descriptors stay open until the process ends.
+ */
 MUST_CHECK struct machine *machine_create(const struct machine_spec *spec, struct error *err);
 
 /* Starts its threads, which inherit the caller's signal mask and seccomp filter. */

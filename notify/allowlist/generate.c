@@ -9,9 +9,8 @@
 #include <stdbool.h>
 #include <stdio.h>
 
+#include "lib/base/allowlist_source.h"
 #include "lib/base/scope.h"
-
-#define AS_BINARY_TREE 2
 
 /* Too new for libseccomp 2.5 to name. From 424 on, every architecture has the same numbers. */
 enum {
@@ -130,42 +129,18 @@ static const int nesting[] = {
 };
 /* clang-format on */
 
-static bool allow(scmp_filter_ctx filter, const int *calls, size_t count)
-{
-	/* A negative number is libseccomp's way of saying that this architecture has no such call.
-	 */
-	for (size_t i = 0; i < count; i++)
-		if (calls[i] >= 0 && seccomp_rule_add(filter, SCMP_ACT_ALLOW, calls[i], 0) < 0)
-			return false;
-	return true;
-}
-
-static bool compile(bool nested, int out)
-{
-	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(ENOSYS));
-	bool compiled =
-		filter &&
-		seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_ERRNO(ENOSYS)) == 0 &&
-		seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, AS_BINARY_TREE) == 0 &&
-		allow(filter, everyday, ARRAY_SIZE(everyday)) &&
-		allow(filter, nesting, nested ? ARRAY_SIZE(nesting) : 0) &&
-		seccomp_export_bpf(filter, out) == 0;
-
-	seccomp_release(filter);
-	return compiled;
-}
-
 static bool print(const char *name, bool nested)
 {
-	FILE *code = tmpfile();
-	bool compiled = code && compile(nested, fileno(code)) && fseek(code, 0, SEEK_SET) == 0;
-	size_t len = 0;
+	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(ENOSYS));
+	bool printed =
+		filter &&
+		seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_ERRNO(ENOSYS)) == 0 &&
+		allowlist_add(filter, everyday, ARRAY_SIZE(everyday)) &&
+		allowlist_add(filter, nesting, nested ? ARRAY_SIZE(nesting) : 0) &&
+		allowlist_print(filter, name);
 
-	printf("const struct slice %s_allowlist = { \"", name);
-	for (int byte; compiled && (byte = getc(code)) != EOF; len++)
-		printf("\\%03o", (unsigned int)byte);
-	printf("\", %zu };\n", len);
-	return code && fclose(code) == 0 && len > 0;
+	seccomp_release(filter);
+	return printed;
 }
 
 int main(void)

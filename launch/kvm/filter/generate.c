@@ -1,0 +1,91 @@
+/*
+ * Prints, as C, the filter of a VMM whose guest runs. It can make no socket, process or executable
+ * memory, and can ask KVM only to run and to route interrupts. Any other call kills it.
+ */
+#include <fcntl.h>
+#include <linux/if_tun.h>
+#include <linux/kvm.h>
+#include <sched.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+
+#include "lib/base/allowlist_source.h"
+#include "lib/base/scope.h"
+
+#define ALL_BITS UINT64_MAX
+
+/* clang-format off */
+static const int plain_calls[] = {
+	/* The C library: memory, threads, time and abort() */
+	SCMP_SYS(brk), SCMP_SYS(clock_gettime), SCMP_SYS(exit), SCMP_SYS(exit_group),
+	SCMP_SYS(futex), SCMP_SYS(getpid), SCMP_SYS(gettid), SCMP_SYS(gettimeofday),
+	SCMP_SYS(madvise), SCMP_SYS(mremap), SCMP_SYS(munmap), SCMP_SYS(restart_syscall),
+	SCMP_SYS(rseq), SCMP_SYS(rt_sigaction), SCMP_SYS(rt_sigprocmask), SCMP_SYS(rt_sigreturn),
+	SCMP_SYS(sched_getaffinity), SCMP_SYS(set_robust_list), SCMP_SYS(tgkill), SCMP_SYS(time),
+	/* Devices */
+	SCMP_SYS(getrandom), SCMP_SYS(poll), SCMP_SYS(read), SCMP_SYS(readv), SCMP_SYS(recvmsg),
+	SCMP_SYS(sendmsg), SCMP_SYS(write), SCMP_SYS(writev),
+	/* File server */
+	SCMP_SYS(close), SCMP_SYS(fallocate), SCMP_SYS(fchmodat), SCMP_SYS(fchownat),
+	SCMP_SYS(fdatasync), SCMP_SYS(fstatfs), SCMP_SYS(fsync), SCMP_SYS(ftruncate),
+	SCMP_SYS(getdents64), SCMP_SYS(linkat), SCMP_SYS(lseek), SCMP_SYS(mkdirat),
+	SCMP_SYS(mknodat), SCMP_SYS(openat), SCMP_SYS(preadv), SCMP_SYS(pwritev2),
+	SCMP_SYS(readlinkat), SCMP_SYS(rename), SCMP_SYS(renameat), SCMP_SYS(renameat2),
+	SCMP_SYS(statx), SCMP_SYS(symlinkat), SCMP_SYS(truncate), SCMP_SYS(unlinkat),
+	SCMP_SYS(utimensat),
+	/* Monitor */
+	SCMP_SYS(getpgrp), SCMP_SYS(ppoll),
+};
+/* clang-format on */
+
+/* Each is allowed if that argument, masked, has that value. */
+static const struct narrow_call {
+	int call;
+	unsigned int argument;
+	uint64_t mask, value;
+} narrow_calls[] = {
+	{ SCMP_SYS(clone), 0, CLONE_THREAD, CLONE_THREAD },
+	{ SCMP_SYS(mmap), 2, PROT_EXEC, 0 },
+	{ SCMP_SYS(mprotect), 2, PROT_EXEC, 0 },
+	{ SCMP_SYS(ioctl), 1, ALL_BITS, KVM_RUN },
+	{ SCMP_SYS(ioctl), 1, ALL_BITS, KVM_SET_GSI_ROUTING },
+	{ SCMP_SYS(ioctl), 1, ALL_BITS, TUNSETOFFLOAD },
+	{ SCMP_SYS(fcntl), 1, ALL_BITS, F_DUPFD_CLOEXEC },
+	{ SCMP_SYS(ioctl), 1, ALL_BITS, TCGETS },
+	{ SCMP_SYS(ioctl), 1, ALL_BITS, TCSETS },
+	{ SCMP_SYS(ioctl), 1, ALL_BITS, TIOCGPGRP },
+	{ SCMP_SYS(ioctl), 1, ALL_BITS, TIOCGWINSZ },
+	{ SCMP_SYS(prctl), 0, ALL_BITS, PR_SET_DUMPABLE },
+};
+
+static bool add_rules(scmp_filter_ctx filter)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(narrow_calls); i++) {
+		const struct narrow_call *rule = &narrow_calls[i];
+
+		if (seccomp_rule_add(filter, SCMP_ACT_ALLOW, rule->call, 1,
+				     SCMP_CMP(rule->argument, SCMP_CMP_MASKED_EQ, rule->mask,
+					      rule->value)) < 0)
+			return false;
+	}
+	/* No filter can see its flags. The C library then falls back on clone(). */
+	return seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENOSYS), SCMP_SYS(clone3), 0) == 0 &&
+	       allowlist_add(filter, plain_calls, ARRAY_SIZE(plain_calls));
+}
+
+int main(void)
+{
+	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_KILL_PROCESS);
+	bool printed;
+
+	puts("#include \"launch/kvm/confine.h\"");
+	printed = filter &&
+		  seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS) == 0 &&
+		  add_rules(filter) && allowlist_print(filter, "vmm") && fflush(stdout) == 0;
+	seccomp_release(filter);
+	if (printed)
+		return EXIT_SUCCESS;
+	(void)fputs("cannot compile the VMM's filter with libseccomp\n", stderr);
+	return EXIT_FAILURE;
+}

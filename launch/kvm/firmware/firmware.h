@@ -1,0 +1,12 @@
+/* All that firmware and a boot loader would leave in memory, for Linux's 64-bit boot protocol. */
+#pragma once
+
+#include "launch/kvm/machine.h"
+#include "launch/kvm/memory.h"
+
+#define BOOT_CODE_SELECTOR 0x10
+#define BOOT_DATA_SELECTOR 0x18
+
+/* The memory is fresh from memory_map(). */
+MUST_CHECK int firmware_load(const struct guest_memory *memory, const struct machine_spec *spec,
+			     uint64_t *entry, struct error *err);
