@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <sys/resource.h>
-#include <sys/socket.h>
 
 #include "broker/calls_view.h"
 #include "broker/workspace/workspace.h"
@@ -20,29 +19,6 @@ struct calls {
 	struct notifier notifier;
 	struct buffer guarded;
 };
-
-/* An open directory leads out of the view, and a socket can be connected anew in the host's
- * network. */
-static int check_standard_streams(struct error *err)
-{
-	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
-		int family = AF_UNIX, type = SOCK_STREAM;
-		socklen_t len = sizeof(int);
-		struct stat status = { 0 };
-
-		if (fstat(fd, &status) == 0 && S_ISSOCK(status.st_mode)) {
-			getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &family, &len);
-			getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &len);
-		}
-		if (S_ISDIR(status.st_mode) || family != AF_UNIX || type == SOCK_DGRAM)
-			return error_set(
-				err,
-				"descriptor %d is a directory or a network socket, which would "
-				"lead out of the sandbox; put a pipe in between",
-				fd);
-	}
-	return 0;
-}
 
 static bool uses_landlock(const struct policy *policy)
 {
@@ -63,8 +39,7 @@ int calls_plan(struct session *session, struct error *err)
 	if (policy->sandbox.nested && !quiet)
 		report("note: sandbox.nested is on, so the mounts alone, without Landlock, confine "
 		       "files");
-	if (check_standard_streams(err) < 0 ||
-	    calls_view_add_sockets(&session->view, &policy->network.sockets, quiet, err) < 0)
+	if (calls_view_add_sockets(&session->view, &policy->network.sockets, quiet, err) < 0)
 		return -1;
 	return calls_view_add_brokered(&session->view, &policy->files.brokered,
 				       &session->calls->notifier.brokered_patterns, err);

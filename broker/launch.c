@@ -9,6 +9,7 @@
 #include "broker/calls.h"
 #include "broker/limits/limits.h"
 #include "broker/state.h"
+#include "broker/streams/streams.h"
 #include "broker/workspace/workspace.h"
 #include "launch/environment.h"
 #include "launch/ns/etc.h"
@@ -53,6 +54,8 @@ static int spawn_sandbox(struct session *session, struct error *err)
 				     .context = &session->policy->network,
 				     .scratch_bytes = session->policy->limits.tmp_bytes };
 
+	if (streams_plan(spec.streams, err) < 0)
+		return -1;
 	return sandbox_create(&session->sandbox, &spec, err);
 }
 

@@ -28,6 +28,7 @@ libexeat_a_SOURCES += \
 
 include broker/limits/local.mk
 include broker/secrets/local.mk
+include broker/streams/local.mk
 include broker/terminal/local.mk
 include broker/trust/local.mk
 include broker/workspace/local.mk

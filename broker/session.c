@@ -5,6 +5,7 @@
 #include "broker/calls.h"
 #include "broker/launch.h"
 #include "broker/limits/limits.h"
+#include "broker/streams/streams.h"
 #include "broker/supervise.h"
 #include "broker/workspace/workspace.h"
 #include "lib/base/random.h"
@@ -21,6 +22,8 @@ void session_fail(struct session *session, const char *cause)
 
 static void conclude(struct session *session)
 {
+	struct error err;
+
 	sandbox_destroy(&session->sandbox);
 	gate_link_destroy(&session->gate);
 	calls_finish(session);
@@ -28,6 +31,8 @@ static void conclude(struct session *session)
 	workspace_finish(session);
 	parcel_free(&session->sandbox.handles);
 	store_close(&session->store);
+	if (streams_finish(&err) < 0)
+		session_fail(session, err.text);
 	if (session->ledger.full)
 		session_fail(session, session->ledger.failure.text);
 	if (session->started) {

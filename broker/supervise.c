@@ -3,6 +3,8 @@
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 
+#include "broker/streams/streams.h"
+#include "broker/terminal/suspend.h"
 #include "broker/terminal/terminal.h"
 
 #define SIGNAL_STATUS_BASE 128
@@ -54,10 +56,12 @@ static void pass_signal(struct supervisor *supervisor, int number, bool from_ter
 	/* A terminal signals a whole job; kill() was meant for one process. */
 	sandbox_signal(&supervisor->session->sandbox, number,
 		       from_terminal || stops || number == SIGCONT);
-	if (stops && terminal)
+	if (stops && terminal) {
 		terminal_expect_stop(terminal);
-	else if (stops)
-		(void)raise(SIGSTOP);
+	} else if (stops && supervisor->session->sandbox.init) {
+		suspend(supervisor->session, SIGSTOP, false);
+		sandbox_signal(&supervisor->session->sandbox, SIGCONT, true);
+	}
 }
 
 static void on_signal(void *context)
@@ -107,7 +111,7 @@ int supervise(struct session *session, struct error *err)
 	supervisor.signals = signalfd(-1, &passed, SFD_NONBLOCK | SFD_CLOEXEC);
 	if (supervisor.signals < 0)
 		return error_errno(err, "cannot receive signals");
-	if (terminal_open(session, &supervisor.terminal, err) < 0 ||
+	if (streams_start(err) < 0 || terminal_open(session, &supervisor.terminal, err) < 0 ||
 	    sandbox_run(&session->sandbox, err) < 0) {
 		terminal_close(supervisor.terminal);
 		return -1;

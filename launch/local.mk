@@ -10,6 +10,7 @@ libexeat_a_SOURCES += \
 	launch/ns/restrict.c launch/ns/restrict.h \
 	launch/ns/sandbox.c launch/ns/sandbox.h \
 	launch/ns/socket_maker.c launch/ns/socket_maker.h \
+	launch/ns/streams.c launch/ns/streams.h \
 	launch/ns/toolchains.c launch/ns/toolchains.h \
 	launch/ns/view.c launch/ns/view.h \
 	launch/ns/workload.c launch/ns/workload.h

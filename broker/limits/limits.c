@@ -26,6 +26,7 @@ struct limits {
 	struct controllers controllers;
 	uint64_t readings[LIMIT_TIME]; /* at the last look */
 	struct task look, deadline;
+	uint64_t ends_at;
 	timer_t alarm;
 	bool has_alarm, out_of_time;
 };
@@ -109,8 +110,8 @@ static void on_deadline(void *context)
 }
 
 /*
- * A workload can suspend its job, and so the broker, while a child of it runs on. Therefore the
- * kernel continues the broker at the deadline, and every second after it.
+ * A workload can suspend its job, and SIGSTOP suspends the broker alone. Therefore the kernel
+ * continues the broker at the deadline, and every second after it.
  */
 static int start_clock(struct limits *limits, uint64_t ms, struct error *err)
 {
@@ -121,6 +122,7 @@ static int start_clock(struct limits *limits, uint64_t ms, struct error *err)
 	limits->has_alarm = timer_create(CLOCK_MONOTONIC, &wake, &limits->alarm) == 0;
 	if (!limits->has_alarm || timer_settime(limits->alarm, 0, &when, NULL) < 0)
 		return error_errno(err, "limits.time cannot be enforced: cannot set a timer");
+	limits->ends_at = loop_now() + ms;
 	task_after(&limits->deadline, ms);
 	return 0;
 }
@@ -165,6 +167,13 @@ int limits_start(struct session *session, struct error *err)
 	if (watched)
 		task_after(&limits->look, LOOK_INTERVAL_MS);
 	return policy->time_ms ? start_clock(limits, policy->time_ms, err) : 0;
+}
+
+bool limits_out_of_time(const struct session *session)
+{
+	const struct limits *limits = session->limits;
+
+	return limits && limits->has_alarm && loop_now() >= limits->ends_at;
 }
 
 void limits_finish(struct session *session)

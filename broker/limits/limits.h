@@ -8,3 +8,6 @@ MUST_CHECK int limits_start(struct session *session, struct error *err);
 
 /* The workload has ended, or the launch has failed; the sandbox is gone. */
 void limits_finish(struct session *session);
+
+/* Has limits.time run out? The loop may not have noticed yet. */
+bool limits_out_of_time(const struct session *session);

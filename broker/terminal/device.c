@@ -1,6 +1,7 @@
 #include "broker/terminal/device.h"
 
 #include <fcntl.h>
+#include <strings.h>
 #include <sys/ioctl.h>
 
 #include "lib/base/alloc.h"
@@ -27,9 +28,9 @@ static void reopen(struct device *device, int stream)
 		device->fd = fcntl(stream, F_DUPFD_CLOEXEC, 0);
 }
 
-bool device_open(struct device *device)
+unsigned int device_streams(void)
 {
-	unsigned int numbers[STDERR_FILENO + 1];
+	unsigned int numbers[STDERR_FILENO + 1], streams = 0;
 	int chosen = -1;
 
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
@@ -37,13 +38,17 @@ bool device_open(struct device *device)
 		if (numbers[fd] && (chosen < 0 || tcgetpgrp(fd) >= 0))
 			chosen = fd;
 	}
-	if (chosen < 0)
-		return false;
-	*device = (struct device){ 0 };
-	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-		device->streams |= (unsigned int)(numbers[fd] == numbers[chosen]) << fd;
-	reopen(device, chosen);
-	return true;
+	for (int fd = STDIN_FILENO; chosen >= 0 && fd <= STDERR_FILENO; fd++)
+		streams |= (unsigned int)(numbers[fd] == numbers[chosen]) << fd;
+	return streams;
+}
+
+bool device_open(struct device *device)
+{
+	*device = (struct device){ .streams = device_streams() };
+	if (device->streams)
+		reopen(device, ffs((int)device->streams) - 1);
+	return device->streams;
 }
 
 bool device_controls_us(const struct device *device)

@@ -13,6 +13,9 @@ struct device {
 	struct termios found, set; /* while raw */
 };
 
+/* As `streams` above. Of several terminals, the controlling one is the user's. */
+unsigned int device_streams(void);
+
 /* False if no standard stream is a terminal. `fd` is -1, with errno set, if it cannot be opened. */
 bool device_open(struct device *device);
 

@@ -5,7 +5,9 @@
 #include <sys/stat.h>
 
 #include "broker/terminal/relay.h"
+#include "broker/terminal/suspend.h"
 #include "lib/base/alloc.h"
+#include "lib/base/report.h"
 
 #define FOREGROUND_POLL_MS 200
 #define STOP_DRAIN_TIMEOUT_MS 1000
@@ -19,8 +21,34 @@ struct terminal {
 	bool has_keyboard, stop_expected;
 };
 
-/* For the announcer, whose hook has no argument. */
-static const struct terminal *current;
+/* For the hooks that have no argument. */
+static struct terminal *current;
+static pid_t broker; /* its children inherit the hooks */
+
+static void restore_modes(void)
+{
+	if (current && getpid() == broker)
+		device_restore(&current->device);
+}
+
+static void on_crash(int number)
+{
+	restore_modes();
+	(void)raise(number);
+}
+
+static void restore_modes_at_any_end(void)
+{
+	static const int crashes[] = { SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGXCPU };
+	const struct sigaction once = { .sa_handler = on_crash, .sa_flags = (int)SA_RESETHAND };
+	struct sigaction found;
+
+	broker = getpid();
+	report_before_fatal(restore_modes);
+	for (size_t i = 0; i < ARRAY_SIZE(crashes); i++)
+		if (sigaction(crashes[i], NULL, &found) == 0 && found.sa_handler == SIG_DFL)
+			sigaction(crashes[i], &once, NULL);
+}
 
 static bool reads_single_keys(int fd)
 {
@@ -165,6 +193,7 @@ int terminal_open(struct session *session, struct terminal **made, struct error 
 	terminal->relay.on_device_error = on_device_error;
 	terminal->relay.context = terminal;
 	task_init(&terminal->foreground_poll, on_foreground_poll, terminal);
+	restore_modes_at_any_end();
 	terminal_relay_start(&terminal->relay);
 	copy_modes(terminal);
 	terminal_resize(terminal);
@@ -206,21 +235,6 @@ void terminal_continue(struct terminal *terminal)
 	continue_workload(terminal, had_keyboard || !terminal->shared);
 }
 
-/* Returns once continued; or at once, and false, in a job that has no shell to continue it. */
-static bool suspend(int number, bool whole_job)
-{
-	sigset_t only, held;
-
-	sigemptyset(&only);
-	sigaddset(&only, number);
-	kill(whole_job ? 0 : getpid(), number);
-	sigprocmask(SIG_UNBLOCK, &only, &held);
-	sigprocmask(SIG_SETMASK, &held, NULL);
-	sigemptyset(&only);
-	sigaddset(&only, SIGCONT);
-	return sigtimedwait(&only, NULL, &(struct timespec){ 0 }) == SIGCONT;
-}
-
 void terminal_follow_stop(struct terminal *terminal, int number)
 {
 	const struct device *device = &terminal->device;
@@ -234,8 +248,8 @@ void terminal_follow_stop(struct terminal *terminal, int number)
 	terminal_relay_drain(&terminal->relay, STOP_DRAIN_TIMEOUT_MS);
 	hold_keyboard(terminal, false);
 	/* Outside, the terminal's signals would have reached a script that started us, too. */
-	if (!suspend(number, number != SIGSTOP && !terminal->stop_expected) && asks &&
-	    device_in_background(device))
+	if (!suspend(terminal->session, number, number != SIGSTOP && !terminal->stop_expected) &&
+	    asks && device_in_background(device))
 		hang_up(terminal);
 	else
 		continue_workload(terminal, asks || !terminal->shared);
@@ -255,5 +269,6 @@ void terminal_close(struct terminal *terminal)
 		kill(0, SIGINT);
 	terminal->session->ledger.announcer.must_wait = NULL;
 	close_fd(&terminal->device.fd);
+	current = NULL;
 	free(terminal);
 }

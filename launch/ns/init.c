@@ -73,7 +73,7 @@ static int begin(struct init *init, uid_t uid, gid_t gid, struct error *err)
 	scoped_parcel struct parcel network = { 0 };
 	uint64_t scratch_bytes = init->spec->scratch_bytes;
 
-	if (detach(init, err) < 0)
+	if (streams_adopt_pipes(init->spec->streams, err) < 0 || detach(init, err) < 0)
 		return -1;
 	if (map_ids(uid, gid, err) < 0 ||
 	    init->spec->make_network(init->spec->context, &network, err) < 0 ||
@@ -164,7 +164,8 @@ static int on_seal(struct init *init, struct slice payload, struct error *err)
 	directory = slice_dup(block);
 	while (cursor_block(&payload, 4, &block))
 		strings_adopt(&init->environment, slice_dup(block));
-	if (limit_scratch(init, err) < 0 || mounts_enter(&init->mounts, err) < 0 ||
+	if (streams_reopen(init->spec->streams, &init->mounts, err) < 0 ||
+	    limit_scratch(init, err) < 0 || mounts_enter(&init->mounts, err) < 0 ||
 	    open_handles(init, &handles, err) < 0 || privilege_drop(err) < 0)
 		return -1;
 	if (chdir(directory) < 0)

@@ -8,6 +8,7 @@
 
 #include <signal.h>
 
+#include "launch/ns/streams.h"
 #include "launch/ns/view.h"
 #include "lib/base/channel.h"
 #include "lib/base/error.h"
@@ -15,6 +16,7 @@
 struct sandbox_spec {
 	char **argv;
 	sigset_t signal_mask; /* for the workload */
+	struct stream_stand_in streams[STANDARD_STREAMS];
 	/* Runs inside, with every capability there. Descriptors put in `made` go to the broker. */
 	int (*make_network)(const void *context, struct parcel *made, struct error *err);
 	const void *context;

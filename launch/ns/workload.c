@@ -136,6 +136,8 @@ static int reap(int socket, int children, struct workload *workload, struct erro
 			continue;
 		workload->stop_reported = WIFSTOPPED(status);
 		workload->ended = !WIFSTOPPED(status);
+		if (workload->ended)
+			streams_hand_back_offset();
 		if (report_status(socket, status, err) < 0)
 			return -1;
 	}

@@ -9,6 +9,8 @@
 
 #define MESSAGE_MAX 2048
 
+static void (*before_fatal)(void);
+
 /* A terminal in raw mode needs the carriage return spelled out. */
 static struct slice line_end(void)
 {
@@ -43,10 +45,17 @@ void report(const char *format, ...)
 	va_end(args);
 }
 
+void report_before_fatal(void (*hook)(void))
+{
+	before_fatal = hook;
+}
+
 void fatal(const char *format, ...)
 {
 	va_list args;
 
+	if (before_fatal)
+		before_fatal();
 	va_start(args, format);
 	report_list(format, args);
 	va_end(args);

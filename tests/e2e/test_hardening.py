@@ -78,13 +78,13 @@ def test_nothing_can_be_typed_into_the_users_terminal(exeat, user):
 
 
 def test_landlock_holds_where_the_mounts_would_not(exeat, user):
-    """Standard input is a file from outside the view, on a mount that can be written."""
-    file = user.write("~/given", "original")
+    """Standard output is a file from outside the view, given for writing only."""
+    file = user.write("~/given", "")
     if "weaker  Landlock" in exeat("doctor").stdout:
         pytest.skip("NOT TESTED: Landlock, which this kernel lacks")
-    run = exeat("run", "--", "sh", "-c", "cat /dev/stdin; echo changed >/proc/self/fd/0",
-                under=["sh", "-c", f'exec "$@" <{file}', "-"])
-    assert (run.stdout, file.read_text()) == ("original", "original")
+    run = exeat("run", "--", "sh", "-c", "echo written >/dev/stdout; cat /proc/$$/fd/1 | cat >&2",
+                under=["sh", "-c", f'exec "$@" >{file}', "-"])
+    assert file.read_text() == "written\n"
     assert "Permission denied" in run.stderr
 
 

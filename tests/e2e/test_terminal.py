@@ -87,6 +87,26 @@ def test_the_modes_are_restored_however_the_run_ends(exeat, pty, ending):
     assert pty.modes == before
 
 
+def test_the_modes_are_restored_when_the_broker_cannot_go_on(exeat, user, pty):
+    """It needs a new descriptor to announce its first denial."""
+    before = pty.modes
+    run = pty.start(exeat, "run", "--", "python3", "-c",
+                    "import socket; input('ready'); socket.gethostbyname('no.test'); input()")
+    pty.read_until(b"ready")
+    user.run("prlimit", f"--pid={run.pid}", "--nofile=3")
+    pty.type(b"\r")
+    pty.read_until(b"exeat: cannot create an eventfd")
+    assert (run.status, pty.modes) == (FAILURE, before)
+
+
+def test_the_modes_are_restored_when_the_broker_aborts(exeat, pty):
+    before = pty.modes
+    run = pty.start(exeat, "run", "--", *WAITING)
+    pty.read_until(b"ready")
+    run.signal(signal.SIGABRT)
+    assert (run.status, pty.modes) == (-signal.SIGABRT, before)
+
+
 def test_every_byte_passes_both_ways_in_raw_mode_and_none_is_lost_at_exit(exeat, pty):
     data = random.Random(2).randbytes(300_000)
     run = pty.start(exeat, "run", "--", "sh", "-c",

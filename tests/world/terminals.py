@@ -67,7 +67,8 @@ class Tmux:
         self._user = exeat.user
         self._socket = self._user.path("~/tmux")
         path = f"{exeat.program.parent}:{self._user.env['PATH']}"
-        self._user.start("tmux", "-f", "/dev/null", "-S", self._socket, "-D", env={"PATH": path})
+        self.server = self._user.start("tmux", "-f", "/dev/null", "-S", self._socket, "-D",
+                                       env={"PATH": path})
         eventually(lambda: self._user.start("tmux", "-N", "-S", self._socket, "list-sessions")
                    .status == 0, lambda: "tmux to answer")
         self.command("new-session", "-d", "-x", "120", "-y", "40", "env", f"PATH={path}", *SHELL)

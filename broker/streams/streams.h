@@ -1,0 +1,17 @@
+/*
+ * The workload's standard streams. A descriptor gives more than it was opened for: its file's owner
+ * can change the mode, and /proc/self/fd opens it anew. So where that matters, the workload gets a
+ * stand-in. A process has one set of streams, and so this module has one state.
+ */
+#pragma once
+
+#include "launch/ns/streams.h"
+
+/* Before the sandbox is created. Refuses a stream that would lead out of it. */
+MUST_CHECK int streams_plan(struct stream_stand_in stand_ins[STANDARD_STREAMS], struct error *err);
+
+/* Just before the workload starts. */
+MUST_CHECK int streams_start(struct error *err);
+
+/* Once the sandbox is gone. Fails if input or output was lost. */
+MUST_CHECK int streams_finish(struct error *err);

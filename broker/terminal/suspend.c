@@ -1,0 +1,80 @@
+#include "broker/terminal/suspend.h"
+
+#include <sys/wait.h>
+
+#include "broker/limits/limits.h"
+#include "broker/terminal/standstill.h"
+#include "broker/workspace/workspace.h"
+#include "lib/base/report.h"
+
+enum waking {
+	NEVER_SLEPT,
+	CONTINUED,
+	DISTURBED,
+};
+
+static enum waking take_continuation(pid_t sentry)
+{
+	siginfo_t sender;
+	sigset_t only;
+
+	sigemptyset(&only);
+	sigaddset(&only, SIGCONT);
+	if (sigtimedwait(&only, &sender, &(struct timespec){ 0 }) != SIGCONT)
+		return NEVER_SLEPT;
+	return sender.si_code == SI_USER && sender.si_pid == sentry ? DISTURBED : CONTINUED;
+}
+
+static void stop_self(int number, bool whole_job)
+{
+	sigset_t only, held;
+
+	sigemptyset(&only);
+	sigaddset(&only, number);
+	kill(whole_job ? 0 : getpid(), number);
+	sigprocmask(SIG_UNBLOCK, &only, &held);
+	sigprocmask(SIG_SETMASK, &held, NULL);
+}
+
+static enum waking sleep_watched(pid_t sentry, int number, bool whole_job)
+{
+	/* Stopping would discard a SIGCONT that has come while we got ready. */
+	enum waking waking = take_continuation(sentry);
+
+	if (waking == NEVER_SLEPT)
+		stop_self(number, whole_job);
+	kill(sentry, SIGKILL);
+	waitpid(sentry, NULL, 0);
+	return waking == NEVER_SLEPT ? take_continuation(sentry) : waking;
+}
+
+static enum waking sleep_once(struct session *session, struct standstill *standstill, int number,
+			      bool whole_job)
+{
+	pid_t sentry = -1;
+
+	if (standstill_begin(standstill) == 0) {
+		workspace_inspect(session);
+		if (session->failed || !ledger_commit(&session->ledger))
+			return CONTINUED;
+		sentry = standstill_post_sentry(standstill);
+	}
+	if (sentry > 0)
+		return sleep_watched(sentry, number, whole_job);
+	report("cannot suspend, because the sandbox cannot be held still: %s", strerror(errno));
+	return NEVER_SLEPT;
+}
+
+bool suspend(struct session *session, int number, bool whole_job)
+{
+	struct standstill standstill = { .root = session->sandbox.handles.fds[HANDLE_ROOT] };
+	enum waking waking = sleep_once(session, &standstill, number, whole_job);
+
+	while (waking == DISTURBED && !limits_out_of_time(session))
+		waking = sleep_once(session, &standstill, number, false);
+	/* A sandbox that could not be guarded is not to run again. */
+	if (session->failed)
+		sandbox_destroy(&session->sandbox);
+	standstill_end(&standstill);
+	return waking != NEVER_SLEPT;
+}
