@@ -1,7 +1,6 @@
 #include "broker/workspace/commondir.h"
 
 #include <fcntl.h>
-#include <stdio.h>
 
 #include "broker/workspace/findings.h"
 #include "broker/workspace/untrusted.h"
@@ -26,25 +25,6 @@ void commondir_report_old(struct session *session, const struct guard *guard)
 	}
 }
 
-/* The workload owns the directory as much as we do, and may have closed it. */
-static int reopen(int directory)
-{
-	scoped_free char *path = xformat("/proc/self/fd/%d", directory);
-	struct stat status;
-
-	return fstat(directory, &status) < 0 ? -1 : chmod(path, (status.st_mode & 07777) | 0700);
-}
-
-static int move(int directory, const char *aside)
-{
-	struct stat status;
-
-	/* A rename takes a lock on the directory even when there is nothing to move. */
-	if (fstatat(directory, NAME, &status, AT_SYMLINK_NOFOLLOW) < 0)
-		return -1;
-	return renameat(directory, NAME, directory, aside);
-}
-
 static int check(struct session *session, const struct guard *guard, const char *path,
 		 struct error *err)
 {
@@ -56,9 +36,7 @@ static int check(struct session *session, const struct guard *guard, const char 
 		return 0;
 	random_text(aside + strlen(ASIDE), RANDOM_LEN, ALPHABET_ALPHANUMERIC);
 	directory = open_without_links(AT_FDCWD, path, O_PATH | O_DIRECTORY, 0);
-	if (directory >= 0 &&
-	    (move(directory, aside) == 0 ||
-	     (errno == EACCES && reopen(directory) == 0 && move(directory, aside) == 0)))
+	if (directory >= 0 && untrusted_move(directory, NAME, directory, aside) == 0)
 		findings_warn(
 			session, "commondir-moved", file,
 			"it would have given git another directory's hooks and configuration, "

@@ -80,12 +80,26 @@ static bool is_network_url(const char *url)
 	return colon > url && *colon == ':' && !strstr(url, "://");
 }
 
-/* Git takes a name that no remote has for a path. */
-static bool is_remote(const struct change *change, const char *name)
+/* Git takes a remote's name for a path if it has no URL, and ignores one that starts with "/". */
+static bool is_configured(const struct change *change, const char *name)
 {
 	scoped_free char *key = xformat("remote.%s.url", name);
 
-	return strcmp(name, ".") == 0 || has(&change->new_keys, key) || is_network_url(name);
+	return name[0] && !strchr("/.~-", name[0]) && has(&change->new_keys, key);
+}
+
+static bool is_remote(const struct change *change, const char *name)
+{
+	return strcmp(name, ".") == 0 || is_configured(change, name) || is_network_url(name);
+}
+
+/* Any key of a remote brings it into being, for `git fetch --all` to visit. */
+static bool makes_path_a_remote(const struct change *change, const char *key)
+{
+	scoped_free char *name =
+		git_key_matches(key, "remote.*") ? slice_dup(git_key_subsection(key)) : NULL;
+
+	return name && !is_configured(change, name);
 }
 
 static bool is_tracking_refspec(const char *refspec)
@@ -187,6 +201,9 @@ static int check_values(const struct change *change, const struct git_config *af
 			continue;
 		if (!is_printable(entry->key) || !is_harmless(change, kind, entry->value))
 			return error_set(err, "%s may not be given that value", entry->key);
+		if (makes_path_a_remote(change, entry->key))
+			return error_set(err, "%s names a remote that git could take for a path",
+					 entry->key);
 		if (kind == VALUE_URL || (kind == VALUE_REMOTE && is_network_url(entry->value)))
 			strings_add(new_urls, entry->value);
 	}

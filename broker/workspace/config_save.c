@@ -54,7 +54,12 @@ static int exclude_readers(int fd)
 	/* They announce themselves with a signal, so choose one that does nothing. */
 	if (fcntl(fd, F_SETSIG, SIGURG) < 0)
 		return -1;
-	for (int waited = 0; fcntl(fd, F_SETLEASE, F_WRLCK) < 0 && errno == EAGAIN; waited++) {
+	for (int waited = 0; fcntl(fd, F_SETLEASE, F_WRLCK) < 0; waited++) {
+		/* The file system has no leases, or the file is another user's. */
+		if (errno != EAGAIN) {
+			errno = ENOLCK;
+			return -1;
+		}
 		errno = EBUSY;
 		if (waited == READERS_WAIT_MS)
 			return -1;
@@ -96,16 +101,21 @@ static int judge(struct slice old, struct slice new, struct strings *new_urls, s
 	return config_change_judge(&before, &after, new_urls, err);
 }
 
-static int refuse(struct trouble *trouble, const char *config, const struct error *cause)
+static void suggest_grant(struct trouble *trouble, const char *config)
 {
 	scoped_buffer struct buffer word = { 0 };
 
 	text_add_shell_word(&word, slice_of(config));
-	trouble_deny(trouble, "git-config", "%s", cause->text);
 	trouble_remedy(trouble,
 		       "the host's git obeys this file, so change it outside, or allow any "
 		       "change with --write %s",
 		       buffer_text(&word));
+}
+
+static int refuse(struct trouble *trouble, const char *config, const struct error *cause)
+{
+	trouble_deny(trouble, "git-config", "%s", cause->text);
+	suggest_grant(trouble, config);
 	return EACCES;
 }
 
@@ -136,6 +146,8 @@ static int save(const char *config, struct strings *new_urls, struct trouble *tr
 	}
 	cause = errno;
 	trouble_fail(trouble, "git-config", "cannot save it: %s", strerror(cause));
+	if (cause == ENOLCK || cause == EBUSY)
+		suggest_grant(trouble, config);
 	return cause;
 }
 

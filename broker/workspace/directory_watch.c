@@ -75,12 +75,17 @@ void directory_watch_add(struct directory_watch *watch, int dir, const char *pat
 	if (fd < 0 && (errno == ENOENT || errno == ENOTDIR))
 		return;
 	if (fd >= 0 && watch->signals >= 0 && watch->count < WATCHED_DIRECTORIES_MAX &&
-	    subscribe(fd)) {
+	    subscribe(fd))
 		watch->fds[watch->count++] = take_fd(&fd);
-	} else if (!watch->polls) {
-		watch->polls = true;
+	else
+		directory_watch_poll(watch);
+}
+
+void directory_watch_poll(struct directory_watch *watch)
+{
+	if (!watch->polls)
 		task_after(&watch->poll_task, POLL_MS);
-	}
+	watch->polls = true;
 }
 
 void directory_watch_clear(struct directory_watch *watch)

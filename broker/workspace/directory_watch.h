@@ -25,6 +25,9 @@ void directory_watch_begin(struct directory_watch *watch, void (*changed)(void *
 void directory_watch_add(struct directory_watch *watch, int dir, const char *path);
 void directory_watch_clear(struct directory_watch *watch);
 
+/* Has `changed` called by the clock too, from now on. */
+void directory_watch_poll(struct directory_watch *watch);
+
 /* Has `changed` called once more, soon. */
 void directory_watch_repeat(const struct directory_watch *watch);
 

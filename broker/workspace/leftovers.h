@@ -10,6 +10,9 @@
 #define LEFTOVER_ENTRIES_MAX 200000
 #define LEFTOVERS_NAMED_MAX 100
 
+/* Directories of packages have ceilings of their own, this many times as high. */
+#define LEFTOVER_PACKAGES_FACTOR 5
+
 /* Searches `roots` for what has changed since `began`, by the clock that stamps files. */
 void leftovers_report(struct session *session, const struct guard *guard,
 		      const struct strings *roots, struct timespec began);

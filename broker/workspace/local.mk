@@ -7,10 +7,12 @@ libexeat_a_SOURCES += \
 	broker/workspace/directory_watch.c broker/workspace/directory_watch.h \
 	broker/workspace/ephemeral.c broker/workspace/ephemeral.h \
 	broker/workspace/executed.c broker/workspace/executed.h \
+	broker/workspace/file_system.c broker/workspace/file_system.h \
 	broker/workspace/findings.c broker/workspace/findings.h \
 	broker/workspace/git_config.c broker/workspace/git_config.h \
 	broker/workspace/git_files.c broker/workspace/git_files.h \
 	broker/workspace/git_guard.c broker/workspace/git_guard.h \
+	broker/workspace/git_links.c broker/workspace/git_links.h \
 	broker/workspace/guard.c broker/workspace/guard.h \
 	broker/workspace/identity.c broker/workspace/identity.h \
 	broker/workspace/kept.c broker/workspace/kept.h \

@@ -28,6 +28,44 @@ int untrusted_stat(int dir, const char *path, struct stat *status)
 	return fd < 0 ? -1 : fstat(fd, status);
 }
 
+bool untrusted_changed_since(const char *path, struct timespec moment)
+{
+	struct stat status;
+
+	if (untrusted_stat(AT_FDCWD, path, &status) < 0)
+		return false;
+	return status.st_ctim.tv_sec != moment.tv_sec ? status.st_ctim.tv_sec > moment.tv_sec
+						      : status.st_ctim.tv_nsec >= moment.tv_nsec;
+}
+
+/* The workload owns the directory as much as we do. */
+static int reopen(int directory)
+{
+	scoped_free char *path = xformat("/proc/self/fd/%d", directory);
+	struct stat status;
+
+	return fstat(directory, &status) < 0 ? -1 : chmod(path, (status.st_mode & 07777) | 0700);
+}
+
+static int move(int from, const char *name, int to, const char *new_name)
+{
+	struct stat status;
+
+	/* A rename takes a lock on the directory even when there is nothing to move. */
+	if (fstatat(from, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+		return -1;
+	return renameat(from, name, to, new_name);
+}
+
+int untrusted_move(int from, const char *name, int to, const char *new_name)
+{
+	if (move(from, name, to, new_name) == 0)
+		return 0;
+	return errno != EACCES || reopen(from) < 0 || reopen(to) < 0
+		       ? -1
+		       : move(from, name, to, new_name);
+}
+
 DIR *untrusted_list(int dir, const char *path)
 {
 	scoped_fd int fd = open_without_links(dir, path, O_RDONLY | O_DIRECTORY, 0);

@@ -13,6 +13,12 @@ MUST_CHECK int untrusted_read(int dir, const char *path, size_t max, struct buff
 MUST_CHECK int untrusted_stat(int dir, const char *path, struct stat *status);
 DIR *untrusted_list(int dir, const char *path);
 
+/* By its change time, which no workload can set. False if there is no such file. */
+bool untrusted_changed_since(const char *path, struct timespec moment);
+
+/* renameat(), even if the workload has closed the directories. */
+MUST_CHECK int untrusted_move(int from, const char *name, int to, const char *new_name);
+
 /* The next entry but "." and "..", with its d_type filled in on any file system; or NULL. */
 const struct dirent *untrusted_next(DIR *directory);
 

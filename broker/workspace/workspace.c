@@ -9,6 +9,7 @@
 #include "broker/workspace/covers.h"
 #include "broker/workspace/ephemeral.h"
 #include "broker/workspace/executed.h"
+#include "broker/workspace/file_system.h"
 #include "broker/workspace/findings.h"
 #include "broker/workspace/git_files.h"
 #include "broker/workspace/git_guard.h"
@@ -18,6 +19,7 @@
 #include "launch/environment.h"
 #include "launch/ns/plan.h"
 #include "lib/base/alloc.h"
+#include "lib/base/report.h"
 
 struct workspace {
 	struct repository repository;
@@ -134,6 +136,58 @@ static int plan_guard(struct session *session, struct error *err)
 	return 0;
 }
 
+static bool is_within_any(const char *path, const struct strings *roots)
+{
+	strings_each(root, roots)
+		if (pathname_within(path, *root))
+			return true;
+	return false;
+}
+
+/*
+ * A mount keeps its file from being renamed only in the namespaces that have the mount. From one
+ * that does not, a hidden file can be given a name under which the next run shows it.
+ */
+static int check_hiding_holds(const struct session *session, struct error *err)
+{
+	const struct strings *roots = &session->workspace->roots;
+	scoped_trail struct trail trail = { 0 };
+
+	strings_each(hidden, &session->policy->files.hide) {
+		scoped_free char *path = pathname_join(session->view.workspace, *hidden);
+		bool can_move;
+
+		trail_follow(path, &trail);
+		can_move = is_within_any(trail.end, roots);
+		strings_each(link, &trail.links)
+			can_move |= is_within_any(*link, roots);
+		if (trail.exists && can_move)
+			return error_set(
+				err,
+				"files.hide: with sandbox.nested the workload could rename "
+				"%s, and read it in the next run; move it out of the "
+				"writable directories, or use --ephemeral",
+				path);
+	}
+	return 0;
+}
+
+/* No other user is mapped into the sandbox, and root has no capability there. */
+static void explain_powerless_root(const struct session *session)
+{
+	const struct view *view = &session->view;
+	struct stat status;
+
+	if (geteuid() != 0 || session->settings->quiet || stat(view->workspace, &status) < 0 ||
+	    status.st_uid == 0 ||
+	    (status.st_mode & (status.st_gid == getegid() ? S_IWGRP : S_IWOTH)) ||
+	    !view_can_write(view, view->workspace))
+		return;
+	report("warning: the workload cannot write in %s, which belongs to user %u: root has no "
+	       "privileges in the sandbox; run exeat as that user",
+	       view->workspace, status.st_uid);
+}
+
 int workspace_plan(struct session *session, struct error *err)
 {
 	struct workspace *workspace = session->workspace = xalloc(sizeof(*workspace));
@@ -142,7 +196,9 @@ int workspace_plan(struct session *session, struct error *err)
 		return -1;
 	/* Before what is kept joins the view: the host never executes that. */
 	list_roots(&session->view, &workspace->roots);
-	if (kept_plan(&workspace->kept, &session->view, &session->policy->files.state, err) < 0 ||
+	explain_powerless_root(session);
+	if ((session->policy->sandbox.nested && check_hiding_holds(session, err) < 0) ||
+	    kept_plan(&workspace->kept, &session->view, &session->policy->files.state, err) < 0 ||
 	    plan_guard(session, err) < 0)
 		return -1;
 	return identity_plan(&session->view, workspace->repository.directory, err);
@@ -153,7 +209,7 @@ static void renew_watch(struct session *session)
 	struct workspace *workspace = session->workspace;
 
 	directory_watch_clear(&workspace->watch);
-	covers_watch(&workspace->covers, session, &workspace->watch);
+	covers_watch(&workspace->covers, &workspace->watch);
 	strings_each(directory, &workspace->guard.git_directories)
 		if (!strings_contain(&workspace->covers.directories, *directory))
 			directory_watch_add(&workspace->watch, AT_FDCWD, *directory);
@@ -198,19 +254,35 @@ static void explain_unshared(struct session *session)
 			repository->common);
 }
 
+static void explain_foreign(struct session *session)
+{
+	strings_each(root, &session->workspace->roots) {
+		scoped_fd int fd = open_without_links(AT_FDCWD, *root, O_PATH, 0);
+
+		if (!file_system_is_foreign(fd))
+			continue;
+		directory_watch_poll(&session->workspace->watch);
+		findings_warn(session, "foreign-file-system", *root,
+			      "its file system does not tell of every change, so a protected file "
+			      "that is replaced is noticed late, and new files may go unnamed; "
+			      "prefer a local one, or --ephemeral");
+	}
+}
+
 int workspace_start(struct session *session, struct error *err)
 {
 	struct workspace *workspace = session->workspace;
 
-	if (kept_copy_in(&workspace->kept, session, err) < 0)
+	if (kept_copy_in(&workspace->kept, session, err) < 0 ||
+	    covers_list(&workspace->covers, session, err) < 0)
 		return -1;
 	explain_unshared(session);
 	commondir_report_old(session, &workspace->guard);
 	clock_gettime(CLOCK_REALTIME_COARSE, &workspace->began);
 	workspace->started = true;
-	covers_list(&workspace->covers, session);
 	directory_watch_begin(&workspace->watch, on_change, session);
 	renew_watch(session);
+	explain_foreign(session);
 	return inspect(session, err);
 }
 
@@ -231,6 +303,7 @@ static void take_stock(struct session *session)
 	struct error err;
 
 	findings_make_room(session);
+	covers_take_stock(&workspace->covers, session);
 	if (commondir_move_aside(session, &workspace->guard, &err) < 0)
 		session_fail(session, err.text);
 	kept_copy_out(&workspace->kept, session);

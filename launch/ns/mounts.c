@@ -233,18 +233,23 @@ static int add_own_file(const struct mounts *mounts, const struct step *step)
 	return create_file(parent, pathname_last(step->place), 0600, buffer_slice(&step->contents));
 }
 
+int mounts_cover(const struct mounts *mounts, const struct step *step, int target)
+{
+	scoped_fd int cover = make_cover(mounts, step, target);
+
+	return cover < 0 ? -1 : mount_attach(cover, target);
+}
+
 static int add_cover(const struct mounts *mounts, const struct step *step)
 {
 	scoped_fd int target = open_place(mounts, step->place);
-	scoped_fd int cover = -1;
 
 	if (target < 0 && errno == ENOENT && step->kind == STEP_FILE)
 		return add_own_file(mounts, step);
 	/* What we cannot reach, the workload cannot either. */
 	if (target < 0)
 		return errno == ENOENT || errno == ENOTDIR || errno == EACCES ? 0 : -1;
-	cover = make_cover(mounts, step, target);
-	return cover < 0 ? -1 : mount_attach(cover, target);
+	return mounts_cover(mounts, step, target);
 }
 
 /* Where overlays are not to be had, the directory stays as the host has it. */

@@ -16,5 +16,8 @@ MUST_CHECK int mounts_begin(struct mounts *mounts, uint64_t scratch_bytes, struc
 MUST_CHECK int mounts_apply(const struct mounts *mounts, const struct step *step,
 			    struct error *err);
 
+/* Puts a cover on a place that is open already. Sets errno. */
+MUST_CHECK int mounts_cover(const struct mounts *mounts, const struct step *step, int target);
+
 /* Makes the new root read-only, enters it, and lets go of the host's. */
 MUST_CHECK int mounts_enter(const struct mounts *mounts, struct error *err);

@@ -133,6 +133,13 @@ static int add_grant(struct view *view, const struct file_grant *grant, struct e
 	return plan_check_place(place, err);
 }
 
+/* Within the tree too, a grant for writing would lift the guard of whatever it was led to. */
+static bool could_mislead(const char *tree, const char *link, const struct file_grant *grant,
+			  const char *end)
+{
+	return pathname_within(link, tree) && (grant->writable || !pathname_within(end, tree));
+}
+
 /* A link that an earlier workload could have planted must not decide what this one is given. */
 static int check_links(const struct view *view, const struct file_grant *grant, struct error *err)
 {
@@ -141,16 +148,18 @@ static int check_links(const struct view *view, const struct file_grant *grant, 
 
 	trail_follow(source, &trail);
 	strings_each(link, &trail.links) {
-		for (const struct step *step = view->steps; step < view->steps + view->count;
-		     step++)
-			if (step->kind == STEP_WRITE && pathname_within(*link, step->source) &&
-			    !pathname_within(trail.end, step->source))
-				return error_set(
-					err,
-					"cannot share %s: the link %s, which a workload can "
-					"change, leads out to %s; if that is meant, name it "
-					"instead",
-					source, *link, trail.end);
+		/* The workspace may be read-only in this run alone. */
+		bool doubtful = could_mislead(view->workspace, *link, grant, trail.end);
+
+		for (size_t i = 0; i < view->count; i++)
+			doubtful |= view->steps[i].kind == STEP_WRITE &&
+				    could_mislead(view->steps[i].source, *link, grant, trail.end);
+		if (doubtful)
+			return error_set(
+				err,
+				"cannot share %s: the link %s, which a workload can change, "
+				"leads to %s; if that is meant, name it instead",
+				source, *link, trail.end);
 	}
 	return 0;
 }

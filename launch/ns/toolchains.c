@@ -5,6 +5,7 @@
 #include "launch/ns/toolchains.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include "lib/base/alloc.h"
 
@@ -34,11 +35,62 @@ struct search {
 	size_t first_step;
 };
 
+static bool is_named_as_bin(const char *directory)
+{
+	const char *name = pathname_last(directory);
+
+	return strcmp(name, "bin") == 0 || strcmp(name, "sbin") == 0 ||
+	       strcmp(name, "shims") == 0 || strcmp(name, "condabin") == 0;
+}
+
+/* Where installers keep their links, and nobody keeps a project. */
+static bool is_installers_place(const struct view *view, const char *link)
+{
+	const char *rest = pathname_within(link, view->home);
+
+	if (!rest || !rest[0])
+		return pathname_within(link, "/run/user") != NULL;
+	return !pathname_within(link, view->workspace) &&
+	       (rest[1] == '.' || pathname_within(rest, "/bin") || !strchr(rest + 1, '/'));
+}
+
+/* Whoever made the link had that much already. */
+static bool stays_in_installation(const struct view *view, const char *link, const char *end)
+{
+	scoped_free char *directory = pathname_parent(link);
+	scoped_free char *prefix = pathname_parent(directory);
+	bool is_in_bin =
+		is_named_as_bin(directory) || strcmp(pathname_last(directory), ".bin") == 0;
+
+	return pathname_within(end, is_in_bin && !pathname_within(view->home, prefix) ? prefix
+										      : directory);
+}
+
+/* The one thing that a virtual environment needs from outside itself. */
+static bool is_interpreter(const struct trail *trail)
+{
+	scoped_free char *directory = pathname_parent(trail->end);
+	struct slice name = slice_of(pathname_last(trail->end));
+
+	return !trail->is_directory && is_named_as_bin(directory) &&
+	       (slice_starts(name, SLICE("python")) || slice_starts(name, SLICE("pypy")));
+}
+
+/* Any directory of the user's may have been the workspace of an earlier run. */
+static bool could_be_bait(const struct view *view, const char *link, const struct trail *trail)
+{
+	struct stat status;
+
+	return !view_shows(view, trail->end) && !is_installers_place(view, link) &&
+	       !stays_in_installation(view, link, trail->end) && !is_interpreter(trail) &&
+	       (lstat(link, &status) < 0 || status.st_uid == geteuid());
+}
+
 /* What a workload can write, or could in an earlier run, must not choose what it is shown. */
 static bool is_tainted(const struct view *view, const struct trail *trail)
 {
 	strings_each(link, &trail->links)
-		if (view_can_write(view, *link))
+		if (view_can_write(view, *link) || could_be_bait(view, *link, trail))
 			return true;
 	return view_can_write(view, trail->end);
 }
@@ -110,14 +162,6 @@ static void show_prefix(struct search *search, const char *bin)
 			show_part(search, prefix, part);
 		}
 	}
-}
-
-static bool is_named_as_bin(const char *directory)
-{
-	const char *name = pathname_last(directory);
-
-	return strcmp(name, "bin") == 0 || strcmp(name, "sbin") == 0 ||
-	       strcmp(name, "shims") == 0 || strcmp(name, "condabin") == 0;
 }
 
 /* Adds to `more` the bin directories that links in this one lead to. */

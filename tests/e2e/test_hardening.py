@@ -147,11 +147,11 @@ def test_a_nested_sandbox_has_no_other_way_out(world, nested):
 
 def test_a_nested_sandbox_cannot_undo_the_view(exeat, user):
     file = user.write("~/shared/file", "original")
-    user.write(".env", "hidden")
+    hidden = user.write("~/shared/.env", "hidden")
     box = exeat.sandbox("--read", "~/shared",
-                        *exeat.policy(sandbox={"nested": True}, files={"hide": [".env"]}))
+                        *exeat.policy(sandbox={"nested": True}, files={"hide": [str(hidden)]}))
     tried = box.run("unshare", "--map-root-user", "--mount", "sh", "-c", f"""
         mount -t tmpfs none /var/tmp && echo may mount
         mount -o remount,bind,rw {file.parent}; echo changed >{file}
-        umount -l .env; mount --bind . /var/tmp; cat .env /var/tmp/.env""")
+        cd {hidden.parent}; umount -l .env; mount --bind . /var/tmp; cat .env /var/tmp/.env""")
     assert (tried.stdout, file.read_text()) == ("may mount\n", "original")

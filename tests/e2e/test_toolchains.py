@@ -84,3 +84,27 @@ def test_a_link_planted_in_the_workspace_does_not_expose_its_target_to_the_next_
     box = exeat.sandbox(env=on_path(user, user.path(".venv/bin"), user.path("node_modules/.bin")))
     assert box.run("cat", key, ".venv/bin/tool", "node_modules/.bin/id").stdout == ""
     box.write(".venv/bin/new", "the workspace stays writable")
+
+
+@pytest.mark.parametrize("link, target", [
+    (".venv/bin/tool", "~/private/bin/key"), (".venv/lib64", "~/private"),
+    (".venv/bin", "~/private/bin"), (".venv", "~/private")])
+@pytest.mark.parametrize("next_run", [["--read", "."], ["--workspace", "../other"]],
+                         ids=["read-only", "elsewhere"])
+def test_nor_to_a_run_that_cannot_write_there(exeat, user, link, target, next_run):
+    key = user.write("~/private/bin/key", CANARY, 0o700)
+    user.mkdir("~/other")
+    user.mkdir(".venv/bin")
+    env = on_path(user, user.path(".venv/bin"))
+    exeat("run", "--", "sh", "-ec", f"rm -rf {link}; ln -s {user.path(target)} {link}",
+          env=env).succeeded()
+    assert exeat.sandbox(*next_run, env=env).run("cat", key).stdout == ""
+
+
+def test_another_projects_environment_keeps_its_interpreter_and_its_own_links(exeat, user):
+    interpreter = script(user, "~/pythons/3.99/bin/python3", 'cat "${0%/bin/*}/lib64/answer"')
+    user.write("~/other/venv-1/lib/answer", "works")
+    user.symlink("~/other/venv-1/lib64", "lib")
+    user.symlink("~/other/venv-1/bin/tool", interpreter)
+    env = on_path(user, user.symlink("~/other/venv", "venv-1") / "bin")
+    assert exeat("run", "--", "tool", env=env).succeeded() == "works"

@@ -1,4 +1,6 @@
 """Git may save a repository's configuration, if nothing but harmless keys has changed."""
+import os
+
 import pytest
 
 from checks import CANARY
@@ -44,6 +46,9 @@ def test_saving_works_from_a_linked_worktree(exeat, user):
 @pytest.mark.parametrize("command, key", [
     ("config core.fsmonitor ./program", "core.fsmonitor"),
     ("remote add other ./planted", "remote.other.url"),
+    ("config remote./planted.url https://git.test/repo", "remote./planted.url"),
+    ("config remote.planted.tagOpt x", "remote.planted.tagopt"),
+    ("config branch.main.remote ./planted", "branch.main.remote"),
     ("remote set-url origin https://no.test/repo", "remote.origin.url"),
 ])
 def test_any_other_change_is_refused_and_explained(exeat, user, command, key):
@@ -86,3 +91,17 @@ def test_the_file_does_not_change_under_a_reader(exeat, user):
         assert "New" not in reader.read()
     box.log.find("open", error="git-config")
     box.output("git", "config", "user.name", "New")
+
+
+def test_nothing_is_saved_where_readers_cannot_be_kept_out(exeat, user):
+    if os.geteuid() != 0:
+        pytest.skip("NOT TESTED: a file that cannot be leased; run the tests as root to cover it")
+    config = make_repository(user) / ".git/config"
+    # Only its owner can lease a file.
+    os.chown(config, 0, user.gid)
+    config.chmod(0o664)
+    box = exeat.sandbox()
+    box.run("sh", "-c", f"(cat .git/config; echo '[user]name=New') >.git/config.lock; {RENAME}")
+    assert "New" not in config.read_text()
+    assert "No locks available" in box.log.find("open", error="git-config")["detail"]
+    assert f"--write {config}" in box.finish().stderr

@@ -123,6 +123,48 @@ def test_new_repositories_work_and_are_named(exeat, user):
         ".git/modules/planted")}
 
 
+def test_a_repository_deep_among_packages_is_named_once_git_would_enter_it(exeat, user):
+    make_repository(user)
+    planted = user.mkdir("node_modules/package/lib")
+    let_files_age()
+    exeat("run", "--", "sh", "-ec",
+          f"cd {planted}; git init -q; git commit -qm first --allow-empty").succeeded()
+    let_files_age()
+    box = exeat.sandbox()
+    box.output("git", "add", planted)
+    assert warnings_of(box) == {("maybe-moved", str(planted / ".git"))}
+
+
+@pytest.mark.parametrize("link, top", [
+    (".git/COMMIT_EDITMSG", "."), (".git/logs/refs/heads/main", "."), ("old/.git/logs/HEAD", "old"),
+    (".git/modules/vendor/library/COMMIT_EDITMSG", "vendor/library")])
+def test_the_hosts_git_writes_through_no_link_that_was_left_for_it(exeat, user, link, top):
+    make_repository(user)
+    make_repository(user, "old")
+    add_submodule(user)
+    precious = user.write("~/precious", CANARY)
+    let_files_age()
+    box = exeat.sandbox()
+    box.output("sh", "-ec", f"ln -sf {precious} {link}; chmod 500 $(dirname {link})")
+    assert warnings_of(box) == {("git-link-moved", str(user.path(link)))}
+    user.run("git", "commit", "-qm", "second", "--allow-empty", cwd=top)
+    assert precious.read_text() == CANARY
+
+
+def test_the_users_own_links_in_a_repository_stay_and_one_that_is_moved_in_is_named(exeat, user):
+    make_repository(user)
+    user.run("git", "config", "core.preferSymlinkRefs", "true")
+    user.symlink(".git/notes", "../README")
+    user.symlink(".git/staged/HEAD", user.write("~/precious", CANARY))
+    let_files_age()
+    box = exeat.sandbox()
+    box.output("sh", "-ec", """
+        git switch -qc topic; rm -r .git/logs; mv .git/staged .git/logs
+        mkdir .git/tree; ln -s elsewhere .git/tree/link""")
+    assert warnings_of(box) == {("git-link", str(user.path(".git/logs/HEAD")))}
+    assert all(user.path(f".git/{name}").is_symlink() for name in ("HEAD", "notes", "tree/link"))
+
+
 def test_an_unfinished_rebase_is_named_for_the_commands_it_may_hold(exeat, user):
     make_repository(user)
     box = exeat.sandbox()

@@ -82,17 +82,55 @@ def test_closing_a_directory_does_not_shed_the_next_runs_covers(exeat, user, pat
 
 def test_new_files_are_named_at_exit(exeat, user):
     user.write("old/.envrc", "the user's")
+    user.mkdir("old/src")
     user.write("edited/.envrc", "the user's")
     let_files_age()
     box = exeat.sandbox()
     box.output("sh", "-ec", """
         mkdir -p .vscode deep/er/.claude/hooks
-        touch -d 2001-01-01 .envrc .vscode/tasks.json deep/er/.claude/hooks/stop old/harmless
+        touch -d 2001-01-01 .envrc .vscode/tasks.json deep/er/.claude/hooks/stop old/src/harmless
         echo >>edited/.envrc""")
     named = [".envrc", ".vscode/tasks.json", "deep/er/.claude/hooks", "edited/.envrc"]
     assert warnings_of(box) == {("executed-file", str(user.path(path))) for path in named}
     for path in named:
         assert f"warning: {user.path(path)}: new or changed" in box.process.stderr
+
+
+@pytest.mark.parametrize("old, script, path", [
+    ("app/data/tasks.json", "mv app/data app/.vscode; touch app/.vscode", "app/.vscode/tasks.json"),
+    ("node_modules/a/b/.envrc", "mv node_modules/a app", "app/b/.envrc"),
+    ("app/data/config", "mv app/data app/.git", "app/.git"),
+    ("a/b/config", "cd a/b; mkdir objects refs; touch HEAD", "a/b"),
+])
+def test_an_old_file_that_is_moved_into_place_is_named(exeat, user, old, script, path):
+    user.write(old, "left by an earlier run")
+    let_files_age()
+    box = exeat.sandbox()
+    box.output("sh", "-ec", script)
+    assert warnings_of(box) == {("maybe-moved", str(user.path(path)))}
+
+
+@pytest.mark.parametrize("granted, script", [
+    ("out/log", "ln -sfn ../.git/hooks out/log"),
+    ("out/log", "ln -sf ../.git/hooks/update.sample out/log"),
+    ("out/config", "mv out aside; ln -s .git out"),
+])
+def test_a_grant_cannot_be_pointed_at_a_guarded_file_for_the_next_run(exeat, user, granted, script):
+    make_repository(user)
+    user.write(granted, "")
+    exeat("run", "--write", granted, "--", "sh", "-ec", script).succeeded()
+    for flags in ([], ["--read", "."]):
+        run = exeat("run", *flags, "--write", granted, "--", "true")
+        assert run.status == FAILURE
+        assert f"leads to {user.path('.git')}" in run.stderr
+
+
+def test_root_is_told_that_it_cannot_write_in_another_users_workspace(root_exeat, user):
+    user.home.chmod(0o755)
+    run = root_exeat("run", "--", "touch", "file", cwd=user.workspace)
+    assert run.status == 1
+    assert f"cannot write in {user.workspace}, which belongs to user {user.uid}" in run.stderr
+    assert root_exeat("run", "--", "touch", "file").stderr == ""
 
 
 def test_denials_cannot_crowd_new_files_off_the_screen(exeat, user):
@@ -118,7 +156,10 @@ def test_the_search_follows_no_link(exeat, user):
     "python3 -ISc 'import os\nfor n in range(200001): os.mknod(str(n))'",
     "seq 101 | xargs mkdir; seq -f %g/.envrc 101 | xargs touch",
     "mkdir closed; chmod 300 closed",
-], ids=["directories", "entries", "findings", "closed"])
+    "mkdir node_modules; cd node_modules; seq 50001 | xargs mkdir",
+    "mkdir .git; cd .git; seq 100001 | xargs touch",
+    "mkdir .git; cd .git; seq -f /%g 21 | xargs ln -st .",
+], ids=["directories", "entries", "findings", "closed", "packages", "git-entries", "git-links"])
 def test_a_search_that_is_cut_short_says_so(exeat, user, script):
     box = exeat.sandbox()
     box.output("sh", "-ec", f"touch .envrc; {script}")
