@@ -9,7 +9,8 @@ libexeat_a_SOURCES += \
 	lib/policy/presets/pip.c \
 	lib/policy/presets/presets.c lib/policy/presets/presets.h \
 	lib/policy/presets/scan.c lib/policy/presets/scan.h \
-	lib/policy/presets/survey.c lib/policy/presets/survey.h
+	lib/policy/presets/survey.c lib/policy/presets/survey.h \
+	lib/policy/presets/toml.c lib/policy/presets/toml.h
 
 PRESETS = \
 	policies/anthropic.yaml \

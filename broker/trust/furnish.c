@@ -67,6 +67,8 @@ int trust_furnish(const struct trust *trust, struct slice own_ca, struct view *v
 	/* Or one run could choose whom the next one trusts. */
 	strings_each(path, &trust->files)
 		view_cover(view, STEP_FREEZE, *path);
+	strings_each(path, &trust->directories)
+		view_cover(view, STEP_FREEZE, *path);
 	buffer_add(&extras, own_ca);
 	buffer_add(&extras, slice_skip(buffer_slice(&trust->roots), trust->system_len));
 	if (extras.len) {

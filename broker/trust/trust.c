@@ -61,6 +61,8 @@ static void consider_directory(struct trust *trust, const char *path)
 
 	if (stat(path, &status) == 0 && !is_same_file(&status, SYSTEM_HASHED_DIRECTORY))
 		directory = opendir(path);
+	if (directory)
+		strings_add_once(&trust->directories, path);
 	for (const struct dirent *entry; directory && (entry = readdir(directory));) {
 		scoped_free char *file = pathname_join(path, entry->d_name);
 
@@ -192,4 +194,5 @@ void trust_free(struct trust *trust)
 {
 	buffer_free(&trust->roots);
 	strings_free(&trust->files);
+	strings_free(&trust->directories);
 }

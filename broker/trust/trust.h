@@ -7,8 +7,8 @@
 struct trust {
 	struct buffer roots; /* PEM: the system's, then the extra ones */
 	size_t system_len;
-	const char *system_bundle; /* its path, or NULL */
-	struct strings files;	   /* that the caller's variables name */
+	const char *system_bundle;	   /* its path, or NULL */
+	struct strings files, directories; /* that the caller's variables name */
 	bool caller_names_stores;
 	bool node_wants_system; /* the caller's NODE_EXTRA_CA_CERTS names roots of the system's */
 };

@@ -26,6 +26,13 @@ size_t text_decode_utf8(struct slice text, uint32_t *character)
 	return len;
 }
 
+struct slice text_skip_mark(struct slice text)
+{
+	const struct slice mark = SLICE("\xef\xbb\xbf");
+
+	return slice_skip(text, slice_starts(text, mark) ? mark.len : 0);
+}
+
 /* C0 and C1 controls, and the characters that break lines or reorder what is displayed. */
 static bool steers_display(uint32_t c)
 {

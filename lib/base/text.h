@@ -8,6 +8,9 @@
 /* Decodes one well-formed UTF-8 character. Returns its length in bytes, or 0. */
 size_t text_decode_utf8(struct slice text, uint32_t *character);
 
+/* The text less UTF-8's byte order mark, with which some editors start a file. */
+struct slice text_skip_mark(struct slice text);
+
 /*
  * Copies text for a terminal, with \xNN for control characters, direction overrides and broken
  * UTF-8. `out` has room for TEXT_ESCAPE_GROWTH times the input. Returns the length written.

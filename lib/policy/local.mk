@@ -16,17 +16,6 @@ libexeat_a_SOURCES += \
 	lib/policy/path_pattern.c lib/policy/path_pattern.h \
 	lib/policy/policy.c lib/policy/policy.h \
 	lib/policy/ports.c lib/policy/ports.h \
-	lib/policy/presets/apt.c \
-	lib/policy/presets/cargo.c \
-	lib/policy/presets/clients.h \
-	lib/policy/presets/conda.c \
-	lib/policy/presets/go.c \
-	lib/policy/presets/maven.c \
-	lib/policy/presets/npm.c \
-	lib/policy/presets/pip.c \
-	lib/policy/presets/presets.c lib/policy/presets/presets.h \
-	lib/policy/presets/scan.c lib/policy/presets/scan.h \
-	lib/policy/presets/survey.c lib/policy/presets/survey.h \
 	lib/policy/programs.c lib/policy/programs.h \
 	lib/policy/quantity.c lib/policy/quantity.h \
 	lib/policy/rule.c lib/policy/rule.h \

@@ -7,14 +7,15 @@ from botocore.auth import S3SigV4Auth, SigV4Auth
 from botocore.awsrequest import AWSRequest
 from botocore.credentials import Credentials
 
-REAL = Credentials("AKIAREALREALREAL1234", "real/secret+key0123456789abcdefghijklmnop", "token-0123456")
+REAL = Credentials("AKIAREALREALREAL1234", "real/secret+key0123456789abcdefghijklmnop",
+                   "token-0123456")
 
 
 @pytest.fixture
 def box(exeat):
-    source = {"aws": {"region": "eu-west-1"}}
+    secret = {"from": {"aws": {"region": "eu-west-1"}}, "hosts": "api.test"}
     return exeat.sandbox(
-        "-a", "api.test", *exeat.policy(secrets={"AWS_ACCESS_KEY_ID": {"from": source, "hosts": "api.test"}}),
+        "-a", "api.test", *exeat.policy(secrets={"AWS_ACCESS_KEY_ID": secret}),
         env={"AWS_ACCESS_KEY_ID": REAL.access_key, "AWS_SECRET_ACCESS_KEY": REAL.secret_key,
              "AWS_SESSION_TOKEN": REAL.token})
 
@@ -67,7 +68,8 @@ def test_the_origin_sees_a_signature_by_the_real_key(world, box, service, method
 ])
 def test_a_form_that_cannot_be_signed_again_is_refused_by_name(world, box, named, change):
     origin = world.web("api.test")
-    target, headers = change(box.env["AWS_ACCESS_KEY_ID"], signed_inside(box, "sts", "GET", "/", b""))
+    target, headers = change(box.env["AWS_ACCESS_KEY_ID"],
+                             signed_inside(box, "sts", "GET", "/", b""))
     response = box.https("api.test").get(target, headers)
     assert response.status == 403 and named in response.text
     box.log.denial("cannot-sign")
@@ -97,3 +99,9 @@ def test_stored_objects_may_stay_compressed_but_messages_may_not(world, box):
               ("Sec-WebSocket-Extensions", "permessage-deflate")]
     box.https("api.test").get("/", offers)
     assert [origin.requests[0].header(name) for name, _ in offers] == ["br", "identity", None]
+
+
+def test_lending_the_secret_key_like_a_token_is_refused_with_the_remedy(exeat):
+    run = exeat("run", "--secret", "AWS_SECRET_ACCESS_KEY@api.test", "true",
+                env={"AWS_SECRET_ACCESS_KEY": REAL.secret_key})
+    assert run.status == 125 and "from: {aws:" in run.stderr

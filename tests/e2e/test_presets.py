@@ -168,6 +168,7 @@ def test_apt_reads_both_formats_and_mirror_lists(exeat, user):
                         f"deb-src [ arch=amd64 ] https://me:{CREDENTIAL}@one.test/debian/ a b\n",
         "sources.list.d/a.list.disabled": "deb http://no.test/ a b\n",
         "sources.list.d/b.sources": "URIs: http://no.test\nEnabled: no\n\n"
+                                    "URIs: http://no.test\nEnabled: False\n\n"
                                     "Types: deb\n# URIs: http://no.test\nuris: http://two.test/a\n"
                                     " mirror+file:/etc/apt/mirrors\n",
         "mirrors": "https://three.test/a\tpriority:1\n"})
@@ -201,6 +202,44 @@ def test_cargo_gets_other_registries_beside_the_default_one(exeat, user):
     assert not allows(exeat, "cargo", "POST https://git.test/index.git/git-receive-pack")
     inside = exeat.sandbox("-p", "cargo", env=env).env
     assert inside["CARGO_REGISTRIES_TEAM_INDEX"] == "sparse+https://team.test/index/"
+
+
+@pytest.mark.parametrize("config", [
+    '''[source.crates-io]\nreplace-with = "m"\n[source.'m']\nregistry = "MIRROR" # ours
+       [registries]\nteam = { credential-provider = ["a", "b"], index = "TEAM", token = "," }''',
+    '''source.crates-io.replace-with = "m"\nsource . "m".registry = 'MIRROR'
+       registries = {none = {}, team = {index = "TEAM"}}''',
+    '''[source]\ncrates-io = {replace-with = "m"}\nm.registry = "MIRROR"
+       [registries.team]\nindex = "TEAM"\n[registries.a.b]\nindex = "https://no.test"''',
+], ids=["inline table", "dotted keys", "both"])
+def test_cargo_is_read_in_each_of_tomls_forms(exeat, user, config):
+    user.write("~/.cargo/config.toml", config.replace("MIRROR", "sparse+https://mirror.test/")
+               .replace("TEAM", "sparse+https://team.test/"))
+    assert sources(exeat, "cargo") == ["https://mirror.test", "https://team.test"]
+
+
+@pytest.mark.parametrize("preset, files, env", [
+    ("npm", {".npmrc": "\ufeffregistry=https://ok.test"}, {}),
+    ("npm", {".npmrc": "prefix=~/npm", "npm/etc/npmrc": "registry=https://ok.test"}, {}),
+    ("npm", {".npmrc": "globalconfig=${HOME}/rc", "rc": "registry=https://ok.test"}, {}),
+    ("conda", {".condarc": "\ufeffchannels: [https://ok.test]"}, {}),
+    ("pip", {".pip/pip.conf": "[global]\nIndex-URL = https://ok.test"}, {}),
+    ("pip", {".pip/pip.conf": "[global]\nextra-index-url = https://no.test",
+             "named": "[global]\nindex-url = https://ok.test"}, {"PIP_CONFIG_FILE": "{}/named"}),
+    ("go", {}, {"GOPROXY": "ok.test,direct,https://no.test", "GOSUMDB": "off"}),
+])
+def test_a_registry_is_found_however_its_client_lets_it_be_written(exeat, user, preset, files, env):
+    for name, text in files.items():
+        user.write(f"~/{name}", text)
+    env = {name: value.format(user.home) for name, value in env.items()}
+    assert sources(exeat, preset, env=env) == ["https://ok.test"]
+
+
+def test_a_maven_mirror_that_cannot_be_read_does_not_give_way_to_central(exeat, user):
+    user.write("~/.m2/settings.xml",
+               "<mirror><id>a</id><mirrorOf>*</mirrorOf><url>${env.MIRROR}</url></mirror>")
+    result = exeat("presets", "maven")
+    assert result.status == 2 and "with no variables" in result.stderr
 
 
 def test_go_keeps_its_proxies_order_and_drops_direct(exeat):

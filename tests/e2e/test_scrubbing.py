@@ -46,7 +46,8 @@ def test_headers_and_body_are_scrubbed_and_keep_their_length(world, box):
         b"before " + echoed(exchange) + b" after", headers=[("X-Echo", echoed(exchange))]))
     response = get(box)
     assert response.body.startswith(b"before ") and response.body.endswith(b" after")
-    assert len(response.body) == len(f"before {VALUE} after") == int(response.header("content-length"))
+    assert len(response.body) == len(f"before {VALUE} after")
+    assert len(response.body) == int(response.header("content-length"))
     assert CORE not in response.body and CORE.decode() not in response.header("x-echo")
 
 

@@ -20,7 +20,8 @@ def shell(script):
 def test_a_secret_can_be_one_field_of_a_json_file(world, user, field):
     file = user.write("~/auth.json", json.dumps({
         "token": "token", "oauth": {"access": "oauth.access"},
-        "accounts": [{}, {"key": "accounts.1.key"}], "auths": {"a.test": "auths.a.test"}}))
+        "accounts": [{}, {"key": "accounts.1.key"}], "auths": {"a.test": "auths.a.test"},
+        "id": 1 << 70}))
     assert Borrower(world, {"file": {"path": str(file), "field": field}}).value() == field
 
 
@@ -32,6 +33,23 @@ def test_an_unusable_json_file_stops_the_launch_without_being_quoted(world, user
     file = user.write("~/auth.json", contents)
     run = failed_launch(world, {"file": {"path": str(file), "field": "token"}})
     assert cause in run.stderr and CANARY not in run.stderr
+
+
+@pytest.mark.parametrize("text", ["{}", "{}\r\n", "\ufeff{}\n", "{} \n", "{}\n\n \t\n"])
+def test_what_an_editor_adds_to_a_file_is_no_part_of_the_value(world, user, text):
+    borrower = Borrower(world, {"file": str(user.write("~/token", text.format(CANARY)))},
+                        query="key")
+    borrower.box.https("api.test").get(f"/?key={borrower.placeholder}")
+    assert borrower.origin.requests[0].target == f"/?key={CANARY}"
+
+
+def test_a_workload_cannot_lead_a_source_to_another_file(world, user):
+    user.write("~/other", "other")
+    user.write("keys/token", CANARY)
+    borrower = Borrower(world, {"file": str(user.symlink("link", "keys/token"))})
+    for script in ("ln -sf ~/other link", "ln -sf ~/other keys/token", "mv keys aside"):
+        assert borrower.box.run("sh", "-c", script).returncode != 0
+    assert borrower.value() == CANARY
 
 
 def test_a_file_that_vanishes_fails_requests_until_it_is_back(world, user):
@@ -105,13 +123,16 @@ def test_what_the_workload_plants_on_the_callers_paths_is_not_run(world, user):
     assert borrower.value() == "safe"
 
 
-@pytest.mark.parametrize("way", ["program", "argument", "link", "interpreter", "grant"])
+@pytest.mark.parametrize("way", ["program", "argument", "link", "interpreter", "grant", "~",
+                                 "$HOME"])
 def test_a_command_that_a_workload_could_rewrite_is_refused(world, user, way):
     script = "#!/bin/sh\necho token\n"
     inside = user.write("token.sh", script, 0o755)
     command: list[str | Path] = {
         "program": [inside], "argument": ["sh", inside], "link": [user.symlink("sh", "/bin/sh")],
         "interpreter": [user.write("~/tool", f"#!{inside}\n", 0o755)],
+        "~": ["sh", "-c", "~/project/token.sh"],
+        "$HOME": ["sh", "-c", "echo $($HOME/project/token.sh)"],
         "grant": [user.write("~/shared/token.sh", script, 0o755)]}[way]
     run = failed_launch(world, {"command": list(map(str, command))},
                         "--write", user.path("~/shared"))

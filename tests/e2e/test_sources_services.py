@@ -72,13 +72,21 @@ def test_a_chunked_answer_is_read(world):
     assert Borrower(world, login.source(), ENV).value() == "chunked"
 
 
+def test_interim_responses_are_passed_over(world):
+    login = OAuthServer(world)
+    login.interfere = lambda exchange: exchange.socket.sendall(
+        b"HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 103 Early Hints\r\nLink: </a>\r\n\r\n")
+    assert [Borrower(world, login.source(), ENV).value()] == login.issued
+
+
 @pytest.mark.parametrize("reply, cause", [
     (b"", "closed without an answer"), (b"SSH-2.0-x\r\n\r\n", "not HTTP"),
     (b"HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\n{", "cut short"),
     (b"HTTP/1.1 200 OK\r\n\r\n<html>", "no access_token"),
     (b"HTTP/1.1 307 Go\r\nLocation: https://api.test/\r\n\r\n", "answered 307"),
     (b"HTTP/1.1 200 OK\r\n\r\n" + b" " * 2 * HTTPS_RESPONSE_MAX, f"over {HTTPS_RESPONSE_MAX}"),
-], ids=["nothing", "not HTTP", "cut short", "not JSON", "redirect", "huge"])
+    (b"HTTP/1.1 102 Processing\r\n\r\n" * 9, "answered 102"),
+], ids=["nothing", "not HTTP", "cut short", "not JSON", "redirect", "huge", "endless interim"])
 def test_a_broken_answer_is_named(world, reply, cause):
     login = OAuthServer(world)
     login.interfere = lambda exchange: not exchange.socket.sendall(reply)

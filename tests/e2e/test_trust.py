@@ -118,6 +118,12 @@ def test_a_workload_cannot_add_roots_for_the_next_run(exeat, user, company):
     assert path.read_text() == company.pem
 
 
+def test_a_workload_cannot_add_roots_to_the_callers_directory(exeat, user):
+    box = exeat.sandbox(env={"SSL_CERT_DIR": str(user.mkdir("roots"))})
+    assert box.run("touch", "01234567.0", "roots/01234567.0").returncode != 0
+    assert user.path("01234567.0").exists() and list(user.path("roots").iterdir()) == []
+
+
 def test_a_policys_ca_file_must_hold_a_certificate(exeat, user):
     flags = exeat.policy(network={"upstream": {"ca": str(user.write("~/empty.pem", "nothing"))}})
     result = exeat("run", *flags, "true")

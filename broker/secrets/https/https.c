@@ -3,6 +3,8 @@
 #include "broker/secrets/https/wire.h"
 #include "proxy/http/h1_body.h"
 
+#define INTERIM_MAX 8
+
 void https_add_header(struct https_call *call, const char *name, struct slice value)
 {
 	buffer_format(&call->headers, "%s: ", name);
@@ -13,11 +15,17 @@ void https_add_header(struct https_call *call, const char *name, struct slice va
 static int receive_head(struct wire *wire, struct buffer *in, const char *method,
 			struct h1_parser *parser, struct message **response, struct error *err)
 {
-	for (;;) {
+	for (unsigned int interim = 0;;) {
 		enum parse_result result =
 			h1_parse_response(parser, in, slice_of(method), response);
 		int got;
 
+		/* RFC 9110, 15.2: interim responses may come unasked. */
+		if (result == PARSE_DONE && (*response)->status / 100 == 1 &&
+		    interim++ < INTERIM_MAX) {
+			message_free(take_pointer(response));
+			continue;
+		}
 		if (result == PARSE_DONE)
 			return 0;
 		if (result == PARSE_BAD)

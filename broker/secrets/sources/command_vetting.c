@@ -26,16 +26,30 @@ static bool is_tainted(const struct view *view, const char *path)
 	return is_workloads(view, trail.end);
 }
 
-/* Looks at each absolute path in text such as a:/b, --config=/c or `. /d`. */
+/* The path that a shell would take a word for, or NULL if it is relative. */
+static char *path_of(struct slice word)
+{
+	struct slice rest = word, first;
+
+	if (!slice_cut(&rest, '/', &first))
+		return NULL;
+	if (getenv("HOME") &&
+	    (slice_equal(first, SLICE("~")) || slice_equal(first, SLICE("$HOME")) ||
+	     slice_equal(first, SLICE("${HOME}"))))
+		return xformat("/%s/%.*s", getenv("HOME"), SLICE_ARGS(rest));
+	return first.len ? NULL : slice_dup(word);
+}
+
+/* Looks at each path in text such as a:/b, --config=/c or `. ~/d`. */
 static bool names_tainted(const struct view *view, const char *text)
 {
-	static const char separators[] = " \t\n:=,;\"'<";
+	static const char separators[] = " \t\n:=,;\"'<()`|&";
 
 	if (text[0] == '/' && strlen(text) < PATH_MAX && is_tainted(view, text))
 		return true;
 	while (*(text += strspn(text, separators))) {
 		struct slice word = { text, strcspn(text, separators) };
-		scoped_free char *path = word.at[0] == '/' ? slice_dup(word) : NULL;
+		scoped_free char *path = path_of(word);
 
 		if (path && is_tainted(view, path))
 			return true;

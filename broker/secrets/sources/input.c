@@ -5,9 +5,8 @@
 
 #include "broker/secrets/sources/json.h"
 #include "lib/base/io.h"
+#include "lib/base/text.h"
 #include "proxy/protocol.h"
-
-#define BYTE_ORDER_MARK SLICE("\xef\xbb\xbf")
 
 static int read_variable(const char *name, struct secret *value, struct error *err)
 {
@@ -47,8 +46,7 @@ static int read_from_file(const struct secret_source *file, struct secret *value
 				 file->location);
 	if (fd < 0 || read_all(fd, INPUT_FILE_MAX, &contents) < 0)
 		return error_errno(err, "cannot read %s", file->location);
-	text = buffer_slice(&contents);
-	text = slice_skip(text, slice_starts(text, BYTE_ORDER_MARK) ? BYTE_ORDER_MARK.len : 0);
+	text = text_skip_mark(buffer_slice(&contents));
 	if (file->field)
 		return take_field(file, text, value, err);
 	secret_set(value, source_chomp(text));

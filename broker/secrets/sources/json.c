@@ -4,7 +4,8 @@
 
 json_t *json_parse(struct slice text)
 {
-	return json_loadb(text.at, text.len, JSON_ALLOW_NUL, NULL);
+	/* As an integer, a huge number anywhere would make the whole document unreadable. */
+	return json_loadb(text.at, text.len, JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, NULL);
 }
 
 json_t *json_at(json_t *document, const char *path)

@@ -18,8 +18,10 @@ const struct source *source_of(const struct secret_policy *secret)
 
 static int check_size(struct slice value, struct error *err)
 {
-	if (value.len == 0 || value.len > SECRET_VALUE_MAX)
-		return error_set(err, "its value is empty, or over %d bytes", SECRET_VALUE_MAX);
+	if (value.len == 0)
+		return error_set(err, "its value is empty");
+	if (value.len > SECRET_VALUE_MAX)
+		return error_set(err, "its value is over %d bytes", SECRET_VALUE_MAX);
 	return 0;
 }
 
@@ -48,8 +50,8 @@ int source_fetch(struct errand *errand)
 
 struct slice source_chomp(struct slice text)
 {
-	text.len -= slice_ends(text, SLICE("\n"));
-	text.len -= slice_ends(text, SLICE("\r"));
+	while (text.len && text.at[text.len - 1] && strchr(" \t\r\n", text.at[text.len - 1]))
+		text.len--;
 	return text;
 }
 

@@ -68,7 +68,7 @@ MUST_CHECK int source_fetch(struct errand *errand);
 /* Refuses what is empty, too long, or holds a control character. */
 MUST_CHECK int source_check_value(struct slice value, struct error *err);
 
-/* The text less one line ending. */
+/* The text less the line endings and spaces at its end. */
 struct slice source_chomp(struct slice text);
 
 void issue_copy(struct issue *to, const struct issue *from);

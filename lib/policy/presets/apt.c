@@ -44,13 +44,22 @@ static void read_lines(struct survey *survey, struct slice file)
 	}
 }
 
+static bool means_no(struct slice value)
+{
+	static const char *const words[] = { "no", "false", "off", "without", "disable", "0" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
+		if (slice_equal_nocase(value, slice_of(words[i])))
+			return true;
+	return false;
+}
+
 static void read_stanza(struct survey *survey, struct slice stanza)
 {
 	struct slice uris = SLICE(""), suites = SLICE(""), uri;
 
 	for (struct ini ini = { .rest = stanza, .folds = true }; scan_setting(&ini);) {
-		if (slice_equal_nocase(ini.key, SLICE("Enabled")) &&
-		    slice_equal_nocase(ini.value, SLICE("no")))
+		if (slice_equal_nocase(ini.key, SLICE("Enabled")) && means_no(ini.value))
 			return;
 		if (slice_equal_nocase(ini.key, SLICE("URIs")))
 			uris = ini.value;

@@ -1,33 +1,11 @@
 #include "lib/policy/presets/clients.h"
 #include "lib/policy/presets/scan.h"
+#include "lib/policy/presets/toml.h"
 
 #define DEFAULT_INDEX "https://index.crates.io"
 #define DEFAULT_FILES "https://static.crates.io"
 #define SPARSE "sparse+"
 #define REPLACEMENTS_MAX 8
-
-/* Takes NAME from TABLE.NAME, where it may be quoted. */
-static bool name_in(struct slice section, const char *table, struct slice *name)
-{
-	struct slice head;
-
-	if (!slice_cut(&section, '.', &head) || !scan_is(slice_trim(head), table))
-		return false;
-	*name = scan_unquote(section);
-	return true;
-}
-
-static struct slice setting(struct slice file, const char *table, struct slice name,
-			    const char *key)
-{
-	struct slice found;
-
-	for (struct ini ini = { .rest = file }; scan_setting(&ini);)
-		if (name_in(ini.section, table, &found) && slice_equal(found, name) &&
-		    scan_is(ini.key, key))
-			return scan_unquote(ini.value);
-	return SLICE("");
-}
 
 /* Only the index knows where its crates are, so the rule is for all of its host. */
 static const char *add_index(struct survey *survey, struct slice index)
@@ -48,16 +26,16 @@ static bool is_on_the_web(struct slice index)
 	return survey_is_url(index) || slice_starts(index, SLICE(SPARSE));
 }
 
-static struct slice find_mirror(struct slice file)
+static struct slice find_mirror(const struct toml *config)
 {
 	struct slice name = SLICE("crates-io"), next, index;
 
 	for (int i = 0; i < REPLACEMENTS_MAX; i++) {
-		next = setting(file, "source", name, "replace-with");
+		next = toml_find(config, "source", name, "replace-with");
 		name = next.len ? next : name;
 	}
-	index = setting(file, "source", name, "registry");
-	return index.len ? index : setting(file, "registries", name, "index");
+	index = toml_find(config, "source", name, "registry");
+	return index.len ? index : toml_find(config, "registries", name, "index");
 }
 
 static void add_line(struct survey *survey, const char *key, const char *value)
@@ -84,12 +62,14 @@ void survey_cargo(struct survey *survey)
 {
 	struct slice file =
 		survey_read(survey, survey_user_path(survey, "CARGO_HOME", ".cargo", "config"));
-	struct slice mirror, name;
+	struct slice mirror;
+	struct toml config;
 
 	if (file.len == 0)
 		file = survey_read(survey,
 				   survey_user_path(survey, "CARGO_HOME", ".cargo", "config.toml"));
-	mirror = find_mirror(file);
+	config = toml_parse(file);
+	mirror = find_mirror(&config);
 	if (is_on_the_web(mirror)) {
 		add_line(survey, "source.crates-io.replace-with", "exeat-mirror");
 		add_line(survey, "source.exeat-mirror.registry", add_index(survey, mirror));
@@ -98,11 +78,15 @@ void survey_cargo(struct survey *survey)
 		survey_add(survey, "host", DEFAULT_FILES);
 	}
 	add_variables(survey);
-	for (struct ini ini = { .rest = file }; scan_setting(&ini);)
-		if (name_in(ini.section, "registries", &name) && scan_is(ini.key, "index") &&
-		    is_on_the_web(scan_unquote(ini.value)))
+	for (size_t i = 0; i < config.count; i++) {
+		const struct toml_entry *entry = &config.entries[i];
+
+		if (scan_is(entry->table, "registries") && scan_is(entry->key, "index") &&
+		    is_on_the_web(entry->value))
 			add_line(survey,
 				 survey_format(survey, "registries.%s.index",
-					       survey_word(survey, name)),
-				 add_index(survey, scan_unquote(ini.value)));
+					       survey_word(survey, entry->name)),
+				 add_index(survey, entry->value));
+	}
+	free(config.entries);
 }

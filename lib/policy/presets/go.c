@@ -16,6 +16,19 @@ static struct slice setting(struct slice file, const char *name, const char *fal
 	return value.len ? value : slice_of(fallback);
 }
 
+/* As go does, this takes https:// for granted. NULL for a file or a lone word. */
+static const char *proxy_url(struct survey *survey, struct slice item)
+{
+	scoped_buffer struct buffer whole = { .sensitive = true };
+
+	if (scan_until(item, ".:/") < item.len && item.at[0] != '/' &&
+	    !slice_find(item, SLICE(":/")))
+		buffer_add_text(&whole, "https://");
+	buffer_add(&whole, item);
+	item = buffer_slice(&whole);
+	return survey_is_url(item) ? survey_url(survey, item).url : NULL;
+}
+
 /* "direct" is left out: it would need every host that serves source code. */
 static void add_proxies(struct survey *survey, struct slice list)
 {
@@ -23,11 +36,13 @@ static void add_proxies(struct survey *survey, struct slice list)
 	char separator = ',';
 
 	for (struct slice item; scan_word(&list, ",| ", &item);) {
-		const char *url;
+		const char *url = proxy_url(survey, item);
 
-		if (!survey_is_url(item))
+		/* go reads no further. */
+		if (scan_is(item, "direct") || scan_is(item, "off"))
+			break;
+		if (!url)
 			continue;
-		url = survey_url(survey, item).url;
 		survey_add(survey, "source", url);
 		if (strcmp(url, DEFAULT_PROXY) == 0)
 			survey_add(survey, "source", DEFAULT_PROXY_STORE);

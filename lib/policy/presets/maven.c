@@ -46,13 +46,14 @@ static bool add_mirrors(struct survey *survey, struct slice file)
 	bool replaces_central = false;
 
 	for (struct slice mirror; take_element(&file, "<mirror>", "</mirror>", &mirror);) {
-		struct slice patterns = child(mirror, "<mirrorOf>");
+		struct slice patterns = child(mirror, "<mirrorOf>"),
+			     address = child(mirror, "<url>");
 		const char *url;
 
 		if (scan_is(child(mirror, "<blocked>"), "true") ||
-		    !survey_is_url(child(mirror, "<url>")))
+		    slice_starts(address, SLICE("file:")))
 			continue;
-		url = survey_url(survey, child(mirror, "<url>")).url;
+		url = survey_url(survey, address).url;
 		survey_add(survey, "repository", url);
 		survey_add(survey, "mirror",
 			   survey_format(survey, "<id>%s</id><mirrorOf>%s</mirrorOf><url>%s</url>",

@@ -48,6 +48,17 @@ static struct slice read_within(struct survey *survey, const char *directory, co
 			   directory ? survey_format(survey, "%s/%s", directory, name) : NULL);
 }
 
+/* NULL if it is empty. */
+static const char *to_path(struct survey *survey, struct slice value)
+{
+	struct slice rest = value, first;
+
+	if (slice_cut(&rest, '/', &first) && (scan_is(first, "~") || scan_is(first, "${HOME}")))
+		return survey_user_path(survey, NULL, "",
+					survey_format(survey, "%.*s", SLICE_ARGS(rest)));
+	return value.len ? survey_format(survey, "%.*s", SLICE_ARGS(value)) : NULL;
+}
+
 /* A variable, the user's file and the built-in one can each move the global file. */
 static const char *path_setting(struct survey *survey, const char *key, struct slice user,
 				struct slice builtin)
@@ -55,10 +66,10 @@ static const char *path_setting(struct survey *survey, const char *key, struct s
 	struct slice value = setting(user, slice_of(key));
 
 	if (variable(key))
-		return variable(key);
+		value = slice_of(variable(key));
 	if (!value.len)
 		value = setting(builtin, slice_of(key));
-	return value.len ? survey_format(survey, "%.*s", SLICE_ARGS(value)) : NULL;
+	return to_path(survey, value);
 }
 
 static struct slice read_global(struct survey *survey, struct slice user, struct slice builtin)
@@ -114,7 +125,7 @@ void survey_npm(struct survey *survey)
 	const char *npm = installation_of(survey, "npm"), *named = variable("userconfig");
 	struct slice builtin = read_within(survey, npm, "npmrc");
 	struct slice user =
-		survey_read(survey, named ? named : survey_user_path(survey, NULL, "", ".npmrc"));
+		survey_read(survey, to_path(survey, slice_of(named ? named : "~/.npmrc")));
 
 	/* The first to name a registry wins. */
 	add_registry(survey, SLICE("registry"), slice_of(variable("registry")));

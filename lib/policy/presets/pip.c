@@ -23,8 +23,8 @@ static void read_section(struct slice text, const char *section, struct slice va
 {
 	for (struct ini ini = { .rest = text, .folds = true }; scan_setting(&ini);)
 		for (size_t i = 0; i < SETTINGS && scan_is(ini.section, section); i++)
-			if (scan_is(ini.key, settings[i].key) ||
-			    scan_is(ini.key, settings[i].other_spelling))
+			if (slice_equal_nocase(ini.key, slice_of(settings[i].key)) ||
+			    slice_equal_nocase(ini.key, slice_of(settings[i].other_spelling)))
 				values[i] = ini.value;
 }
 
@@ -32,10 +32,15 @@ static void read_section(struct slice text, const char *section, struct slice va
 static void read_settings(struct survey *survey, struct slice values[SETTINGS])
 {
 	const char *named = getenv("PIP_CONFIG_FILE");
+	bool reads_users =
+		!named || named[0] != '/' || access(named, F_OK) < 0 || survey_is_projects(named);
 	const char *paths[] = {
-		"/etc/xdg/pip/pip.conf", "/etc/pip.conf",
-		survey_user_path(survey, NULL, ".pip", "pip.conf"),
-		survey_user_path(survey, "XDG_CONFIG_HOME", ".config", "pip/pip.conf"), named
+		"/etc/xdg/pip/pip.conf",
+		"/etc/pip.conf",
+		reads_users ? survey_user_path(survey, NULL, ".pip", "pip.conf") : NULL,
+		reads_users ? survey_user_path(survey, "XDG_CONFIG_HOME", ".config", "pip/pip.conf")
+			    : NULL,
+		named,
 	};
 	struct slice texts[ARRAY_SIZE(paths)];
 

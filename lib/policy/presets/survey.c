@@ -10,6 +10,7 @@
 #include "lib/base/io.h"
 #include "lib/base/pathname.h"
 #include "lib/base/random.h"
+#include "lib/base/text.h"
 #include "lib/policy/presets/scan.h"
 
 #define URL_CHARACTERS ALPHABET_ALPHANUMERIC "-._~%/:@+=[]"
@@ -111,7 +112,7 @@ struct slice survey_read(struct survey *survey, const char *path)
 		survey_fail(survey, "cannot read %s: %s", path, strerror(errno));
 	strings_add_once(&survey->policy->client_files, path);
 	strings_add_once(&survey->policy->sources, path);
-	return buffer_slice(contents);
+	return text_skip_mark(buffer_slice(contents));
 }
 
 const char *survey_user_path(struct survey *survey, const char *variable, const char *fallback,

@@ -249,6 +249,12 @@ static int check_secret(const struct secret_policy *secret, const struct env_pol
 					 "passing %s would reveal the secret %s; "
 					 "remove it from env.pass and --env",
 					 inputs[i]->location, secret->name);
+	if (!secret->signs_aws && strcmp(secret->name, "AWS_SECRET_ACCESS_KEY") == 0 &&
+	    secret->hosts->count)
+		return error_set(err,
+				 "AWS clients sign with AWS_SECRET_ACCESS_KEY and never send it, "
+				 "so it cannot be swapped; in a policy, give the secret "
+				 "from: {aws: {region: REGION}}");
 	if (secret->signs_aws && (secret->inject.header || secret->query.count || secret->in_path ||
 				  is_hydrated(secret)))
 		return error_set(err,
