@@ -6,6 +6,9 @@ include tests/unit/workspace/local.mk
 include tests/unit/limits/local.mk
 include tests/unit/secrets/local.mk
 include tests/unit/clients/local.mk
+if HAVE_KVM
+include tests/unit/kvm/local.mk
+endif
 endif
 
 include tests/fuzz/local.mk

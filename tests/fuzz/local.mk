@@ -9,4 +9,8 @@ FUZZ_TARGETS = tests/fuzz/dns
 tests_fuzz_dns_LDADD = $(FUZZ_LIBS)
 
 if HAVE_KVM
+FUZZ_TARGETS += tests/fuzz/board tests/fuzz/virtqueue
+tests_fuzz_board_SOURCES = tests/fuzz/board.c tests/unit/kvm/rig.c
+tests_fuzz_board_LDADD = $(FUZZ_LIBS)
+tests_fuzz_virtqueue_LDADD = $(FUZZ_LIBS)
 endif
