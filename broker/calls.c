@@ -177,8 +177,8 @@ void calls_annotate(struct session *session, struct record *record)
 	notifier_annotate(notifier, record);
 }
 
-void calls_finish(struct session *session)
+void calls_set_policy(struct session *session, const struct policy *policy)
 {
 	if (session->calls)
-		notifier_forget_policy(&session->calls->notifier);
+		notifier_set_policy(&session->calls->notifier, policy);
 }

@@ -15,5 +15,5 @@ MUST_CHECK int calls_start(struct session *session, int socket_list, struct erro
 /* Learns what it can from a record of the gate's, and names the program behind it. */
 void calls_annotate(struct session *session, struct record *record);
 
-/* The sandbox has ended. */
-void calls_finish(struct session *session);
+/* See notifier_set_policy(). */
+void calls_set_policy(struct session *session, const struct policy *policy);

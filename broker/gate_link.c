@@ -43,13 +43,33 @@ int gate_link_await(struct gate_link *link, struct buffer *own_ca, struct error 
 	return 0;
 }
 
-static void answer(struct session *session, enum gate_message type, uint64_t id, struct slice text)
+static void send_with_id(struct gate_link *link, enum gate_message type, uint64_t id,
+			 struct slice text)
 {
 	scoped_buffer struct buffer message = { .sensitive = true };
 
 	buffer_add_number(&message, CALL_ID_SIZE, id);
 	buffer_add(&message, text);
-	channel_send(&session->gate.channel, type, buffer_slice(&message));
+	channel_send(&link->channel, type, buffer_slice(&message));
+}
+
+static void answer(struct session *session, enum gate_message type, uint64_t id, struct slice text)
+{
+	send_with_id(&session->gate, type, id, text);
+}
+
+void gate_link_reply(struct gate_link *link, uint64_t id, const char *refusal)
+{
+	send_with_id(link, refusal ? GATE_FAILED : GATE_ANSWER, id, slice_of(refusal));
+}
+
+void gate_link_amend(struct gate_link *link, uint64_t id, uint64_t revoked, struct slice snapshot)
+{
+	scoped_buffer struct buffer amendment = { 0 };
+
+	buffer_add_number(&amendment, 8, revoked);
+	buffer_add(&amendment, snapshot);
+	send_with_id(link, GATE_AMEND, id, buffer_slice(&amendment));
 }
 
 static bool on_record(struct session *session, uint64_t id, struct slice payload)
@@ -94,7 +114,7 @@ static bool on_resolve(struct session *session, uint64_t id, struct slice payloa
 {
 	struct host host;
 
-	if (!host_parse(payload, &host) || (judge_name(session->policy, &host).refusal &&
+	if (!host_parse(payload, &host) || (judge_name(live_policy(session), &host).refusal &&
 					    !host_equal(&host, &session->parent.host)))
 		return false;
 	resolver_look_up(&host, on_resolved, session, id);
@@ -126,15 +146,21 @@ static bool on_lease(struct session *session, uint64_t id, struct slice payload)
 	return true;
 }
 
+static bool on_amended(struct session *session, uint64_t id, struct slice payload)
+{
+	session->gate.amended = id;
+	task_wake(session->gate.amend_waiter);
+	return payload.len == 0;
+}
+
 /* Everything that the gate can make the broker do. */
 static const struct {
 	bool (*handle)(struct session *session, uint64_t id, struct slice payload);
 	bool is_call;
 } operations[GATE_MESSAGES] = {
-	[GATE_RECORD] = { on_record, false },
-	[GATE_SYNC] = { on_sync, true },
-	[GATE_RESOLVE] = { on_resolve, true },
-	[GATE_LEASE] = { on_lease, true },
+	[GATE_RECORD] = { on_record, false },  [GATE_SYNC] = { on_sync, true },
+	[GATE_RESOLVE] = { on_resolve, true }, [GATE_LEASE] = { on_lease, true },
+	[GATE_ASK] = { questions_open, true }, [GATE_AMENDED] = { on_amended, true },
 };
 
 static bool on_message(void *context, unsigned int type, struct slice payload)

@@ -11,6 +11,8 @@ struct gate_link {
 	int socket;
 	struct channel channel;
 	uint64_t sync_wanted, sync_answered;
+	uint64_t amended;	   /* the last amendment that is in force */
+	struct task *amend_waiter; /* if set, woken when that changes */
 	bool stopping;
 };
 
@@ -24,6 +26,12 @@ MUST_CHECK int gate_link_await(struct gate_link *link, struct buffer *own_ca, st
 /* Hands it the sandbox's sockets, and serves it from the event loop. */
 MUST_CHECK int gate_link_start(struct session *session, const struct parcel *sockets,
 			       struct error *err);
+
+/* See GATE_AMEND. */
+void gate_link_amend(struct gate_link *link, uint64_t id, uint64_t revoked, struct slice snapshot);
+
+/* Answers a call with a bare yes, or unless it is NULL, with `refusal`. */
+void gate_link_reply(struct gate_link *link, uint64_t id, const char *refusal);
 
 /* Asks it to finish. The event loop stops when it has. */
 void gate_link_stop(struct gate_link *link);

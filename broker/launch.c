@@ -59,6 +59,17 @@ static int spawn_sandbox(struct session *session, struct error *err)
 	return sandbox_create(&session->sandbox, &spec, err);
 }
 
+/* A broken proxy setting matters only once something may leave. */
+static int choose_parent(struct session *session, struct error *err)
+{
+	const struct network_policy *network = &session->policy->network;
+
+	if (parent_proxy_choose(network, &session->parent, err) == 0)
+		return 0;
+	session->parent_failure = *err;
+	return network->allow->count || network->unlisted != UNLISTED_DENIED ? -1 : 0;
+}
+
 static int spawn_gate(struct session *session, struct error *err)
 {
 	struct gate_setup setup = { .policy = session->policy,
@@ -68,8 +79,7 @@ static int spawn_gate(struct session *session, struct error *err)
 
 	if (store_open(&session->store, session->policy, &session->ledger, &session->callers_mask,
 		       err) < 0 ||
-	    (session->policy->network.allow->count &&
-	     parent_proxy_choose(&session->policy->network, &session->parent, err) < 0) ||
+	    choose_parent(session, err) < 0 ||
 	    trust_load(&session->trust, session->policy, setup.inspects, err) < 0)
 		return -1;
 	setup.roots = buffer_slice(&session->trust.roots);

@@ -26,6 +26,7 @@ libexeat_a_SOURCES += \
 	broker/state.c broker/state.h \
 	broker/supervise.c broker/supervise.h
 
+include broker/control/local.mk
 include broker/limits/local.mk
 include broker/secrets/local.mk
 include broker/streams/local.mk

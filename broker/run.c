@@ -106,8 +106,7 @@ static const struct command_spec run_command = {
 	.stop_at_operand = true,
 };
 
-static int prepare(const struct policy *policy, const struct run_settings *settings,
-		   struct error *err)
+static int prepare(const struct policy *policy, struct run_settings *settings, struct error *err)
 {
 	if (settings->command.count == 0)
 		return error_set(err, "nothing to run; write exeat run [POLICY] -- COMMAND");
@@ -117,6 +116,7 @@ static int prepare(const struct policy *policy, const struct run_settings *setti
 					 "port %u inside cannot be both published and the host's "
 					 "(network.host_ports); change one of them",
 					 settings->published[i].port);
+	settings->started_in = settings->workspace ? getcwd(NULL, 0) : NULL;
 	if (settings->workspace && chdir(settings->workspace) < 0)
 		return error_errno(err, "--workspace %s", settings->workspace);
 	if (settings->workspace && presets_check_workspace(policy, err) < 0)
@@ -146,6 +146,7 @@ int command_run(int argc, char **argv)
 	strings_free(&settings.command);
 	strings_free(&settings.labels);
 	free(settings.audit);
+	free(settings.started_in);
 	policy_free(policy);
 	return status;
 }

@@ -26,7 +26,7 @@ static void conclude(struct session *session)
 
 	sandbox_destroy(&session->sandbox);
 	gate_link_destroy(&session->gate);
-	calls_finish(session);
+	calls_set_policy(session, NULL);
 	limits_finish(session);
 	workspace_finish(session);
 	parcel_free(&session->sandbox.handles);
@@ -44,6 +44,8 @@ static void conclude(struct session *session)
 	if (session->failed)
 		report("%s", session->failure.text);
 	ledger_close(&session->ledger);
+	questions_free(&session->questions);
+	live_free(&session->live);
 	trust_free(&session->trust);
 	parent_proxy_free(&session->parent);
 	strings_free(&session->environment);

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "broker/audit/ledger.h"
+#include "broker/control/live.h"
+#include "broker/control/questions.h"
 #include "broker/gate_link.h"
 #include "broker/publish.h"
 #include "broker/secrets/store.h"
@@ -13,6 +15,8 @@ struct run_settings {
 	struct strings command, labels;
 	char *audit; /* absolute */
 	const char *name, *workspace;
+	char *started_in; /* the current directory before `workspace` was entered, if it was */
+	uint64_t ask_timeout_ms;
 	struct publication published[PUBLISHED_PORTS_MAX];
 	size_t published_count;
 	bool quiet, ephemeral;
@@ -30,10 +34,13 @@ struct session {
 	struct strings environment;
 	struct trust trust;
 	struct parent_proxy parent;
+	struct error parent_failure; /* why there is none, where that did not stop the launch */
 	struct store store;
 	struct ledger ledger;
 	struct sandbox sandbox;
 	struct gate_link gate;
+	struct live live;
+	struct questions questions;
 	struct calls *calls;
 	struct workspace *workspace;
 	struct limits *limits;

@@ -25,7 +25,9 @@ uint32_t callers_mark(struct callers *callers, const struct policy *policy,
 	scoped_free char *key = xformat("%d %s", who->pid, who->exe);
 	struct caller *caller = table_get(&callers->by_process, slice_of(key));
 
-	if (caller)
+	/* Since it was marked, a new rule may have named its program. */
+	if (caller &&
+	    caller->mark == programs_mark(policy, who->exe, caller->mark & MARK_SERIAL_MAX))
 		return caller->mark;
 	if (!callers->recent)
 		callers->recent = xalloc(CALLERS_MAX * sizeof(struct caller *));

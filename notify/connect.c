@@ -123,6 +123,8 @@ static void judge_attempt(struct trap *trap, struct attempt *attempt)
 	attempt->is_nameless = !find_host(notifier, &attempt->address, &attempt->host);
 	if (!attempt->is_nameless)
 		attempt->verdict = judge_connection(policy, &attempt->access);
+	if (judge_is_askable(policy, &attempt->verdict))
+		attempt->verdict.refusal = REFUSAL_NONE;
 }
 
 /* False if the address is of another family. */

@@ -130,10 +130,10 @@ int notifier_start(struct notifier *notifier, struct error *err)
 	return 0;
 }
 
-void notifier_forget_policy(struct notifier *notifier)
+void notifier_set_policy(struct notifier *notifier, const struct policy *policy)
 {
 	pthread_mutex_lock(&notifier->lock);
-	notifier->policy = NULL;
+	notifier->policy = policy;
 	pthread_mutex_unlock(&notifier->lock);
 }
 

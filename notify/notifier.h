@@ -63,8 +63,8 @@ struct notifier {
 /* The fields above `names` are filled in first. */
 MUST_CHECK int notifier_start(struct notifier *notifier, struct error *err);
 
-/* Lets the policy be freed. The workload has ended by then, but a last call may be in hand. */
-void notifier_forget_policy(struct notifier *notifier);
+/* Afterwards the old policy may be freed. NULL is for when the workload has ended. */
+void notifier_set_policy(struct notifier *notifier, const struct policy *policy);
 
 /* See callers_annotate(). */
 void notifier_annotate(struct notifier *notifier, struct record *record);

@@ -31,5 +31,6 @@ struct access gate_access(const struct gate *gate, const struct destination *to)
 {
 	return (struct access){ .host = &to->host,
 				.port = to->port,
+				.permitted = to->permitted,
 				.program = programs_of_mark(gate->policy, to->caller) };
 }

@@ -22,8 +22,10 @@ enum gate_phase {
 
 struct gate {
 	const struct policy *policy;
+	struct policy *amended; /* `policy`, once it has been changed */
 	enum gate_phase phase;
 	LIST_HEAD(, job) jobs;
+	LIST_HEAD(, passage) passages;
 	struct names *names;
 	struct tls *tls; /* NULL if nothing can be inspected */
 	struct keyring *keyring;
@@ -38,6 +40,8 @@ struct gate {
 struct job {
 	struct task task;
 	struct gate *gate;
+	/* If set, called when the rules change. It must let go of the old ones, and end no job. */
+	void (*review)(void *context);
 	LIST_ENTRY(job) entry;
 };
 
@@ -46,6 +50,7 @@ struct destination {
 	struct host host;
 	uint16_t port;
 	uint32_t caller;
+	bool permitted; /* see struct access */
 };
 
 /* The job runs soon, and whenever the gate's phase changes. The gate ends when no job is left. */

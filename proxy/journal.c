@@ -27,6 +27,16 @@ void journal_trouble(enum audit_event event, const struct destination *to,
 	uplink_record(&record);
 }
 
+void journal_cut(const struct destination *to, const struct trouble *trouble)
+{
+	struct record record;
+
+	journal_begin(&record, EVENT_CONNECT, to);
+	trouble_describe(trouble, &record);
+	record_text(&record, FIELD_ACTION, "cut");
+	uplink_record(&record);
+}
+
 void journal_limit(const struct destination *to, const char *limit, const char *detail)
 {
 	struct record record;

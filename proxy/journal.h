@@ -13,6 +13,9 @@ void journal_allow(struct record *record, const struct rule *rule);
 void journal_trouble(enum audit_event event, const struct destination *to,
 		     const struct trouble *trouble);
 
+/* Records that an open connection is ended because the rules have changed. */
+void journal_cut(const struct destination *to, const struct trouble *trouble);
+
 /* Records that a ceiling or deadline was reached. `to` may be NULL. */
 void journal_limit(const struct destination *to, const char *limit, const char *detail);
 

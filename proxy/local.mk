@@ -1,4 +1,5 @@
 libexeat_a_SOURCES += \
+	proxy/amend.c proxy/amend.h \
 	proxy/ceilings.h \
 	proxy/confine.c proxy/confine.h \
 	proxy/dns/answer.c proxy/dns/answer.h \
@@ -39,6 +40,7 @@ libexeat_a_SOURCES += \
 	proxy/opening.c proxy/opening.h \
 	proxy/process.c proxy/process.h \
 	proxy/protocol.h \
+	proxy/question.c proxy/question.h \
 	proxy/relay.c proxy/relay.h \
 	proxy/secrets/envelope.c proxy/secrets/envelope.h \
 	proxy/secrets/foreign.c proxy/secrets/foreign.h \

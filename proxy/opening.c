@@ -5,6 +5,7 @@
 #include "proxy/dns/names.h"
 #include "proxy/inspect.h"
 #include "proxy/journal.h"
+#include "proxy/question.h"
 #include "proxy/relay.h"
 
 /* SO_ORIGINAL_DST and its IPv6 twin, whose headers clash with the C library's. */
@@ -58,6 +59,10 @@ void opening_start(struct connection *connection)
 	struct trouble trouble;
 
 	if (!admit(connection, &trouble)) {
+		if (question_applies(connection)) {
+			question_start(connection, opening_start);
+			return;
+		}
 		journal_trouble(EVENT_CONNECT, &connection->to, &trouble);
 		connection_reset(connection);
 		return;

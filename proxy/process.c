@@ -10,6 +10,7 @@
 #include "lib/base/cursor.h"
 #include "lib/base/io.h"
 #include "lib/base/report.h"
+#include "proxy/amend.h"
 #include "proxy/ceilings.h"
 #include "proxy/confine.h"
 #include "proxy/dns/server.h"
@@ -66,6 +67,11 @@ static void on_stop(void)
 	gate_enter_phase(&gate, GATE_DRAINING);
 	task_init(&drain_deadline, on_drain_deadline, &gate);
 	task_after(&drain_deadline, DRAIN_TIMEOUT_MS);
+}
+
+static bool on_amend(struct slice amendment)
+{
+	return amend_gate(&gate, amendment);
 }
 
 static int prepare(int socket, const struct gate_setup *setup, struct error *err)
@@ -127,6 +133,7 @@ void gate_main(int socket, const struct gate_setup *setup)
 		_exit(EXIT_OWN_FAILURE);
 	buffer_free(&start.payload);
 	uplink_start(socket, on_stop);
+	uplink_accept_amendments(on_amend);
 	listener_start(&gate, start.fds[GATE_SOCKET_TCP], 0, opening_start);
 	inside_connect_to_maker(start.fds[GATE_SOCKET_MAKER]);
 	dns_start(&gate, start.fds[GATE_SOCKET_DNS_UDP], start.fds[GATE_SOCKET_DNS_TCP]);

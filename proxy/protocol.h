@@ -8,12 +8,15 @@ enum gate_message {
 	GATE_SYNC,    /* call: answer when every earlier record is in the log */
 	GATE_RESOLVE, /* call: a host; answered with 16 bytes and an "own" byte for each address */
 	GATE_LEASE,   /* call: a secret's index; answered with two times of 8 bytes and the value */
+	GATE_ASK, /* call: a caller (4 bytes), a port (2) and a host; answered if it may connect */
+	GATE_AMENDED, /* the id of the GATE_AMEND that is now in force */
 	/* From the broker. */
 	GATE_PUBLISH, /* before GATE_START: a port inside, and a listener on the host for it */
 	GATE_START,   /* the descriptors of enum gate_socket */
 	GATE_SYNCED,  /* the id of the last GATE_SYNC that is answered */
 	GATE_ANSWER,  /* a call's id, and its answer */
 	GATE_FAILED,  /* a call's id, and the cause in words */
+	GATE_AMEND,   /* an id, a bit for each revoked secret (8 bytes), and a snapshot */
 	GATE_STOP,    /* the workload has ended */
 	GATE_MESSAGES,
 };

@@ -13,6 +13,7 @@ static struct {
 	struct buffer scratch;
 	uint64_t last_id;
 	void (*on_stop)(void);
+	bool (*amend)(struct slice amendment);
 } uplink;
 
 static void settle(struct call *call, enum call_state state)
@@ -36,6 +37,17 @@ static void on_answer(uint64_t id, enum call_state state, struct slice answer)
 	}
 }
 
+static bool on_amend(uint64_t id, struct slice amendment)
+{
+	scoped_buffer struct buffer receipt = { 0 };
+
+	if (!uplink.amend || !uplink.amend(amendment))
+		return false;
+	buffer_add_number(&receipt, CALL_ID_SIZE, id);
+	channel_send(&uplink.channel, GATE_AMENDED, buffer_slice(&receipt));
+	return true;
+}
+
 static bool on_message(void *context, unsigned int type, struct slice payload)
 {
 	uint64_t id;
@@ -51,6 +63,8 @@ static bool on_message(void *context, unsigned int type, struct slice payload)
 		on_answer(id, type == GATE_ANSWER ? CALL_ANSWERED : CALL_FAILED, payload);
 		return true;
 	}
+	if (type == GATE_AMEND)
+		return on_amend(id, payload);
 	if (type != GATE_SYNCED)
 		return false;
 	while (!TAILQ_EMPTY(&uplink.syncs) && TAILQ_FIRST(&uplink.syncs)->id <= id)
@@ -73,6 +87,11 @@ void uplink_start(int socket, void (*on_stop)(void))
 	uplink.channel.on_close = on_close;
 	uplink.channel.in.sensitive = true;
 	channel_start(&uplink.channel, socket);
+}
+
+void uplink_accept_amendments(bool (*amend)(struct slice amendment))
+{
+	uplink.amend = amend;
 }
 
 void uplink_finish(void)

@@ -30,6 +30,9 @@ void uplink_start(int socket, void (*on_stop)(void));
 /* Returns once everything has been handed to the broker. */
 void uplink_finish(void);
 
+/* `amend` gets what follows the id of each GATE_AMEND, and says whether it was valid. */
+void uplink_accept_amendments(bool (*amend)(struct slice amendment));
+
 void uplink_record(const struct record *record);
 
 /* Hands over what has been recorded now, rather than at the end of this turn of the loop. */

@@ -22,12 +22,19 @@ static void add_labels(const struct strings *labels, struct buffer *json)
 	buffer_add_byte(json, '}');
 }
 
+void bookends_hash_policy(const struct policy *policy, char hash[DIGEST_HEX_LEN + 1])
+{
+	scoped_buffer struct buffer text = { 0 };
+
+	policy_print(policy, &text);
+	digest_hex(buffer_slice(&text), hash);
+}
+
 void bookends_start(struct session *session)
 {
 	const struct run_settings *settings = session->settings;
 	const struct passwd *account = getpwuid(geteuid());
 	scoped_free char *user = account ? xstrdup(account->pw_name) : xformat("%u", geteuid());
-	scoped_buffer struct buffer policy = { 0 };
 	scoped_buffer struct buffer labels = { 0 };
 	scoped_buffer struct buffer arguments = { 0 };
 	char hash[DIGEST_HEX_LEN + 1];
@@ -35,8 +42,7 @@ void bookends_start(struct session *session)
 	struct record record;
 
 	uname(&machine);
-	policy_print(session->policy, &policy);
-	digest_hex(buffer_slice(&policy), hash);
+	bookends_hash_policy(session->policy, hash);
 	add_labels(&settings->labels, &labels);
 	arguments_to_json(&settings->command, false, &arguments);
 	record_init(&record, EVENT_START);

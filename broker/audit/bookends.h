@@ -2,6 +2,10 @@
 #pragma once
 
 #include "broker/session.h"
+#include "lib/base/digest.h"
+
+/* The `policy_hash` of the log. */
+void bookends_hash_policy(const struct policy *policy, char hash[DIGEST_HEX_LEN + 1]);
 
 void bookends_start(struct session *session);
 void bookends_exit(struct session *session);

@@ -87,6 +87,15 @@ static void retire(void *context)
 	source_job_start(term->revocation, source_of(lease->secret)->revoke, on_revoked, term);
 }
 
+static void retire_all(struct secret_lease *lease)
+{
+	for (struct term *term = LIST_FIRST(&lease->terms), *next; term; term = next) {
+		next = LIST_NEXT(term, entry);
+		if (!term->revocation)
+			retire(term);
+	}
+}
+
 /* Takes over the issue. Its life counts from when it was asked for, to err on the safe side. */
 static struct term *add_term(struct secret_lease *lease, struct issue *issue)
 {
@@ -185,7 +194,9 @@ static void answer(struct secret_lease *lease, const struct lease_request *reque
 	const struct term *term = lease->current;
 	uint64_t now = loop_now(), renew_at;
 
-	if (now >= lease->expires_at) {
+	if (lease->revoked) {
+		refuse(request, "it has been revoked");
+	} else if (now >= lease->expires_at) {
 		refuse(request, "it has expired; raise its `expires`");
 	} else if (!term || (!is_fresh && now >= term->ends_at)) {
 		refuse(request, lease->failure.text);
@@ -227,6 +238,8 @@ static void on_fetched(void *context, struct errand *errand, bool succeeded)
 		if (errand->issue.handle.len)
 			retire(add_term(lease, &errand->issue));
 	}
+	if (lease->revoked)
+		retire_all(lease);
 	answer_waiters(lease, succeeded);
 }
 
@@ -271,7 +284,7 @@ void secret_lease_ask(struct secret_lease *lease, struct lease_request request)
 	uint64_t now = loop_now();
 	bool is_current = lease->current && now < lease->current->renew_at;
 
-	if (is_current || now >= lease->expires_at || now < lease->retry_at ||
+	if (is_current || lease->revoked || now >= lease->expires_at || now < lease->retry_at ||
 	    (lease->fetch && lease->fetch_is_overdue)) {
 		answer(lease, &request, is_current);
 	} else if (lease->waiter_count == LEASE_WAITERS_MAX) {
@@ -287,6 +300,13 @@ void secret_lease_ask(struct secret_lease *lease, struct lease_request request)
 		if (!lease->fetch)
 			start_fetch(lease);
 	}
+}
+
+void secret_lease_revoke(struct secret_lease *lease)
+{
+	lease->revoked = true;
+	retire_all(lease);
+	answer_waiters(lease, false);
 }
 
 void secret_lease_init(struct secret_lease *lease, const struct secret_policy *secret,
@@ -306,11 +326,7 @@ static void stop_lending(struct secret_lease *lease, uint64_t at)
 	if (lease->fetch)
 		source_job_conclude(lease->fetch, source_of(lease->secret)->revoke ? at : 0);
 	task_cancel(&lease->overdue);
-	for (struct term *term = LIST_FIRST(&lease->terms), *next; term; term = next) {
-		next = LIST_NEXT(term, entry);
-		if (!term->revocation)
-			retire(term);
-	}
+	retire_all(lease);
 }
 
 void secret_leases_close(struct secret_lease *leases, size_t count)

@@ -39,7 +39,7 @@ struct secret_lease {
 	LIST_HEAD(, term) terms;
 	size_t term_count;
 	struct term *current;
-	bool has_issued;
+	bool has_issued, revoked;
 	struct secret memory;
 
 	struct source_job *fetch;
@@ -58,6 +58,9 @@ void secret_lease_init(struct secret_lease *lease, const struct secret_policy *s
 
 /* The answer may come before this returns. */
 void secret_lease_ask(struct secret_lease *lease, struct lease_request request);
+
+/* It lends no more, and its values are revoked at their source where that can be done. */
+void secret_lease_revoke(struct secret_lease *lease);
 
 /* Starts a record about this secret. */
 void secret_lease_record(const struct secret_lease *lease, const char *action,

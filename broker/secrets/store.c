@@ -154,6 +154,11 @@ void store_lease(struct store *store, size_t index, grant_receiver *done, void *
 				 (struct lease_request){ done, context, id });
 }
 
+void store_revoke(struct store *store, size_t index)
+{
+	secret_lease_revoke(&store->leases[index]);
+}
+
 void store_close(struct store *store)
 {
 	ssh_agent_free(store->ssh_agent);

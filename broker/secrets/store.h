@@ -43,5 +43,8 @@ void store_hydrate(struct store *store, size_t index, grant_receiver *done, void
 void store_lease(struct store *store, size_t index, grant_receiver *done, void *context,
 		 uint64_t id);
 
+/* See secret_lease_revoke(). */
+void store_revoke(struct store *store, size_t index);
+
 /* Revokes what can be revoked. Waiting opens fail, and the gate gets no more answers. */
 void store_close(struct store *store);

@@ -247,3 +247,20 @@ void view_free(struct view *view)
 	free(view->home);
 	*view = (struct view){ 0 };
 }
+
+/* An earlier workload may have written to the workspace, even if this one cannot. */
+static bool is_workloads(const struct view *view, const char *path)
+{
+	return pathname_within(path, view->workspace) || view_can_write(view, path);
+}
+
+bool view_taints(const struct view *view, const char *path)
+{
+	scoped_trail struct trail trail = { 0 };
+
+	trail_follow(path, &trail);
+	strings_each(link, &trail.links)
+		if (is_workloads(view, *link))
+			return true;
+	return is_workloads(view, trail.end);
+}

@@ -95,6 +95,9 @@ bool view_can_write(const struct view *view, const char *path);
 /* The same, and would the write reach the host rather than a layer? */
 bool view_can_change(const struct view *view, const char *path);
 
+/* Could a workload have chosen what this host path leads to, or what is in it? */
+bool view_taints(const struct view *view, const char *path);
+
 /*
  * Fails if the search for a path to cover ended at a directory that its owner has closed: a
  * workload may have done that in one run, to open it again in the next and find no cover.

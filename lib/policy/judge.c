@@ -9,6 +9,16 @@ static struct verdict refuse(enum refusal refusal, const struct rule *rule)
 	return (struct verdict){ .refusal = refusal, .rule = rule };
 }
 
+/* Stands in for the rule that an unlisted connection lacks. */
+static const struct rule *rule_for_unlisted(const struct policy *policy)
+{
+	static char ask[] = "--ask", learn[] = "--learn";
+	static const struct rule asked = { .text = ask, .origin = ask };
+	static const struct rule learning = { .text = learn, .origin = learn };
+
+	return policy->network.unlisted == UNLISTED_OPEN ? &learning : &asked;
+}
+
 static struct rule_search search_host(const struct rule_set *set, const struct host *host)
 {
 	return rule_search(set, host_pattern_of(host));
@@ -55,6 +65,8 @@ struct verdict judge_name(const struct policy *policy, const struct host *host)
 			return (struct verdict){ .rule = rule };
 		named = true;
 	}
+	if (policy->network.unlisted != UNLISTED_DENIED)
+		return (struct verdict){ .rule = rule_for_unlisted(policy) };
 	return named ? refuse(REFUSAL_DENY_RULE, deny) : refuse(REFUSAL_HOST, NULL);
 }
 
@@ -114,9 +126,18 @@ struct verdict judge_connection(const struct policy *policy, const struct access
 	}
 	if (!verdict.rule && other_programs)
 		return refuse(REFUSAL_PROGRAM, other_programs);
+	if (!verdict.rule && (access->permitted || policy->network.unlisted == UNLISTED_OPEN))
+		verdict = (struct verdict){ REFUSAL_NONE, rule_for_unlisted(policy),
+					    access->port == PORT_HTTPS ? CARRY_TLS : CARRY_TCP };
 	if (verdict.rule && (inspect || is_inspected_anyway(policy, access)))
 		verdict.carriage = CARRY_REQUESTS;
 	return verdict;
+}
+
+bool judge_is_askable(const struct policy *policy, const struct verdict *verdict)
+{
+	return policy->network.unlisted == UNLISTED_ASKED &&
+	       (verdict->refusal == REFUSAL_HOST || verdict->refusal == REFUSAL_PORT);
 }
 
 static bool has_method(const struct rule *rule, struct slice method, bool any_case)
@@ -177,8 +198,12 @@ struct verdict judge_request(const struct policy *policy, const struct access *a
 	if (connection.refusal)
 		return connection;
 	verdict = apply_denials(policy->network.deny, access, &path);
-	if (!verdict.refusal)
+	if (!verdict.refusal) {
 		verdict = apply_grants(policy->network.allow, access, &path);
+		if (verdict.refusal && (connection.rule == rule_for_unlisted(policy) ||
+					policy->network.unlisted == UNLISTED_OPEN))
+			verdict = (struct verdict){ .rule = rule_for_unlisted(policy) };
+	}
 	verdict.carriage = connection.carriage;
 	if (verdict.refusal || access->path_form == PATH_PLAIN || !access->tls)
 		return verdict;

@@ -10,6 +10,7 @@ struct access {
 	const struct host *host;
 	uint16_t port;
 	bool tls;
+	bool permitted;	     /* the user has said yes to this one connection */
 	const char *program; /* see programs_of_mark(); NULL to pass over that question */
 	struct slice method;
 	struct slice path; /* canonical */
@@ -45,6 +46,9 @@ struct verdict judge_name(const struct policy *policy, const struct host *host);
 
 /* Looks at host and port. */
 struct verdict judge_connection(const struct policy *policy, const struct access *access);
+
+/* Could the user, if asked, overrule this verdict of judge_connection()? */
+bool judge_is_askable(const struct policy *policy, const struct verdict *verdict);
 
 /* Looks at everything. */
 struct verdict judge_request(const struct policy *policy, const struct access *access);

@@ -29,6 +29,7 @@ libexeat_a_SOURCES += \
 	lib/policy/section_sandbox.c \
 	lib/policy/section_upstream.c \
 	lib/policy/sections.h \
+	lib/policy/snapshot.c lib/policy/snapshot.h \
 	lib/policy/special.c lib/policy/special.h \
 	lib/policy/subnet.c lib/policy/subnet.h \
 	lib/policy/suggest.c lib/policy/suggest.h \

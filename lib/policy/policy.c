@@ -1,5 +1,7 @@
 #include "lib/policy/policy.h"
 
+#include <sys/stat.h>
+
 #include "lib/base/alloc.h"
 #include "lib/policy/advice.h"
 #include "lib/policy/load.h"
@@ -72,6 +74,7 @@ void policy_free(struct policy *policy)
 	strings_free(&policy->client_files);
 	strings_free(&policy->warnings);
 	strings_free(&policy->notes);
+	strings_free(&policy->flags);
 	free(policy);
 }
 
@@ -80,10 +83,40 @@ int policy_add_flag(struct policy *policy, enum policy_flag flag, const char *va
 {
 	struct reader reader = { .policy = policy, .name = flags[flag].name, .err = err };
 
-	if (flags[flag].read(&reader, value ? value : flags[flag].implied_value, policy) == 0)
+	value = value ? value : flags[flag].implied_value;
+	strings_adopt(&policy->flags, xformat("%c%s", 'a' + flag, value));
+	if (flags[flag].read(&reader, value, policy) == 0)
 		return 0;
 	/* An error about a policy file names the file, which says more than the flag would. */
 	return flag == FLAG_POLICY ? -1 : error_prefix(err, "%s", reader.name);
+}
+
+static int add_flags(struct policy *policy, const struct strings *given, struct error *err)
+{
+	strings_each(flag, given)
+		if (policy_add_flag(policy, (enum policy_flag)(**flag - 'a'), *flag + 1, err) < 0)
+			return -1;
+	return 0;
+}
+
+struct policy *policy_reread(const struct policy *policy, struct error *err)
+{
+	struct policy *fresh;
+	struct stat status;
+
+	/* A pipe that has been drained would read as a policy with none of its deny rules. */
+	strings_each(path, &policy->sources) {
+		if (stat(*path, &status) == 0 && !S_ISREG(status.st_mode)) {
+			error_set(err, "%s is not a regular file, so it cannot be read again",
+				  *path);
+			return NULL;
+		}
+	}
+	fresh = policy_new();
+	if (add_flags(fresh, &policy->flags, err) == 0 && policy_finish(fresh, err) == 0)
+		return fresh;
+	policy_free(fresh);
+	return NULL;
 }
 
 int policy_finish(struct policy *policy, struct error *err)

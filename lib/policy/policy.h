@@ -16,7 +16,15 @@
 struct rule;
 struct rule_set;
 
+/* What becomes of a connection that no rule covers. No policy file can choose this. */
+enum unlisted {
+	UNLISTED_DENIED,
+	UNLISTED_ASKED, /* --ask */
+	UNLISTED_OPEN,	/* --learn */
+};
+
 struct network_policy {
+	enum unlisted unlisted;
 	struct rule_set *allow, *deny;
 	struct subnet *private_subnets;
 	size_t private_count;
@@ -76,6 +84,7 @@ struct policy {
 	struct policy_usage used;
 	/* The package clients' programs and settings that presets depend on. */
 	struct strings client_files;
+	struct strings flags; /* as they were given, each after a letter for its policy_flag */
 };
 
 enum policy_flag {
@@ -96,6 +105,9 @@ void policy_free(struct policy *policy);
 /* Merges in one command-line flag. `value` is NULL for a flag that takes none. */
 MUST_CHECK int policy_add_flag(struct policy *policy, enum policy_flag flag, const char *value,
 			       struct error *err);
+
+/* Reads a policy again, by the flags that made it. The result is finished; or NULL. */
+struct policy *policy_reread(const struct policy *policy, struct error *err);
 
 /* Checks the whole, and makes it ready for judging. */
 MUST_CHECK int policy_finish(struct policy *policy, struct error *err);

@@ -8,6 +8,10 @@
 
 #define RULE_METHODS_MAX 32
 
+/* The origins of rules that were added during the run. */
+#define ORIGIN_LIVE_ALLOW "exeat allow"
+#define ORIGIN_LIVE_DENY "exeat deny"
+
 /* Decides what a rule without ports covers. */
 enum rule_role {
 	ROLE_ALLOW,

@@ -83,7 +83,9 @@ static void explain_deny_rule(const struct rule *rule, const struct address *add
 	if (rule->column) {
 		buffer_format(remedy, "remove or narrow the rule at %s", rule->origin);
 	} else {
-		buffer_add_text(remedy, "remove or narrow --deny ");
+		buffer_add_text(remedy, strcmp(rule->origin, ORIGIN_LIVE_DENY) == 0
+						? "undo it with exeat allow NAME "
+						: "remove or narrow --deny ");
 		text_add_shell_word(remedy, slice_of(rule->text));
 	}
 }

@@ -50,30 +50,58 @@ static bool overrides_method(struct slice name)
 	       slice_equal_nocase(name, SLICE("x-method-override"));
 }
 
-bool approve_request(struct gate *gate, struct exchange *exchange, struct trouble *trouble)
+static struct access access_of(const struct gate *gate, const struct exchange *exchange,
+			       struct buffer *path)
 {
-	struct message *request = exchange->request;
+	struct slice sent = buffer_slice(&exchange->shown_path);
 	struct access access = gate_access(gate, &exchange->to);
-	scoped_buffer struct buffer path = { 0 };
-	const struct rule *override_rule;
 
-	if (!authority_agrees(exchange, trouble))
-		return false;
 	access.tls = exchange->tls;
-	access.method = request->method;
-	access.path_form = path_canonicalize(
-		request->target.at[0] == '/' ? message_path(request) : SLICE("/"), &path);
-	access.path = buffer_slice(&path);
-	if (!rules_allow(gate->policy, &access, &exchange->rule, trouble))
-		return false;
-	loan_begin(&exchange->loan, gate->keyring, &exchange->to, &access);
+	access.method = exchange->request->method;
+	access.path_form =
+		path_canonicalize(slice_starts(sent, SLICE("/")) ? sent : SLICE("/"), path);
+	access.path = buffer_slice(path);
+	return access;
+}
+
+/* `loan`, unless it is NULL, is narrowed to what every reading of the request may have. */
+static bool overrides_are_allowed(const struct policy *policy, const struct message *request,
+				  struct access access, struct loan *loan, struct trouble *trouble)
+{
+	const struct rule *rule;
+
 	for (size_t i = 0; i < request->header_count; i++) {
 		if (!overrides_method(request->headers[i].name))
 			continue;
 		access.method = request->headers[i].value;
-		if (!rules_allow(gate->policy, &access, &override_rule, trouble))
+		if (!rules_allow(policy, &access, &rule, trouble))
 			return false;
-		loan_narrow(&exchange->loan, &access);
+		if (loan)
+			loan_narrow(loan, &access);
 	}
-	return loan_plan(&exchange->loan, request, trouble);
+	return true;
+}
+
+bool approve_request(struct gate *gate, struct exchange *exchange, struct trouble *trouble)
+{
+	scoped_buffer struct buffer path = { 0 };
+	struct access access = access_of(gate, exchange, &path);
+
+	if (!authority_agrees(exchange, trouble) ||
+	    !rules_allow(gate->policy, &access, &exchange->rule, trouble))
+		return false;
+	loan_begin(&exchange->loan, gate->keyring, &exchange->to, &access);
+	return overrides_are_allowed(gate->policy, exchange->request, access, &exchange->loan,
+				     trouble) &&
+	       loan_plan(&exchange->loan, exchange->request, trouble);
+}
+
+bool approve_again(struct gate *gate, struct exchange *exchange, struct trouble *trouble)
+{
+	scoped_buffer struct buffer path = { 0 };
+	struct access access = access_of(gate, exchange, &path);
+
+	return rules_allow(gate->policy, &access, &exchange->rule, trouble) &&
+	       overrides_are_allowed(gate->policy, exchange->request, access, NULL, trouble) &&
+	       loan_stands(&exchange->loan, trouble);
 }

@@ -80,6 +80,7 @@ void exchange_report_failure(struct exchange *exchange, const struct trouble *tr
 	exchange_fail(exchange, trouble);
 	exchange->failure = xalloc(sizeof(*trouble));
 	*exchange->failure = *trouble;
+	exchange->failure->rule = NULL; /* It would not outlast a change of the rules. */
 }
 
 void exchange_note_ceiling(struct trouble *trouble)
@@ -180,6 +181,30 @@ static void run(void *context)
 	}
 }
 
+static void cancel(struct exchange *exchange, const struct trouble *trouble)
+{
+	exchange->cancelled = true;
+	exchange->upload.ended = false;
+	flow_free(&exchange->upload);
+	exchange_report_failure(exchange, trouble);
+	task_wake(exchange->origin);
+}
+
+static void review(void *context)
+{
+	struct exchange *exchange = context;
+	struct trouble trouble;
+
+	exchange->rule = NULL;
+	if (exchange->state == EXCHANGE_JUDGING || exchange->state == EXCHANGE_OVER ||
+	    approve_again(exchange->job.gate, exchange, &trouble))
+		return;
+	if (exchange->state == EXCHANGE_BORROWING)
+		refuse(exchange, 403, &trouble);
+	else if (!exchange->delivered || !exchange->download.ended)
+		cancel(exchange, &trouble);
+}
+
 struct exchange *exchange_start(struct gate *gate, const struct destination *to, bool tls,
 				struct message *request, struct task *client)
 {
@@ -196,6 +221,7 @@ struct exchange *exchange_start(struct gate *gate, const struct destination *to,
 	STAILQ_INIT(&exchange->responses);
 	gate->request_count++;
 	job_start(&exchange->job, gate, run, exchange);
+	exchange->job.review = review;
 	return exchange;
 }
 
@@ -218,15 +244,6 @@ struct message *exchange_take_response(struct exchange *exchange)
 	if (response)
 		STAILQ_REMOVE_HEAD(&exchange->responses, entry);
 	return response;
-}
-
-static void cancel(struct exchange *exchange, const struct trouble *trouble)
-{
-	exchange->cancelled = true;
-	exchange->upload.ended = false;
-	flow_free(&exchange->upload);
-	exchange_report_failure(exchange, trouble);
-	task_wake(exchange->origin);
 }
 
 struct flow *exchange_reply(struct exchange *exchange)

@@ -43,6 +43,30 @@ static void run(void *context)
 	free(connection);
 }
 
+static void review(void *context)
+{
+	struct connection *connection = context;
+	struct access access = gate_access(connection->job.gate, &connection->to);
+	struct verdict verdict;
+	struct trouble trouble;
+
+	if (!connection->verdict.rule)
+		return;
+	verdict = judge_connection(connection->job.gate->policy, &access);
+	connection->verdict.rule = verdict.rule;
+	if (verdict.refusal)
+		trouble_from_verdict(&trouble, &verdict, &access, NULL);
+	else if (verdict.carriage > connection->verdict.carriage)
+		trouble_deny(&trouble, "rules-changed",
+			     "the new rules must see more of it than the old did; connect again");
+	else
+		return;
+	if (connection->fate == CONNECTION_OPEN)
+		journal_cut(&connection->to, &trouble);
+	connection_reset(connection);
+	task_wake(&connection->job.task);
+}
+
 struct connection *connection_new(struct gate *gate, int fd)
 {
 	struct connection *connection = xalloc(sizeof(*connection));
@@ -52,6 +76,7 @@ struct connection *connection_new(struct gate *gate, int fd)
 	getsockopt(fd, SOL_SOCKET, SO_MARK, &connection->to.caller, &len);
 	gate->connection_count++;
 	job_start(&connection->job, gate, run, connection);
+	connection->job.review = review;
 	connection->stream = stream_new(fd, &connection->job.task);
 	return connection;
 }

@@ -11,7 +11,8 @@
 struct dial {
 	struct gate *gate;
 	struct destination to;
-	const struct rule *rule;
+	char *rule; /* its text: the rules may be replaced meanwhile */
+	struct judged_address judged;
 	enum dial_purpose purpose;
 	enum dial_result (*step)(struct dial *dial, struct trouble *trouble);
 	struct task *owner, deadline;
@@ -36,8 +37,48 @@ void passage_close(struct passage *passage, bool reset)
 		      passage->leads_inside ? stream->bytes_written : stream->bytes_read);
 	record_number(&record, FIELD_DURATION_MS, loop_now() - passage->opened);
 	uplink_record(&record);
+	LIST_REMOVE(passage, entry);
 	stream_free(passage->stream, reset);
 	free(passage);
+}
+
+static bool address_is_allowed(const struct gate *gate, const struct destination *to,
+			       const struct judged_address *judged, struct trouble *trouble)
+{
+	struct access access = gate_access(gate, to);
+	struct verdict verdict = { 0 };
+
+	if (judged->exists)
+		verdict = judge_address(gate->policy, &access, &judged->address, judged->own);
+	if (verdict.refusal)
+		trouble_from_verdict(trouble, &verdict, &access, &judged->address);
+	return !verdict.refusal;
+}
+
+void passages_review(struct gate *gate)
+{
+	struct passage *passage;
+	struct trouble trouble;
+
+	LIST_FOREACH(passage, &gate->passages, entry) {
+		struct access access = gate_access(gate, &passage->to);
+
+		/* A link serves any program. Whoever is using it has been reviewed, and logged. */
+		access.program = NULL;
+		if (!address_is_allowed(gate, &passage->to, &passage->judged, &trouble)) {
+			journal_cut(&passage->to, &trouble);
+			stream_abort(passage->stream);
+		} else if (passage->judged.exists &&
+			   judge_connection(gate->policy, &access).refusal) {
+			stream_abort(passage->stream);
+		}
+	}
+}
+
+static void record_allowed(const struct dial *dial, struct record *record)
+{
+	journal_allow(record, NULL);
+	record_text(record, FIELD_RULE, dial->rule);
 }
 
 static enum dial_result await_handshake(struct dial *dial, struct trouble *trouble)
@@ -123,16 +164,22 @@ static enum dial_result await_connection(struct dial *dial, struct trouble *trou
 	}
 	if (!winner)
 		return DIAL_PENDING;
+	if (!dial->proxied)
+		dial->judged.address = winner->address;
+	if (dial->gate->amended &&
+	    !address_is_allowed(dial->gate, &dial->to, &dial->judged, trouble))
+		return DIAL_FAILED;
 	dial->passage = xalloc(sizeof(*dial->passage));
-	*dial->passage = (struct passage){ stream_new(take_fd(&winner->fd), dial->owner),
-					   dial->to,
-					   ++dial->gate->last_id,
-					   loop_now(),
-					   dial->race.inside,
-					   NULL };
+	*dial->passage = (struct passage){ .stream = stream_new(take_fd(&winner->fd), dial->owner),
+					   .to = dial->to,
+					   .id = ++dial->gate->last_id,
+					   .opened = loop_now(),
+					   .leads_inside = dial->race.inside,
+					   .judged = dial->judged };
+	LIST_INSERT_HEAD(&dial->gate->passages, dial->passage, entry);
 	race_end(&dial->race);
 	begin_record(dial, &record);
-	journal_allow(&record, dial->rule);
+	record_allowed(dial, &record);
 	record_text(&record, FIELD_ADDRESS, address_format(&winner->address, address));
 	uplink_record(&record);
 	call_start(&dial->call, GATE_SYNC, SLICE(""), dial->owner);
@@ -197,9 +244,12 @@ static enum dial_result await_addresses(struct dial *dial, struct trouble *troub
 	     next_address(&answer, &address, &own);) {
 		struct verdict verdict = judge_address(dial->gate->policy, &access, &address, own);
 
-		if (verdict.refusal)
+		if (verdict.refusal) {
 			trouble_from_verdict(trouble, &verdict, &access, &address);
-		else if (!dial->proxied)
+			continue;
+		}
+		dial->judged = (struct judged_address){ true, own || dial->judged.own, address };
+		if (!dial->proxied)
 			race_enter(&dial->race, &address);
 	}
 	if (!dial->proxied || trouble->denied)
@@ -235,7 +285,7 @@ struct dial *dial_start(struct gate *gate, const struct destination *to, const s
 
 	dial->gate = gate;
 	dial->to = *to;
-	dial->rule = rule;
+	dial->rule = rule ? xstrdup(rule_text(rule)) : NULL;
 	dial->purpose = purpose;
 	dial->owner = owner;
 	dial->step = await_addresses;
@@ -267,7 +317,7 @@ enum dial_result dial_advance(struct dial *dial, struct passage **passage, struc
 		return result;
 	begin_record(dial, &record);
 	if (!trouble->denied)
-		journal_allow(&record, dial->rule);
+		record_allowed(dial, &record);
 	trouble_describe(trouble, &record);
 	uplink_record(&record);
 	return result;
@@ -281,5 +331,6 @@ void dial_free(struct dial *dial)
 	call_end(&dial->call);
 	race_end(&dial->race);
 	passage_close(dial->passage, false);
+	free(dial->rule);
 	free(dial);
 }

@@ -15,6 +15,13 @@ enum dial_purpose {
 	DIAL_SECURE_WEBSOCKET,
 };
 
+/* What judge_address() allowed, kept so that later rules can be asked too. */
+struct judged_address {
+	bool exists; /* not for a port that the user named, or a name that only a proxy knows */
+	bool own;
+	struct address address;
+};
+
 /* A connection to an origin, whose `connect` record is in the log. */
 struct passage {
 	struct stream *stream;
@@ -22,7 +29,12 @@ struct passage {
 	uint64_t id, opened;
 	bool leads_inside;
 	const struct parent_proxy *proxy; /* if requests on it are for the proxy to pass on */
+	struct judged_address judged;
+	LIST_ENTRY(passage) entry;
 };
+
+/* Breaks those that lead where the gate's rules no longer allow. */
+void passages_review(struct gate *gate);
 
 /* Writes the `close` record. Accepts NULL. */
 void passage_close(struct passage *passage, bool reset);

@@ -47,6 +47,14 @@ static void on_timer(void *context)
 	}
 }
 
+void stream_abort(struct stream *stream)
+{
+	stream->error = stream->error ? stream->error : ECONNABORTED;
+	stream->read_ended = stream->write_ended = true;
+	buffer_clear(&stream->out);
+	task_wake(stream->owner);
+}
+
 void stream_set_idle(struct stream *stream, uint64_t ms)
 {
 	stream->idle_ms = ms;

@@ -65,6 +65,9 @@ bool stream_handshake(struct stream *stream);
 void stream_set_idle(struct stream *stream, uint64_t ms);
 void stream_set_deadline(struct stream *stream, uint64_t ms);
 
+/* Fails the stream now, and drops what it has yet to send. */
+void stream_abort(struct stream *stream);
+
 /* Gives back the memory of empty buffers. */
 void stream_rest(struct stream *stream);
 

@@ -64,6 +64,14 @@ struct keyring *keyring_new(const struct gate *gate, const struct strings *place
 	return keyring;
 }
 
+void keyring_revoke(struct keyring *keyring, uint64_t set)
+{
+	keyring->revoked |= set;
+	for (size_t i = 0; i < keyring->count; i++)
+		if (lease_is_among(set, i))
+			secret_free(&keyring->leases[i].value);
+}
+
 enum lease_state lease_demand(struct lease *lease, uint64_t since)
 {
 	char index = (char)(lease - lease->keyring->leases);

@@ -30,7 +30,7 @@ struct lease_waiter {
 struct keyring {
 	struct lease leases[POLICY_SECRETS_MAX];
 	size_t count;
-	uint64_t fetches, began;
+	uint64_t fetches, began, revoked;
 	size_t gathered; /* bytes of bodies that are held to be signed */
 	LIST_HEAD(, lease_waiter) waiters;
 };
@@ -42,6 +42,9 @@ static inline bool lease_is_among(uint64_t set, size_t index)
 
 /* `placeholders` is borrowed for good. */
 struct keyring *keyring_new(const struct gate *gate, const struct strings *placeholders);
+
+/* `set` has a bit for each lease. Their values are still scrubbed from responses. */
+void keyring_revoke(struct keyring *keyring, uint64_t set);
 
 enum lease_state {
 	LEASE_READY,

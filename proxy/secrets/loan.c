@@ -97,12 +97,32 @@ bool loan_plan(struct loan *loan, struct message *request, struct trouble *troub
 	return true;
 }
 
+static void word_revocation(const struct lease *lease, struct trouble *trouble)
+{
+	trouble_deny(trouble, "secret-revoked", "the secret %s has been revoked",
+		     lease->policy->name);
+	trouble_remedy(trouble, "only a new run can use it again");
+}
+
+bool loan_stands(const struct loan *loan, struct trouble *trouble)
+{
+	for (size_t i = 0; i < loan->keyring->count; i++) {
+		if (lease_is_among(loan->wanted & loan->keyring->revoked, i)) {
+			word_revocation(&loan->keyring->leases[i], trouble);
+			return false;
+		}
+	}
+	return true;
+}
+
 static bool may_be_used(const struct loan *loan, const struct lease *lease, struct trouble *trouble)
 {
 	const struct secret_policy *secret = lease->policy;
 	struct record record;
 
-	if (secret->expires_ms && loop_now() - loan->keyring->began >= secret->expires_ms) {
+	if (lease_is_among(loan->keyring->revoked, (size_t)(lease - loan->keyring->leases))) {
+		word_revocation(lease, trouble);
+	} else if (secret->expires_ms && loop_now() - loan->keyring->began >= secret->expires_ms) {
 		trouble_deny(trouble, "secret-expired", "the secret %s has expired", secret->name);
 		trouble_remedy(trouble, "raise secrets.%s.expires", secret->name);
 	} else if (secret->max_uses && lease->uses >= secret->max_uses) {

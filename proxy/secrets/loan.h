@@ -42,6 +42,9 @@ enum loan_result {
 enum loan_result loan_collect(struct loan *loan, struct message *request, struct flow *upload,
 			      struct task *task, struct trouble *trouble);
 
+/* False if a secret that it needs, or has lent, has been revoked. */
+MUST_CHECK bool loan_stands(const struct loan *loan, struct trouble *trouble);
+
 /* Adds the names of the secrets lent, with commas between. */
 void loan_name_secrets(const struct loan *loan, struct buffer *out);
 void loan_end(struct loan *loan);

@@ -9,23 +9,6 @@
 #define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
 #define SCRIPT_LINE_MAX 256 /* the kernel's */
 
-/* An earlier workload may have written to the workspace, even if this one cannot. */
-static bool is_workloads(const struct view *view, const char *path)
-{
-	return pathname_within(path, view->workspace) || view_can_write(view, path);
-}
-
-static bool is_tainted(const struct view *view, const char *path)
-{
-	scoped_trail struct trail trail = { 0 };
-
-	trail_follow(path, &trail);
-	strings_each(link, &trail.links)
-		if (is_workloads(view, *link))
-			return true;
-	return is_workloads(view, trail.end);
-}
-
 /* The path that a shell would take a word for, or NULL if it is relative. */
 static char *path_of(struct slice word)
 {
@@ -45,13 +28,13 @@ static bool names_tainted(const struct view *view, const char *text)
 {
 	static const char separators[] = " \t\n:=,;\"'<()`|&";
 
-	if (text[0] == '/' && strlen(text) < PATH_MAX && is_tainted(view, text))
+	if (text[0] == '/' && strlen(text) < PATH_MAX && view_taints(view, text))
 		return true;
 	while (*(text += strspn(text, separators))) {
 		struct slice word = { text, strcspn(text, separators) };
 		scoped_free char *path = path_of(word);
 
-		if (path && is_tainted(view, path))
+		if (path && view_taints(view, path))
 			return true;
 		text += word.len;
 	}
@@ -76,7 +59,7 @@ static void search_path(const struct view *view, const char *name, struct source
 
 		slice_cut(&rest, ':', &entry);
 		directory = slice_dup(entry);
-		if (directory[0] != '/' || is_tainted(view, directory))
+		if (directory[0] != '/' || view_taints(view, directory))
 			continue;
 		buffer_format(&kept, "%s%s", kept.len ? ":" : "", directory);
 		candidate = pathname_join(directory, name);
@@ -86,7 +69,7 @@ static void search_path(const struct view *view, const char *name, struct source
 	setup->path_variable = xformat("PATH=%s", buffer_text(&kept));
 }
 
-static bool interpreter_is_tainted(const struct view *view, const char *program)
+static bool interpreter_view_taints(const struct view *view, const char *program)
 {
 	scoped_fd int fd = open(program, O_RDONLY | O_CLOEXEC);
 	char line[SCRIPT_LINE_MAX + 1] = "";
@@ -128,7 +111,7 @@ int command_vet(const struct secret_policy *secret, const struct view *view,
 				 "there is no program %s outside the workload's reach; "
 				 "install it, or give its full path",
 				 argv[0]);
-	tainted = is_tainted(view, setup->program) || interpreter_is_tainted(view, setup->program);
+	tainted = view_taints(view, setup->program) || interpreter_view_taints(view, setup->program);
 	for (char *const *argument = argv + 1; *argument; argument++)
 		tainted |= names_tainted(view, *argument);
 	if (tainted)

@@ -1,0 +1,169 @@
+#include "broker/control/questions.h"
+
+#include "broker/calls.h"
+#include "broker/session.h"
+#include "lib/base/alloc.h"
+#include "lib/base/cursor.h"
+#include "lib/policy/ports.h"
+
+static void begin_record(const struct question *question, const char *action, struct record *record)
+{
+	record_init(record, EVENT_POLICY);
+	record_text(record, FIELD_ACTION, action);
+	record_number(record, FIELD_ID, question->number);
+	record_text(record, FIELD_HOST, question->host.text);
+	record_number(record, FIELD_PORT, question->port);
+	record_text(record, FIELD_EXE, question->exe);
+	if (question->pid)
+		record_number(record, FIELD_PID, question->pid);
+}
+
+static void discard(struct questions *questions, struct question *question)
+{
+	LIST_REMOVE(question, entry);
+	questions->count--;
+	task_cancel(&question->deadline);
+	free(question->rule);
+	free(question->exe);
+	free(question);
+}
+
+/* `refusal` is NULL for a yes. */
+static void conclude(struct question *question, const char *refusal)
+{
+	struct session *session = question->session;
+
+	for (size_t i = 0; i < question->call_count; i++)
+		gate_link_reply(&session->gate, question->calls[i], refusal);
+	discard(&session->questions, question);
+	task_wake(session->questions.prompter);
+}
+
+static void on_deadline(void *question)
+{
+	conclude(question, "nobody answered in time");
+}
+
+static char *rule_for(const struct host *host, uint16_t port)
+{
+	scoped_buffer struct buffer text = { 0 };
+
+	host_print_authority(host, port == PORT_HTTP || port == PORT_HTTPS ? 0 : port, &text);
+	return slice_dup(buffer_slice(&text));
+}
+
+static struct question *add_question(struct session *session, const struct host *host,
+				     uint16_t port, uint32_t caller)
+{
+	struct questions *questions = &session->questions;
+	struct question *question = xalloc(sizeof(*question)), *last = LIST_FIRST(&questions->open);
+	uint64_t timeout_ms = session->settings->ask_timeout_ms;
+	struct record record;
+
+	record_init(&record, EVENT_POLICY);
+	record.caller = caller;
+	calls_annotate(session, &record);
+	*question = (struct question){ .session = session,
+				       .number = ++questions->last_number,
+				       .ends_at = loop_now() + timeout_ms,
+				       .host = *host,
+				       .port = port,
+				       .rule = rule_for(host, port) };
+	if (record_has(&record, FIELD_EXE)) {
+		question->exe = slice_dup(record_get(&record, FIELD_EXE));
+		question->pid = record.values[FIELD_PID].number;
+	}
+	while (last && LIST_NEXT(last, entry))
+		last = LIST_NEXT(last, entry);
+	if (last)
+		LIST_INSERT_AFTER(last, question, entry);
+	else
+		LIST_INSERT_HEAD(&questions->open, question, entry);
+	questions->count++;
+	task_init(&question->deadline, on_deadline, question);
+	task_after(&question->deadline, timeout_ms);
+	begin_record(question, "ask", &record);
+	ledger_add(&session->ledger, &record);
+	task_wake(questions->prompter);
+	return question;
+}
+
+static struct question *find_alike(const struct questions *questions, const struct host *host,
+				   uint16_t port)
+{
+	struct question *question;
+
+	LIST_FOREACH(question, &questions->open, entry)
+		if (question->port == port && host_equal(&question->host, host))
+			return question;
+	return NULL;
+}
+
+bool questions_open(struct session *session, uint64_t call, struct slice subject)
+{
+	struct questions *questions = &session->questions;
+	scoped_free char *rule = NULL;
+	struct question *question;
+	uint64_t caller, port;
+	struct host host;
+
+	if (session->policy->network.unlisted != UNLISTED_ASKED ||
+	    !cursor_number(&subject, 4, &caller) || !cursor_number(&subject, 2, &port) ||
+	    !host_parse(subject, &host))
+		return false;
+	rule = rule_for(&host, (uint16_t)port);
+	if (table_get(&questions->refused, slice_of(rule))) {
+		gate_link_reply(&session->gate, call, "the answer was no");
+		return true;
+	}
+	question = find_alike(questions, &host, (uint16_t)port);
+	if (!question && questions->count < QUESTIONS_MAX)
+		question = add_question(session, &host, (uint16_t)port, (uint32_t)caller);
+	if (question && question->call_count < QUESTION_CALLS_MAX)
+		question->calls[question->call_count++] = call;
+	else
+		gate_link_reply(&session->gate, call, "too many others await an answer");
+	return true;
+}
+
+struct question *questions_find(const struct questions *questions, uint64_t number)
+{
+	struct question *question;
+
+	LIST_FOREACH(question, &questions->open, entry)
+		if (question->number == number)
+			return question;
+	return NULL;
+}
+
+int question_answer(struct question *question, enum answer answer, const char *through,
+		    struct error *err)
+{
+	static const char *const words[] = { "no", "once", "run" };
+	struct session *session = question->session;
+	scoped_strings struct strings warnings = { 0 };
+	struct record record;
+
+	begin_record(question, "answer", &record);
+	record_text(&record, FIELD_TYPE, words[answer]);
+	record_text(&record, FIELD_MODE, through);
+	ledger_add(&session->ledger, &record);
+	if (answer == ANSWER_RUN && live_allow(session, question->rule, &warnings, err) < 0) {
+		conclude(question, err->text);
+		return -1;
+	}
+	if (answer == ANSWER_NO)
+		table_put(&session->questions.refused, slice_of(question->rule), session);
+	conclude(question, answer == ANSWER_NO ? "the answer was no" : NULL);
+	return 0;
+}
+
+void questions_free(struct questions *questions)
+{
+	for (struct question *question = LIST_FIRST(&questions->open), *next; question;
+	     question = next) {
+		next = LIST_NEXT(question, entry);
+		discard(questions, question);
+	}
+	table_free(&questions->refused, NULL);
+}

@@ -1,0 +1,56 @@
+/* --ask: connections that wait for the user's word. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "lib/base/loop.h"
+#include "lib/base/table.h"
+#include "lib/policy/host.h"
+
+#define QUESTIONS_MAX 16
+#define QUESTION_CALLS_MAX 256
+#define QUESTION_TIMEOUT_DEFAULT_MS 60000
+
+struct session;
+
+enum answer {
+	ANSWER_NO,   /* and it is not asked again */
+	ANSWER_ONCE, /* for the connections that are waiting */
+	ANSWER_RUN,  /* as `exeat allow` */
+};
+
+/* One host and port, however many connections wait for it. */
+struct question {
+	struct session *session;
+	uint64_t number, ends_at;
+	struct host host;
+	uint16_t port;
+	char *rule; /* what ANSWER_RUN allows */
+	char *exe;  /* of the first to ask, as the workload named it; or NULL */
+	uint64_t pid;
+	uint64_t calls[QUESTION_CALLS_MAX];
+	size_t call_count;
+	struct task deadline;
+	LIST_ENTRY(question) entry;
+};
+
+/* All zeroes to begin with. */
+struct questions {
+	LIST_HEAD(, question) open; /* oldest first */
+	size_t count;
+	uint64_t last_number;
+	struct table refused;
+	struct task *prompter; /* if set, woken when one is opened or closed */
+};
+
+/* Takes the payload of GATE_ASK. False if it is malformed. */
+MUST_CHECK bool questions_open(struct session *session, uint64_t call, struct slice subject);
+
+/* NULL if it is not open. */
+struct question *questions_find(const struct questions *questions, uint64_t number);
+
+/* Frees the question. `through` is for the log. If it fails, the answer has been no. */
+MUST_CHECK int question_answer(struct question *question, enum answer answer, const char *through,
+			       struct error *err);
+
+void questions_free(struct questions *questions);

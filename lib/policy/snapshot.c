@@ -1,0 +1,182 @@
+#include "lib/policy/snapshot.h"
+
+#include "lib/base/alloc.h"
+#include "lib/base/cursor.h"
+#include "lib/policy/judge.h"
+#include "lib/policy/programs.h"
+#include "lib/policy/rule_set.h"
+#include "lib/policy/sections.h"
+
+#define LENGTH_SIZE 3
+
+static void add_texts(struct buffer *out, const struct strings *texts)
+{
+	buffer_add_number(out, LENGTH_SIZE, texts->count);
+	strings_each(text, texts)
+		buffer_add_block(out, LENGTH_SIZE, slice_of(*text));
+}
+
+static bool take_texts(struct slice *in, struct strings *texts)
+{
+	struct slice text;
+	uint64_t count;
+
+	if (!cursor_number(in, LENGTH_SIZE, &count))
+		return false;
+	while (texts->count < count && cursor_block(in, LENGTH_SIZE, &text))
+		strings_adopt(texts, slice_dup(text));
+	return texts->count == count;
+}
+
+static void add_rules(struct buffer *out, const struct rule_set *set)
+{
+	buffer_add_number(out, LENGTH_SIZE, set->count);
+	for (size_t i = 0; i < set->count; i++) {
+		const struct rule *rule = set->rules[i];
+
+		buffer_add_block(out, LENGTH_SIZE, slice_of(rule->text));
+		buffer_add_block(out, LENGTH_SIZE, slice_of(rule->origin));
+		buffer_add_number(out, 4, rule->column);
+		buffer_add_number(out, 1, rule->inspect);
+		buffer_add_number(out, 8, rule->upload_bytes);
+		add_texts(out, &rule->programs);
+	}
+}
+
+static struct rule *take_rule(struct slice *in, enum rule_role role, struct error *err)
+{
+	scoped_draft struct rule_draft draft = { .role = role };
+	struct slice text, origin;
+	uint64_t column, inspect;
+	struct rule *rule;
+
+	if (!cursor_block(in, LENGTH_SIZE, &text) || !cursor_block(in, LENGTH_SIZE, &origin) ||
+	    !cursor_number(in, 4, &column) || !cursor_number(in, 1, &inspect) ||
+	    !cursor_number(in, 8, &draft.upload_bytes) || !take_texts(in, &draft.programs) ||
+	    rule_draft_parse(&draft, text, err) < 0)
+		return NULL;
+	draft.inspect = inspect;
+	rule = rule_new(&draft, err);
+	if (rule) {
+		rule->origin = slice_dup(origin);
+		rule->column = (unsigned int)column;
+	}
+	return rule;
+}
+
+static bool take_rules(struct slice *in, enum rule_role role, struct rule_set *set,
+		       struct error *err)
+{
+	struct rule *rule;
+	uint64_t count;
+
+	if (!cursor_number(in, LENGTH_SIZE, &count))
+		return false;
+	for (; count && (rule = take_rule(in, role, err)); count--)
+		rule_set_add(set, rule);
+	return count == 0;
+}
+
+static bool take_subnets(struct slice *in, struct network_policy *network)
+{
+	struct slice bytes;
+
+	if (!cursor_block(in, LENGTH_SIZE, &bytes) || bytes.len % sizeof(struct subnet))
+		return false;
+	network->private_count = bytes.len / sizeof(struct subnet);
+	network->private_subnets = memcpy(xalloc(bytes.len + 1), bytes.at, bytes.len);
+	return true;
+}
+
+void snapshot_take(const struct policy *policy, const struct strings *numbered, struct buffer *out)
+{
+	const struct network_policy *network = &policy->network;
+	scoped_strings struct strings programs = { 0 };
+
+	strings_each(program, numbered)
+		strings_add(&programs, *program);
+	strings_each(program, &network->programs)
+		strings_add_once(&programs, *program);
+	add_texts(out, &programs);
+	buffer_add_block(out, LENGTH_SIZE,
+			 (struct slice){ (const char *)network->private_subnets,
+					 network->private_count * sizeof(struct subnet) });
+	add_rules(out, network->allow);
+	add_rules(out, network->deny);
+}
+
+struct policy *snapshot_open(const struct policy *launched, struct slice snapshot,
+			     struct error *err)
+{
+	struct policy *policy = xalloc(sizeof(*policy));
+	struct network_policy *network = &policy->network;
+	bool whole;
+
+	*policy = *launched;
+	network->allow = rule_set_new();
+	network->deny = rule_set_new();
+	network->programs = (struct strings){ 0 };
+	network->private_subnets = NULL;
+	error_set(err, "the rules are malformed");
+	whole = take_texts(&snapshot, &network->programs) && take_subnets(&snapshot, network) &&
+		take_rules(&snapshot, ROLE_ALLOW, network->allow, err) &&
+		take_rules(&snapshot, ROLE_DENY, network->deny, err) && snapshot.len == 0;
+	if (whole && network->programs.count <= PROGRAMS_MAX)
+		return policy;
+	if (whole)
+		error_set(err, "the rules of this run have named over %d programs; start it again",
+			  PROGRAMS_MAX);
+	snapshot_close(policy);
+	return NULL;
+}
+
+void snapshot_close(struct policy *policy)
+{
+	if (!policy)
+		return;
+	rule_set_free(policy->network.allow);
+	rule_set_free(policy->network.deny);
+	strings_free(&policy->network.programs);
+	free(policy->network.private_subnets);
+	free(policy);
+}
+
+static bool prints_alike(const struct key *key, const struct policy *a, const struct policy *b)
+{
+	const struct key alone[] = { *key, { 0 } };
+	scoped_buffer struct buffer first = { 0 };
+	scoped_buffer struct buffer second = { 0 };
+
+	print_keys(&(struct printer){ .out = &first }, alone, a);
+	print_keys(&(struct printer){ .out = &second }, alone, b);
+	return slice_equal(buffer_slice(&first), buffer_slice(&second));
+}
+
+static int refuse_change(const char *section, const struct key *key, struct error *err)
+{
+	return error_set(err,
+			 "%s%s has changed, and only network.allow, deny and private can while "
+			 "exeat runs; undo that, or start it again",
+			 section, key->name);
+}
+
+static bool is_carried(const struct key *key)
+{
+	return strcmp(key->name, "allow") == 0 || strcmp(key->name, "deny") == 0 ||
+	       strcmp(key->name, "private") == 0;
+}
+
+int snapshot_check_rest(const struct policy *launched, const struct policy *wanted,
+			struct error *err)
+{
+	for (const struct key *key = policy_keys; key->name; key++)
+		if (key->keys != network_keys && !prints_alike(key, launched, wanted))
+			return refuse_change("", key, err);
+	for (const struct key *key = network_keys; key->name; key++)
+		if (!is_carried(key) && !prints_alike(key, launched, wanted))
+			return refuse_change("network.", key, err);
+	if (judge_inspects(wanted) && !judge_inspects(launched))
+		return error_set(err, "a rule with methods, paths or inspect needs a CA, and this "
+				      "run began without one; start it with --inspect");
+	return 0;
+}
