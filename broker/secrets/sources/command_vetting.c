@@ -111,7 +111,8 @@ int command_vet(const struct secret_policy *secret, const struct view *view,
 				 "there is no program %s outside the workload's reach; "
 				 "install it, or give its full path",
 				 argv[0]);
-	tainted = view_taints(view, setup->program) || interpreter_view_taints(view, setup->program);
+	tainted =
+		view_taints(view, setup->program) || interpreter_view_taints(view, setup->program);
 	for (char *const *argument = argv + 1; *argument; argument++)
 		tainted |= names_tainted(view, *argument);
 	if (tainted)
