@@ -8,6 +8,7 @@
 #include "broker/audit/log_file.h"
 #include "broker/calls.h"
 #include "broker/limits/limits.h"
+#include "broker/secrets/spill.h"
 #include "broker/state.h"
 #include "broker/streams/streams.h"
 #include "broker/workspace/workspace.h"
@@ -172,7 +173,9 @@ int launch(struct session *session, struct error *err)
 
 	/* The sandbox is forked before any secret is read, so that none was ever in its memory. */
 	if (privilege_forbid_tracing(err) < 0 || spawn_sandbox(session, err) < 0 ||
-	    spawn_gate(session, err) < 0 || plan_files(session, err) < 0)
+	    spawn_gate(session, err) < 0 ||
+	    spill_check(session->policy, &session->settings->command, err) < 0 ||
+	    plan_files(session, err) < 0)
 		return -1;
 	bookends_start(session);
 	session->started = true;

@@ -23,5 +23,6 @@ libexeat_a_SOURCES += \
 	broker/secrets/ssh/key.c broker/secrets/ssh/key.h \
 	broker/secrets/ssh/known_hosts.c broker/secrets/ssh/known_hosts.h \
 	broker/secrets/ssh/screen.c broker/secrets/ssh/screen.h \
+	broker/secrets/spill.c broker/secrets/spill.h \
 	broker/secrets/store.c broker/secrets/store.h \
 	broker/secrets/wiping.c broker/secrets/wiping.h

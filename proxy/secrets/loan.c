@@ -42,19 +42,35 @@ static void begin_record(const struct loan *loan, const struct lease *lease, str
 	record_text(record, FIELD_SECRET, lease->policy->name);
 }
 
-static void warn_of_stray(const struct loan *loan, const struct lease *lease, bool bound)
+struct stray {
+	const char *warning, *detail, *remedy;
+};
+
+#define UNSWAPPED "its placeholder was sent unswapped, "
+#define ADD_HOST "if it should go there, over HTTPS, add that to the secret's hosts"
+
+static const struct stray wrong_host = { "wrong-host",
+					 UNSWAPPED "to a host that is not one of its own",
+					 ADD_HOST };
+static const struct stray out_of_scope = { "out-of-scope",
+					   UNSWAPPED "in a request that its scope does not cover",
+					   ADD_HOST };
+static const struct stray wrong_place = {
+	"wrong-place", UNSWAPPED "in a header or a part of the URL that the secret does not name",
+	"if it should go there, set the secret's headers, query or path"
+};
+
+static void warn_if_mentioned(const struct loan *loan, const struct lease *lease,
+			      const struct message *request, const struct stray *stray)
 {
 	struct record record;
 
+	if (!place_is_mentioned(lease, request))
+		return;
 	begin_record(loan, lease, &record);
-	record_text(&record, FIELD_WARNING, bound ? "out-of-scope" : "wrong-host");
-	record_text(
-		&record, FIELD_DETAIL,
-		bound ? "its placeholder was sent unswapped, in a request that its scope does not "
-			"cover"
-		      : "its placeholder was sent unswapped, to a host that is not one of its own");
-	record_text(&record, FIELD_REMEDY,
-		    "if it should go there, over HTTPS, add that to the secret's hosts");
+	record_text(&record, FIELD_WARNING, stray->warning);
+	record_text(&record, FIELD_DETAIL, stray->detail);
+	record_text(&record, FIELD_REMEDY, stray->remedy);
 	uplink_record(&record);
 }
 
@@ -79,13 +95,16 @@ bool loan_plan(struct loan *loan, struct message *request, struct trouble *troub
 		const struct lease *lease = &keyring->leases[i];
 
 		if (!lease_is_among(loan->in_scope, i)) {
-			if (place_is_mentioned(lease, request))
-				warn_of_stray(loan, lease, lease_is_among(loan->bound, i));
+			warn_if_mentioned(loan, lease, request,
+					  lease_is_among(loan->bound, i) ? &out_of_scope
+									 : &wrong_host);
 		} else if (lease->policy->signs_aws) {
 			if (!plan_signature(loan, i, request, trouble))
 				return false;
+		} else if (place_is_asked_for(lease, request)) {
+			loan->wanted |= UINT64_C(1) << i;
 		} else {
-			loan->wanted |= (uint64_t)place_is_asked_for(lease, request) << i;
+			warn_if_mentioned(loan, lease, request, &wrong_place);
 		}
 	}
 	/* Only for a request that brings no credential of its own, and then only the first. */

@@ -50,6 +50,16 @@ def test_a_request_with_no_credential_is_given_one_within_the_scope(world, exeat
     assert [request.header(name) for request in origin.requests] == [value, None, None]
 
 
+def test_a_placeholder_in_a_place_that_is_not_named_is_a_warning(world, exeat):
+    origin = world.web("api.test")
+    box = with_keys(exeat)
+    box.https("api.test").get("/", bearer(box.env["TOKEN"]))
+    assert box.log.all("lease", warning="wrong-place") == []
+    box.https("api.test").get("/", [("X-Own-Key", box.env["TOKEN"])])
+    assert origin.requests[1].header("X-Own-Key") == box.env["TOKEN"]
+    assert "headers, query or path" in box.log.find("lease", warning="wrong-place")["remedy"]
+
+
 def test_a_method_override_cannot_take_a_secret_out_of_its_scope(world, exeat):
     origin = world.web("api.test")
     box = with_keys(exeat, inject="bearer", hosts="GET api.test")

@@ -68,6 +68,11 @@ def test_a_command_runs_once_for_each_lease(world, user):
     assert user.path("~/runs").read_text() == "\n"
 
 
+def test_a_commands_argument_may_start_in_the_home(world, user):
+    user.write("~/token", CANARY)
+    assert Borrower(world, {"command": ["cat", "~/token"]}).value() == CANARY
+
+
 def test_a_command_runs_again_after_the_ttl(world):
     borrower = Borrower(world, shell("echo >>~/runs; wc -l <~/runs"), ttl="200ms")
     assert int(borrower.next_value(borrower.value())) > 1
@@ -141,3 +146,21 @@ def test_a_command_that_a_workload_could_rewrite_is_refused(world, user, way):
 
 def test_a_missing_program_stops_the_launch(world):
     assert "no program nonesuch" in failed_launch(world, {"command": ["nonesuch"]}).stderr
+
+
+@pytest.mark.parametrize("words, named", [
+    (["--", "echo", f"Bearer {CANARY}"], "the command"), (["-e", "ALIAS", "env"], "ALIAS"),
+    (["-e", f"URL=https://me:{CANARY}@api.test", "env"], "URL"),
+    (["-s", f"{CANARY}@api.test", "env"], "the value of"),
+], ids=["expanded in the command", "passed", "set", "expanded in the flag"])
+def test_a_value_that_the_caller_would_hand_over_stops_the_launch(exeat, user, words, named):
+    log = user.write("~/log.jsonl", "")
+    run = exeat("run", "--audit", log, "-s", "TOKEN@api.test", *words,
+                env={"TOKEN": CANARY, "ALIAS": CANARY})
+    assert run.status == 125 and named in run.stderr
+    assert CANARY not in run.stdout + run.stderr + log.read_text()
+
+
+def test_a_value_that_is_only_a_word_may_be_in_the_command(exeat):
+    run = exeat("run", "-s", "TOKEN@api.test", "echo", "postgres", env={"TOKEN": "postgres"})
+    assert run.succeeded() == "postgres\n"

@@ -156,7 +156,7 @@ static int read_file_source(struct reader *reader, const struct node *node, void
 static int read_command(struct reader *reader, const struct node *node, void *subject)
 {
 	struct secret_source *from = subject;
-	char **program;
+	char **argument;
 
 	from->kind = SOURCE_COMMAND;
 	if (node->kind != NODE_LIST)
@@ -164,10 +164,15 @@ static int read_command(struct reader *reader, const struct node *node, void *su
 					      "write it as a list, like [gh, auth, token]");
 	if (setting_list.read(reader, node, &from->command) < 0)
 		return -1;
-	program = &from->command.items[0];
-	return **program && !strchr(*program, '/')
-		       ? 0
-		       : setting_path.read(reader, node->first, program);
+	argument = from->command.items;
+	for (const struct node *item = node->first; item; item = item->next, argument++) {
+		bool is_path = item == node->first ? !**argument || strchr(*argument, '/')
+						   : slice_starts(slice_of(*argument), SLICE("~/"));
+
+		if (is_path && setting_path.read(reader, item, argument) < 0)
+			return -1;
+	}
+	return 0;
 }
 
 static int read_vault(struct reader *reader, const struct node *node, void *subject)

@@ -186,10 +186,23 @@ static bool has_methods(struct slice hosts)
 	return false;
 }
 
+/* The name of a variable whose value this is. Empty if there is none. */
+static struct slice holder_of(struct slice text)
+{
+	for (char **entry = environ; text.len && *entry; entry++) {
+		struct slice value = slice_of(*entry), name;
+
+		if (slice_cut(&value, '=', &name) && slice_equal(value, text))
+			return name;
+	}
+	return SLICE("");
+}
+
 int secrets_add_flag(struct reader *reader, const char *text, void *policy)
 {
 	struct slice hosts = slice_of(text), name, host;
 	struct secret_policy *secret;
+	scoped_free char *variable = NULL;
 	struct rule_list list;
 
 	/* The text is repeated only if it cannot be a credential, pasted by mistake. */
@@ -198,11 +211,17 @@ int secrets_add_flag(struct reader *reader, const char *text, void *policy)
 				 "the secret has no host; write %s@HOST, "
 				 "naming the variable that holds it",
 				 getenv(text) ? text : "NAME");
+	variable = slice_dup(name);
+	if (!getenv(variable) && holder_of(name).len)
+		return error_set(reader->err,
+				 "that is the value of %.*s; write its name, without $",
+				 SLICE_ARGS(holder_of(name)));
 	secret = find_or_add(reader, policy, name);
 	if (!secret)
 		return -1;
 	from_free(&secret->from);
-	secret->from = (struct secret_source){ .kind = SOURCE_ENV, .location = slice_dup(name) };
+	secret->from =
+		(struct secret_source){ .kind = SOURCE_ENV, .location = take_pointer(&variable) };
 	list = (struct rule_list){ secret->hosts, ROLE_SECRET, .grants_itself = true };
 	if (has_methods(hosts))
 		return rule_list_add(reader, hosts.at, list);

@@ -1,0 +1,54 @@
+#include "broker/secrets/spill.h"
+
+#include "broker/secrets/sources/input.h"
+
+/* Anything shorter may be a word, such as a test database's password. */
+#define TELLING_LEN 12
+
+static int refuse_variable(struct slice name, struct error *err)
+{
+	return error_set(err,
+			 "the variable %.*s would reveal it; remove that from env and --env, or "
+			 "make it a secret too",
+			 SLICE_ARGS(name));
+}
+
+static int check_value(const struct env_policy *env, const struct strings *command,
+		       struct slice value, struct error *err)
+{
+	strings_each(word, command)
+		if (slice_find(slice_of(*word), value))
+			return error_set(err, "the command would reveal it; your shell may have "
+					      "expanded a variable, so leave that to one inside: "
+					      "sh -c '... $NAME ...'");
+	strings_each(name, &env->pass)
+		if (slice_find(slice_of(getenv(*name)), value))
+			return refuse_variable(slice_of(*name), err);
+	strings_each(setting, &env->set) {
+		struct slice text = slice_of(*setting), name;
+
+		if (slice_cut(&text, '=', &name) && slice_find(text, value))
+			return refuse_variable(name, err);
+	}
+	return 0;
+}
+
+int spill_check(const struct policy *policy, const struct strings *command, struct error *err)
+{
+	for (size_t i = 0; i < policy->secrets.count; i++) {
+		const struct secret_policy *secret = &policy->secrets.items[i];
+		const struct secret_source *inputs[SOURCE_INPUTS_MAX];
+		size_t count = from_inputs(&secret->from, inputs);
+
+		for (size_t j = 0; j < count; j++) {
+			scoped_secret struct secret value = { 0 };
+			struct error ignored; /* the store reports an input that it needs */
+
+			if (input_read(inputs[j], &value, &ignored) == 0 &&
+			    value.len >= TELLING_LEN &&
+			    check_value(&policy->env, command, secret_slice(&value), err) < 0)
+				return error_prefix(err, "secret %s", secret->name);
+		}
+	}
+	return 0;
+}
