@@ -9,6 +9,7 @@ include tests/unit/clients/local.mk
 if HAVE_KVM
 include tests/unit/kvm/local.mk
 endif
+include tests/unit/fs/local.mk
 endif
 
 include tests/fuzz/local.mk

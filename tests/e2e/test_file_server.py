@@ -56,13 +56,13 @@ def serve(exeat, exeat_binary, user):
         root.rmdir()
         server.succeeded()
 
-    def start(*flags):
+    def start(*flags, env=None):
         root = Path(tempfile.mkdtemp(dir="/run"))
         with open("/dev/fuse", "r+b", buffering=0) as device:
             linux.mount("exeat", root, "fuse", options=f"fd={device.fileno()},rootmode=40000,"
                         "user_id=0,group_id=0,allow_other,default_permissions")
             server = exeat.start("run", "--read", program.parent, *flags, "--", "prlimit",
-                                 "--nofile=256", program, stdin=device.fileno())
+                                 "--nofile=256", program, stdin=device.fileno(), env=env)
         user.cleanup.callback(unmount, root, server)
         linux.bind("/dev", root / "dev")
         return Client(user, root)
@@ -201,3 +201,16 @@ def test_an_ephemeral_workspace_survives_its_files_being_copied_up(serve, user):
         echo 1 >>a; chmod 600 b; mv c e; ln d f; touch new
         sleep 1.1; cat a b e f; ls; stat -c %s - <&3""") == "abcda1\nbcda\nb\nd\ne\nf\nnew\n3\n"
     assert user.path("deep/down/a").read_text() == "a"
+
+
+def test_the_broker_decides_each_open_of_a_brokered_or_hydrated_file(serve, exeat, user):
+    rows, key = user.write("~/data/a.csv", "rows"), user.write("~/data/b.key", "key")
+    file = {"path": "~/token", "template": "{{secret}}", "hydrate": True}
+    secret = {"from": {"env": "TOKEN"}, "files": [file], "max_uses": 2}
+    policy = exeat.policy(files={"brokered": [f"{rows.parent}/*.csv"]}, secrets={"TOKEN": secret})
+    client = serve(*policy, env={"TOKEN": "the real value"})
+    assert client.python(f"print(open('{rows}').read(), code(open, '{key}'))") == "rows EACCES\n"
+    with client.path("~/token").open() as held:
+        assert held.read() == client.shell("cat ~/token") == "the real value"
+        with pytest.raises(PermissionError):
+            client.path("~/token").read_text()

@@ -13,7 +13,15 @@
 const unsigned int fuzz_rounds = 2000;
 
 /* Node numbers are given out in order, and every seed starts by looking these up. */
-enum { ROOT = FUSE_ROOT_ID, FILE_NODE, DIR_NODE, FIFO, TO_OUTSIDE, TO_SECRET, FIRST_NEW };
+enum {
+	ROOT = FUSE_ROOT_ID,
+	FILE_NODE,
+	DIR_NODE,
+	FIFO,
+	TO_OUTSIDE,
+	TO_SECRET,
+	FIRST_NEW
+};
 
 static void add_start(struct buffer *seed)
 {

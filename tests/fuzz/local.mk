@@ -8,6 +8,11 @@ TESTS += $(FUZZ_TARGETS)
 FUZZ_TARGETS = tests/fuzz/dns
 tests_fuzz_dns_LDADD = $(FUZZ_LIBS)
 
+FUZZ_TARGETS += tests/fuzz/file_server
+tests_fuzz_file_server_SOURCES = tests/fuzz/file_server.c \
+	tests/unit/fs/scene.c tests/unit/fs/scene.h
+tests_fuzz_file_server_LDADD = $(FUZZ_LIBS)
+
 if HAVE_KVM
 FUZZ_TARGETS += tests/fuzz/board tests/fuzz/virtqueue
 tests_fuzz_board_SOURCES = tests/fuzz/board.c tests/unit/kvm/rig.c

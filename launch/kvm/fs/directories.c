@@ -14,7 +14,7 @@ int fs_opendir(struct fs_request *request)
 	    fs_node_enter(&server->nodes, request->node, &directory) < 0 ||
 	    (fd = fs_host_open(&directory, S_IFDIR, O_RDONLY | O_DIRECTORY)) < 0)
 		return -1;
-	out.fh = fs_handle_add(&server->handles, request->node, fd);
+	out.fh = fs_handle_add(&server->handles, request->node, fd)->id;
 	/* The client drops such a listing when it sees a new modification time. */
 	if (directory.status.read_only)
 		out.open_flags = FOPEN_CACHE_DIR | FOPEN_KEEP_CACHE;

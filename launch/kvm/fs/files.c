@@ -36,15 +36,18 @@ static bool may_keep_cache(struct fs_node *node, const struct statx *file)
 	return is_unchanged;
 }
 
-static int reply_open(struct fs_request *request, struct fs_node *node, int fd,
-		      const struct fs_status *status)
+static int reply_open(struct fs_request *request, struct fs_node *node, struct fs_file *file)
 {
-	struct fuse_open_out out = {
-		.fh = fs_handle_add(&request->server->handles, node, fd),
-		.open_flags = FOPEN_NOFLUSH |
-			      (may_keep_cache(node, &status->file) ? FOPEN_KEEP_CACHE : 0),
-	};
+	struct fs_handle *handle =
+		fs_handle_add(&request->server->handles, node, take_fd(&file->fd));
+	struct fuse_open_out out = { .fh = handle->id, .open_flags = FOPEN_NOFLUSH };
 
+	/* Direct reads are neither kept nor cut off at the size of the node's own file. */
+	handle->is_substitute = !file->status.file.stx_nlink && !fs_node_is(node, &file->status);
+	if (handle->is_substitute)
+		out.open_flags |= FOPEN_DIRECT_IO;
+	else if (may_keep_cache(node, &file->status.file))
+		out.open_flags |= FOPEN_KEEP_CACHE;
 	return fs_reply(request, &out, sizeof(out));
 }
 
@@ -53,21 +56,22 @@ int fs_open(struct fs_request *request)
 	struct fs_server *server = request->server;
 	struct fs_node *node = request->node;
 	scoped_file struct fs_file file = FS_NO_FILE;
+	scoped_file struct fs_file opened = FS_NO_FILE;
 	int flags = (int)(request->in.open.flags & OPEN_FLAGS);
-	scoped_fd int fd = -1;
 
 	if (fs_handles_check_room(&server->handles) < 0 ||
 	    fs_node_reach(&server->nodes, node, &file) < 0)
 		return -1;
 	if (must_look_again(node, &file.status.file, request->header.pid))
 		return fs_fail(ESTALE);
-	fd = fs_host_open(&file, S_IFREG, flags);
-	if (fd < 0 || (flags != O_RDONLY && fs_host_describe(fd, &file.status) < 0))
+	opened.fd = fs_host_open(&file, S_IFREG, flags);
+	if (opened.fd < 0 || fs_host_describe(opened.fd, &opened.status) < 0)
 		return -1;
-	fs_node_changed(&server->nodes, node, &file.status);
+	if (flags != O_RDONLY)
+		fs_node_changed(&server->nodes, node, &opened.status);
 	if (flags & O_TRUNC)
 		node->known_size = 0;
-	return reply_open(request, node, take_fd(&fd), &file.status);
+	return reply_open(request, node, &opened);
 }
 
 int fs_create(struct fs_request *request)
@@ -91,7 +95,7 @@ int fs_create(struct fs_request *request)
 	    !(node = fs_make_entry(request, &directory, request->name, &file.status, &entry)))
 		return -1;
 	fs_reply(request, &entry, sizeof(entry));
-	return reply_open(request, node, take_fd(&file.fd), &file.status);
+	return reply_open(request, node, &file);
 }
 
 int fs_read(struct fs_request *request)

@@ -21,14 +21,14 @@ int fs_handles_check_room(const struct fs_handles *handles)
 	return handles->by_id.count < handles->max ? 0 : fs_fail(ENFILE);
 }
 
-uint64_t fs_handle_add(struct fs_handles *handles, struct fs_node *node, int fd)
+struct fs_handle *fs_handle_add(struct fs_handles *handles, struct fs_node *node, int fd)
 {
 	struct fs_handle *handle = xalloc(sizeof(*handle));
 
 	*handle = (struct fs_handle){ .id = ++handles->last_id, .fd = fd, .node = node };
 	LIST_INSERT_HEAD(&node->handles, handle, of_node);
 	table_put(&handles->by_id, FS_ID_KEY(handle->id), handle);
-	return handle->id;
+	return handle;
 }
 
 struct fs_handle *fs_handle_get(const struct fs_handles *handles, uint64_t id, mode_t type)

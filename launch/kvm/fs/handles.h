@@ -10,6 +10,7 @@
 struct fs_handle {
 	uint64_t id; /* never used again */
 	int fd;
+	bool is_substitute; /* the broker gave us a secret in place of the node's empty file */
 	struct fs_node *node;
 	LIST_ENTRY(fs_handle) of_node;
 };
@@ -26,8 +27,8 @@ size_t fs_handles_ceiling(void);
 /* Asked before opening, which may create or truncate. */
 MUST_CHECK int fs_handles_check_room(const struct fs_handles *handles);
 
-/* Takes over `fd`, and returns the handle's number. */
-uint64_t fs_handle_add(struct fs_handles *handles, struct fs_node *node, int fd);
+/* Takes over `fd`. */
+struct fs_handle *fs_handle_add(struct fs_handles *handles, struct fs_node *node, int fd);
 
 /* `type` is S_IFREG or S_IFDIR, or 0 for either. */
 struct fs_handle *fs_handle_get(const struct fs_handles *handles, uint64_t id, mode_t type);

@@ -214,7 +214,7 @@ bool fs_node_is_removed(const struct fs_node *node)
 	return !node->parent && node->id != FUSE_ROOT_ID;
 }
 
-static bool has_identity(const struct fs_node *node, const struct fs_status *status)
+bool fs_node_is(const struct fs_node *node, const struct fs_status *status)
 {
 	struct fs_identity identity = identity_of(status);
 
@@ -223,7 +223,7 @@ static bool has_identity(const struct fs_node *node, const struct fs_status *sta
 
 void fs_node_changed(struct fs_nodes *nodes, struct fs_node *node, const struct fs_status *status)
 {
-	if (!node->parent || has_identity(node, status) ||
+	if (!node->parent || fs_node_is(node, status) ||
 	    node->identity.type != (status->file.stx_mode & S_IFMT))
 		return;
 	remove_key(nodes, node);
@@ -259,13 +259,13 @@ static int walk_to(const struct fs_nodes *nodes, const struct fs_node *node)
 int fs_node_reach(const struct fs_nodes *nodes, const struct fs_node *node, struct fs_file *file)
 {
 	/* An open file stays within reach whatever becomes of its name. */
-	bool is_open = node->identity.type == S_IFREG && !LIST_EMPTY(&node->handles);
+	const struct fs_handle *handle = LIST_FIRST(&node->handles);
+	bool is_open = node->identity.type == S_IFREG && handle && !handle->is_substitute;
 
-	file->fd = is_open ? fcntl(LIST_FIRST(&node->handles)->fd, F_DUPFD_CLOEXEC, 0)
-			   : walk_to(nodes, node);
+	file->fd = is_open ? fcntl(handle->fd, F_DUPFD_CLOEXEC, 0) : walk_to(nodes, node);
 	if (file->fd < 0 || fs_host_describe(file->fd, &file->status) < 0)
 		return -1;
-	return is_open || has_identity(node, &file->status) ? 0 : fs_fail(ESTALE);
+	return is_open || fs_node_is(node, &file->status) ? 0 : fs_fail(ESTALE);
 }
 
 int fs_node_enter(const struct fs_nodes *nodes, const struct fs_node *node,

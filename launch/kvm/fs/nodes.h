@@ -11,7 +11,7 @@
 #include "lib/base/table.h"
 
 #define FS_NODES_MAX 262144
-#define FS_DEPTH_MAX 1024
+#define FS_DEPTH_MAX 512
 
 /* The time of birth tells apart two files that had the same inode number in turn. */
 struct fs_identity {
@@ -61,6 +61,7 @@ void fs_node_forget(struct fs_nodes *nodes, struct fs_node *node, uint64_t looku
 void fs_node_move(struct fs_nodes *nodes, struct fs_node *node, struct fs_node *parent,
 		  const char *name);
 void fs_node_remove(struct fs_nodes *nodes, struct fs_node *node);
+bool fs_node_is(const struct fs_node *node, const struct fs_status *status);
 bool fs_node_is_removed(const struct fs_node *node);
 
 /* Called after changing a file: overlayfs may have put a copy, with a new identity, in its place.

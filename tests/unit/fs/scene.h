@@ -5,6 +5,9 @@
 
 #include "lib/base/buffer.h"
 
+/* Most arguments are zero, or padding. */
+#pragma GCC diagnostic ignored "-Wmissing-field-initializers"
+
 #define BYTES(value) ((struct slice){ (const char *)&(value), sizeof(value) })
 #define ARGUMENTS(type, ...) BYTES(((struct fuse_##type){ __VA_ARGS__ }))
 #define NO_ARGUMENTS SLICE("")

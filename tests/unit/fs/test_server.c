@@ -32,7 +32,8 @@ static struct {
 static int send_bytes(struct slice bytes)
 {
 	size_t cut = size_min(bytes.len, 7), out_cut = size_min(reply_room, 19);
-	struct iovec in[] = { { (char *)bytes.at, cut }, { (char *)bytes.at + cut, bytes.len - cut } };
+	struct iovec in[] = { { (char *)bytes.at, cut },
+			      { (char *)bytes.at + cut, bytes.len - cut } };
 	struct iovec out[] = { { &reply, out_cut },
 			       { (char *)&reply + out_cut, reply_room - out_cut } };
 	size_t len;
@@ -141,9 +142,8 @@ static void a_request_cut_anywhere_does_nothing(void **state)
 
 static void a_name_is_one_name(void **state)
 {
-	const struct slice bad[] = { TEXT(""),	   TEXT("."),	 TEXT(".."),
-				     TEXT("dir/"), TEXT("/dir"), TEXT("../outside"),
-				     SLICE("file") };
+	const struct slice bad[] = { TEXT(""),	   TEXT("."),	       TEXT(".."),   TEXT("dir/"),
+				     TEXT("/dir"), TEXT("../outside"), SLICE("file") };
 	char long_name[2 * PATH_MAX];
 
 	(void)state;
@@ -172,7 +172,8 @@ static void links_are_never_followed(void **state)
 	EXPECT(ENOTDIR, FUSE_LOOKUP, to_outside, NONE, TEXT("secret"));
 	EXPECT(ENOTDIR, FUSE_OPENDIR, to_outside, ARGUMENTS(open_in, 0), NONE);
 	EXPECT(EACCES, FUSE_OPEN, to_secret, ARGUMENTS(open_in, O_RDWR | O_TRUNC), NONE);
-	EXPECT(ESTALE, FUSE_CREATE, ROOT, ARGUMENTS(create_in, O_RDWR | O_TRUNC), TEXT("to-secret"));
+	EXPECT(ESTALE, FUSE_CREATE, ROOT, ARGUMENTS(create_in, O_RDWR | O_TRUNC),
+	       TEXT("to-secret"));
 	EXPECT(EINVAL, FUSE_SETATTR, to_secret, ARGUMENTS(setattr_in, FATTR_SIZE), NONE);
 	EXPECT(EOPNOTSUPP, FUSE_SETATTR, to_secret, ARGUMENTS(setattr_in, FATTR_MODE), NONE);
 	EXPECT(0, FUSE_SETATTR, to_secret, ARGUMENTS(setattr_in, FATTR_MTIME, .mtime = 9), NONE);
@@ -190,7 +191,8 @@ static void a_link_swapped_in_for_a_directory_leads_nowhere(void **state)
 	(void)state;
 	assert_int_equal(create_file(scene, "root/dir/secret", 0644, SLICE("")), 0);
 	file = look_up(dir, "secret");
-	assert_int_equal(renameat2(scene, "root/dir", scene, "root/to-outside", RENAME_EXCHANGE), 0);
+	assert_int_equal(renameat2(scene, "root/dir", scene, "root/to-outside", RENAME_EXCHANGE),
+			 0);
 	EXPECT(ESTALE, FUSE_LOOKUP, dir, NONE, TEXT("secret"));
 	EXPECT(ESTALE, FUSE_UNLINK, dir, NONE, TEXT("secret"));
 	EXPECT(ESTALE, FUSE_OPEN, file, ARGUMENTS(open_in, O_RDWR | O_TRUNC), NONE);
@@ -202,13 +204,15 @@ static void only_regular_files_are_opened_and_no_device_is_made(void **state)
 
 	(void)state;
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
-		EXPECT(EACCES, FUSE_OPEN, look_up(ROOT, names[i]), ARGUMENTS(open_in, O_RDWR), NONE);
+		EXPECT(EACCES, FUSE_OPEN, look_up(ROOT, names[i]), ARGUMENTS(open_in, O_RDWR),
+		       NONE);
 	EXPECT(EEXIST, FUSE_CREATE, ROOT, ARGUMENTS(create_in, O_RDWR | O_EXCL), TEXT("fifo"));
 	EXPECT(EPERM, FUSE_MKNOD, ROOT, ARGUMENTS(mknod_in, S_IFCHR | 0600), TEXT("whiteout"));
 	EXPECT(EINVAL, FUSE_RENAME2, ROOT, ARGUMENTS(rename2_in, ROOT, RENAME_WHITEOUT),
 	       TEXT("file\0moved"));
 	serve(AT_FDCWD, "/");
-	EXPECT(EACCES, FUSE_OPEN, look_up(look_up(ROOT, "dev"), "null"), ARGUMENTS(open_in, 0), NONE);
+	EXPECT(EACCES, FUSE_OPEN, look_up(look_up(ROOT, "dev"), "null"), ARGUMENTS(open_in, 0),
+	       NONE);
 	EXPECT(EACCES, FUSE_LOOKUP, look_up(ROOT, "proc"), NONE, TEXT("self"));
 	EXPECT(EACCES, FUSE_OPENDIR, look_up(ROOT, "proc"), ARGUMENTS(open_in, 0), NONE);
 }
@@ -237,7 +241,9 @@ static void forgetting_frees_only_what_is_unused(void **state)
 {
 	uint64_t dir = look_up(ROOT, "dir"), child = make_directory(dir, TEXT("child"));
 	uint64_t handle = open_node(FUSE_OPENDIR, child, O_RDONLY);
-	struct fuse_forget_one all[] = { { ROOT, 9 }, { dir, UINT64_MAX }, { child, 1 }, { 99, 1 } };
+	struct fuse_forget_one all[] = {
+		{ ROOT, 9 }, { dir, UINT64_MAX }, { child, 1 }, { 99, 1 }
+	};
 
 	(void)state;
 	EXPECT(NO_REPLY, FUSE_BATCH_FORGET, 0, ARGUMENTS(batch_forget_in, UINT32_MAX), BYTES(all));
