@@ -13,6 +13,7 @@
 #include "notify/handlers.h"
 #include "notify/unix_sockets.h"
 #include "tapnet/links.h"
+#include "tapnet/tap.h"
 
 /* Never freed: the notifier's threads may outlive the session. */
 struct calls {
@@ -137,6 +138,12 @@ static int find_files(struct notifier *notifier, const struct session *session, 
 	return 0;
 }
 
+static void add_own_addresses(struct notifier *notifier, const char *v4, const char *v6)
+{
+	notifier->own_addresses[notifier->own_address_count++] = address_of(v4);
+	notifier->own_addresses[notifier->own_address_count++] = address_of(v6);
+}
+
 int calls_start(struct session *session, int socket_list, struct error *err)
 {
 	struct notifier *notifier = &session->calls->notifier;
@@ -161,9 +168,9 @@ int calls_start(struct session *session, int socket_list, struct error *err)
 	if (notifier->root < 0)
 		return error_errno(err, "cannot hold the sandbox's root");
 	notifier->brokered_detour = BROKERED_DETOUR;
-	if (!address_parse(SLICE(SANDBOX_ADDRESS_V4), &notifier->own_addresses[0]) ||
-	    !address_parse(SLICE(SANDBOX_ADDRESS_V6), &notifier->own_addresses[1]))
-		abort();
+	add_own_addresses(notifier, SANDBOX_ADDRESS_V4, SANDBOX_ADDRESS_V6);
+	if (session->settings->tap)
+		add_own_addresses(notifier, TAP_GUEST_V4, TAP_GUEST_V6);
 	return find_files(notifier, session, err) < 0 ? -1 : notifier_start(notifier, err);
 }
 

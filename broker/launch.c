@@ -11,6 +11,7 @@
 #include "broker/secrets/spill.h"
 #include "broker/state.h"
 #include "broker/streams/streams.h"
+#include "broker/tap.h"
 #include "broker/workspace/workspace.h"
 #include "launch/environment.h"
 #include "launch/ns/etc.h"
@@ -47,6 +48,15 @@ int launch_make_network(const void *context, struct parcel *made, struct error *
 		       : 0;
 }
 
+static int make_network_with_tap(const void *context, struct parcel *made, struct error *err)
+{
+	const struct session *session = context;
+
+	if (launch_make_network(&session->policy->network, made, err) < 0)
+		return -1;
+	return tap_make_network(session->settings->tap, made, err);
+}
+
 static int spawn_sandbox(struct session *session, struct error *err)
 {
 	struct sandbox_spec spec = { .argv = session->settings->command.items,
@@ -57,6 +67,10 @@ static int spawn_sandbox(struct session *session, struct error *err)
 
 	if (streams_plan(spec.streams, err) < 0)
 		return -1;
+	if (session->settings->tap) {
+		spec.make_network = make_network_with_tap;
+		spec.context = session;
+	}
 	return sandbox_create(&session->sandbox, &spec, err);
 }
 
@@ -76,6 +90,7 @@ static int spawn_gate(struct session *session, struct error *err)
 	struct gate_setup setup = { .policy = session->policy,
 				    .placeholders = &session->store.placeholders,
 				    .parent = &session->parent,
+				    .has_guest = session->settings->tap != NULL,
 				    .inspects = judge_inspects(session->policy) };
 
 	if (store_open(&session->store, session->policy, &session->ledger, &session->callers_mask,
@@ -137,6 +152,8 @@ static int plan_files(struct session *session, struct error *err)
 	if (plan_view(view, &session->policy->files, err) < 0 || calls_plan(session, err) < 0 ||
 	    workspace_plan(session, err) < 0 || open_log(session, err) < 0)
 		return -1;
+	if (session->settings->tap)
+		tap_plan(view);
 	environment_begin(&session->environment, view->home, view->workspace);
 	if (store_furnish(&session->store, view, &session->environment, err) < 0)
 		return -1;
@@ -160,6 +177,8 @@ static int await_both(struct session *session, struct parcel *sockets, struct er
 		return -1;
 	if (trust_furnish(&session->trust, buffer_slice(&own_ca), &session->view,
 			  &session->environment, err) < 0)
+		return -1;
+	if (session->settings->tap && tap_welcome(session, buffer_slice(&own_ca), sockets, err) < 0)
 		return -1;
 	trust_free(&session->trust);
 	return 0;

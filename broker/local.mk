@@ -24,7 +24,8 @@ libexeat_a_SOURCES += \
 	broker/run.c \
 	broker/session.c broker/session.h \
 	broker/state.c broker/state.h \
-	broker/supervise.c broker/supervise.h
+	broker/supervise.c broker/supervise.h \
+	broker/tap.c broker/tap.h
 
 include broker/control/local.mk
 include broker/limits/local.mk

@@ -2,11 +2,13 @@
 #include "broker/commands.h"
 #include "broker/options.h"
 #include "broker/session.h"
+#include "broker/tap.h"
 #include "lib/base/alloc.h"
 #include "lib/base/random.h"
 #include "lib/base/report.h"
 #include "lib/policy/judge.h"
 #include "lib/policy/presets/presets.h"
+#include "tapnet/tap.h"
 
 #define NAME_MAX_LEN 64
 #define LABELS_MAX 64
@@ -81,11 +83,19 @@ static int add_publication(void *context, const char *value, struct error *err)
 	return publish_parse(value, &settings->published[settings->published_count++], err);
 }
 
+static int set_tap(void *context, const char *value, struct error *err)
+{
+	((struct run_settings *)context)->tap = value;
+	return tap_check_name(value, err) < 0 ? error_prefix(err, "--tap '%s'", value) : 0;
+}
+
 static const struct option_spec run_options[] = {
 	{ "publish", 0, "[HOSTPORT:]PORT", "let the host's loopback reach a port inside",
 	  add_publication },
 	{ "ephemeral", 0, NULL, "throw away changes to the workspace, and list them",
 	  set_ephemeral },
+	{ "tap", 0, "NAME", "give a virtual machine monitor a tap that leads to the gate",
+	  set_tap },
 	{ "workspace", 0, "DIR", "work in DIR instead of the current directory", set_workspace },
 	{ "audit", 0, "FILE", "append the audit log to FILE", set_audit },
 	{ "name", 0, "NAME", "name the run in the log", set_name },
@@ -117,6 +127,8 @@ static int prepare(const struct policy *policy, struct run_settings *settings, s
 					 "(network.host_ports); change one of them",
 					 settings->published[i].port);
 	settings->started_in = settings->workspace ? getcwd(NULL, 0) : NULL;
+	if (settings->tap && tap_check_policy(policy, err) < 0)
+		return -1;
 	if (settings->workspace && chdir(settings->workspace) < 0)
 		return error_errno(err, "--workspace %s", settings->workspace);
 	if (settings->workspace && presets_check_workspace(policy, err) < 0)

@@ -14,7 +14,7 @@
 struct run_settings {
 	struct strings command, labels;
 	char *audit; /* absolute */
-	const char *name, *workspace;
+	const char *name, *workspace, *tap;
 	char *started_in; /* the current directory before `workspace` was entered, if it was */
 	uint64_t ask_timeout_ms;
 	struct publication published[PUBLISHED_PORTS_MAX];

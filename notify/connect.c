@@ -67,9 +67,10 @@ static void deny(struct trap *trap, struct record *record, const struct trouble 
 
 static bool stays_inside(const struct notifier *notifier, const struct address *address)
 {
-	return address_is_loopback(address) ||
-	       address_equal(address, &notifier->own_addresses[0]) ||
-	       address_equal(address, &notifier->own_addresses[1]);
+	for (size_t i = 0; i < notifier->own_address_count; i++)
+		if (address_equal(address, &notifier->own_addresses[i]))
+			return true;
+	return address_is_loopback(address);
 }
 
 /* False for a synthetic address that we know nothing of, which is left to the gate. */

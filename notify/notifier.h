@@ -44,8 +44,9 @@ struct notifier {
 	struct notifier_host host;
 	pid_t init;
 	int listener, root, pid_namespace;
-	int socket_list; /* NETLINK_SOCK_DIAG, opened inside */
-	struct address own_addresses[2];
+	int socket_list;		 /* NETLINK_SOCK_DIAG, opened inside */
+	struct address own_addresses[4]; /* the sandbox's, and its guest's */
+	size_t own_address_count;
 	bool performs_connects; /* the kernel would not keep the host's unix sockets away */
 
 	struct strings brokered_patterns;

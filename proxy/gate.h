@@ -30,6 +30,8 @@ struct gate {
 	struct tls *tls; /* NULL if nothing can be inspected */
 	struct keyring *keyring;
 	const struct parent_proxy *parent;
+	bool has_guest;
+	const struct welcome *welcome; /* NULL without --tap */
 	struct table origins;
 	uint64_t uploaded;
 	struct table uploaded_by_rule;

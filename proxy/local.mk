@@ -8,6 +8,8 @@ libexeat_a_SOURCES += \
 	proxy/dns/wire.c proxy/dns/wire.h \
 	proxy/gate.c proxy/gate.h \
 	proxy/greeting.c proxy/greeting.h \
+	proxy/guest/lease.c proxy/guest/lease.h \
+	proxy/guest/welcome.c proxy/guest/welcome.h \
 	proxy/http/approve.c proxy/http/approve.h \
 	proxy/http/exchange.c proxy/http/exchange.h \
 	proxy/http/flow.h \

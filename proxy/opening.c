@@ -3,10 +3,12 @@
 #include <sys/socket.h>
 
 #include "proxy/dns/names.h"
+#include "proxy/guest/welcome.h"
 #include "proxy/inspect.h"
 #include "proxy/journal.h"
 #include "proxy/question.h"
 #include "proxy/relay.h"
+#include "tapnet/tap.h"
 
 /* SO_ORIGINAL_DST and its IPv6 twin, whose headers clash with the C library's. */
 #define ORIGINAL_DESTINATION 80
@@ -21,10 +23,22 @@ static bool find_original(int fd, struct address *address, uint16_t *port)
 	       address_from_socket(&place, address, port);
 }
 
+static bool is_gateway(const struct gate *gate, const struct destination *to)
+{
+	return gate->has_guest && to->host.is_address && tap_is_gateway(&to->host.address);
+}
+
+/* A guest's loopback is its own, so it finds the host's ports at its gateway. */
 static bool is_host_port(const struct gate *gate, const struct destination *to)
 {
-	return to->host.is_address && address_is_loopback(&to->host.address) &&
+	return (is_gateway(gate, to) ||
+		(to->host.is_address && address_is_loopback(&to->host.address))) &&
 	       judge_host_port(gate->policy, to->port);
+}
+
+static bool is_welcome(const struct gate *gate, const struct destination *to)
+{
+	return gate->welcome && is_gateway(gate, to) && to->port == WELCOME_PORT;
 }
 
 static bool admit(struct connection *connection, struct trouble *trouble)
@@ -45,8 +59,14 @@ static bool admit(struct connection *connection, struct trouble *trouble)
 		trouble_remedy(trouble, "connect by name");
 		return false;
 	}
-	if (is_host_port(gate, to))
+	if (is_host_port(gate, to) || is_welcome(gate, to))
 		return true;
+	if (is_gateway(gate, to)) {
+		trouble_deny(trouble, "port-not-allowed", "the gateway has nothing at this port");
+		trouble_remedy(trouble, "for the host's port %u, add it to network.host_ports",
+			       to->port);
+		return false;
+	}
 	access = gate_access(gate, to);
 	connection->verdict = judge_connection(gate->policy, &access);
 	if (connection->verdict.refusal)
@@ -70,6 +90,8 @@ void opening_start(struct connection *connection)
 	stream_set_idle(connection->stream, connection->job.gate->policy->network.idle_timeout_ms);
 	if (is_host_port(connection->job.gate, &connection->to))
 		relay_start(connection, DIAL_HOST_PORT);
+	else if (is_welcome(connection->job.gate, &connection->to))
+		welcome_start(connection);
 	else if (connection->verdict.carriage == CARRY_REQUESTS)
 		inspect_start(connection);
 	else

@@ -14,6 +14,8 @@
 #include "proxy/ceilings.h"
 #include "proxy/confine.h"
 #include "proxy/dns/server.h"
+#include "proxy/guest/lease.h"
+#include "proxy/guest/welcome.h"
 #include "proxy/net/inside.h"
 #include "proxy/net/listener.h"
 #include "proxy/net/packets.h"
@@ -83,6 +85,7 @@ static int prepare(int socket, const struct gate_setup *setup, struct error *err
 	mallopt(M_MMAP_THRESHOLD, HEAP_SLACK);
 	gate.policy = setup->policy;
 	gate.parent = setup->parent;
+	gate.has_guest = setup->has_guest;
 	gate.connection_max = affordable_connections();
 	if (gate.connection_max == 0)
 		return error_set(err, "may open too few files; raise `ulimit -n`");
@@ -102,19 +105,40 @@ static int prepare(int socket, const struct gate_setup *setup, struct error *err
 	return 0;
 }
 
+static bool take_publication(struct parcel *order)
+{
+	struct slice payload = buffer_slice(&order->payload);
+	uint64_t port;
+
+	if (order->fd_count != 1 || !cursor_number(&payload, 2, &port))
+		return false;
+	listener_start(&gate, take_fd(&order->fds[0]), (uint16_t)port, opening_start_published);
+	return true;
+}
+
+static bool take_welcome(struct parcel *order)
+{
+	static struct welcome welcome;
+	struct slice payload = buffer_slice(&order->payload), variables, authorities;
+
+	if (order->fd_count != 1 || !cursor_block(&payload, 4, &variables) ||
+	    !cursor_block(&payload, 4, &authorities))
+		return false;
+	buffer_add(&welcome.variables, variables);
+	buffer_add(&welcome.authorities, authorities);
+	gate.welcome = &welcome;
+	guest_lease_start(&gate, take_fd(&order->fds[0]));
+	return true;
+}
+
 static int await_start(int socket, struct parcel *start)
 {
 	while (parcel_receive(socket, -1, start) == 0) {
-		struct slice payload = buffer_slice(&start->payload);
-		uint64_t port;
-
 		if (start->type == GATE_START)
 			return start->fd_count == GATE_SOCKETS ? 0 : -1;
-		if (start->type != GATE_PUBLISH || start->fd_count != 1 ||
-		    !cursor_number(&payload, 2, &port))
+		if (!(start->type == GATE_PUBLISH && take_publication(start)) &&
+		    !(start->type == GATE_WELCOME && take_welcome(start)))
 			break;
-		listener_start(&gate, take_fd(&start->fds[0]), (uint16_t)port,
-			       opening_start_published);
 	}
 	return -1;
 }

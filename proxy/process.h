@@ -9,6 +9,7 @@ struct gate_setup {
 	const struct strings *placeholders; /* one for each of the policy's secrets */
 	const struct parent_proxy *parent;
 	bool inspects;
+	bool has_guest;	    /* the sandbox has a tap */
 	struct slice roots; /* PEM: the authorities that origins are verified against */
 };
 

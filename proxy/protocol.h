@@ -12,6 +12,8 @@ enum gate_message {
 	GATE_AMENDED, /* the id of the GATE_AMEND that is now in force */
 	/* From the broker. */
 	GATE_PUBLISH, /* before GATE_START: a port inside, and a listener on the host for it */
+	GATE_WELCOME, /* before GATE_START: a guest's variables and CAs as blocks, and a DHCP socket
+		       */
 	GATE_START,   /* the descriptors of enum gate_socket */
 	GATE_SYNCED,  /* the id of the last GATE_SYNC that is answered */
 	GATE_ANSWER,  /* a call's id, and its answer */

@@ -17,14 +17,6 @@
 #define BACKLOG 4096
 #define REPORTED_BYTES 128
 
-static bool has_ipv6(void)
-{
-	scoped_buffer struct buffer setting = { 0 };
-
-	return read_file(AT_FDCWD, "/proc/sys/net/ipv6/conf/lo/disable_ipv6", 16, &setting) == 0 &&
-	       slice_starts(buffer_slice(&setting), SLICE("0"));
-}
-
 static int enable(int fd, int level, int option)
 {
 	return setsockopt(fd, level, option, &(int){ 1 }, sizeof(int));
@@ -59,7 +51,7 @@ static int subscribe_to_refusals(int socket)
 	struct nfulnl_msg_config_mode mode = { .copy_range = htonl(REPORTED_BYTES),
 					       .copy_mode = NFULNL_COPY_PACKET };
 
-	header->res_id = htons(CAPTURE_LOG_GROUP);
+	header->res_id = htons(NFT_LOG_GROUP);
 	mnl_attr_put_u8(request, NFULA_CFG_CMD, NFULNL_CFG_CMD_BIND);
 	mnl_attr_put(request, NFULA_CFG_MODE, sizeof(mode), &mode);
 	mnl_attr_put_u32(request, NFULA_CFG_QTHRESH, htonl(1));
@@ -82,7 +74,7 @@ static int tune(struct error *err)
 int capture_create(struct capture *capture, const uint16_t *host_ports, size_t host_port_count,
 		   struct error *err)
 {
-	bool ipv6 = has_ipv6();
+	bool ipv6 = links_have_ipv6();
 
 	*capture = (struct capture){ -1, -1, -1, -1 };
 	if (links_create(ipv6, err) < 0 || tune(err) < 0)

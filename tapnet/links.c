@@ -1,12 +1,15 @@
 #include "tapnet/links.h"
 
+#include <fcntl.h>
 #include <linux/if_link.h>
 #include <linux/rtnetlink.h>
 #include <linux/veth.h>
 #include <net/if.h>
 
 #include "lib/base/address.h"
+#include "lib/base/io.h"
 #include "tapnet/netlink.h"
+#include "tapnet/tap.h"
 
 /* Above the tunnel devices that some kernels put in every new namespace. */
 #define ETH_INDEX 101
@@ -14,6 +17,9 @@
 
 /* Segments are sized for this route before they are redirected to loopback. */
 #define LINK_MTU 65520
+
+/* The kernel asks for a neighbour from no other kind of address. */
+#define TAP_LINK_LOCAL "fe80::1"
 
 static struct ifinfomsg *put_link(struct nlmsghdr *request, int index)
 {
@@ -45,12 +51,12 @@ static void add_pair(struct netlink_batch *batch)
 	struct nlmsghdr *request = netlink_request(batch, RTM_NEWLINK, NLM_F_CREATE | NLM_F_EXCL);
 	struct nlattr *info, *data, *peer;
 
-	describe_end(request, ETH_INDEX, "eth0");
+	describe_end(request, ETH_INDEX, SANDBOX_LINK);
 	info = mnl_attr_nest_start(request, IFLA_LINKINFO);
 	mnl_attr_put_strz(request, IFLA_INFO_KIND, "veth");
 	data = mnl_attr_nest_start(request, IFLA_INFO_DATA);
 	peer = mnl_attr_nest_start(request, VETH_INFO_PEER);
-	describe_end(request, PEER_INDEX, "void0");
+	describe_end(request, PEER_INDEX, SANDBOX_LINK_PEER);
 	mnl_attr_nest_end(request, peer);
 	mnl_attr_nest_end(request, data);
 	mnl_attr_nest_end(request, info);
@@ -70,33 +76,48 @@ static void forbid_link_local(struct netlink_batch *batch, int index)
 	mnl_attr_nest_end(request, families);
 }
 
-static void add_address_and_route(struct netlink_batch *batch, const char *text)
+static uint8_t family_of(const struct address *address)
+{
+	return address_is_v4(address) ? AF_INET : AF_INET6;
+}
+
+static void add_address(struct netlink_batch *batch, int index, struct address address,
+			size_t prefix)
 {
 	struct nlmsghdr *request = netlink_request(batch, RTM_NEWADDR, NLM_F_CREATE);
 	struct ifaddrmsg *header = mnl_nlmsg_put_extra_header(request, sizeof(*header));
-	struct address address;
-	struct rtmsg *route;
-	struct slice bytes;
-	uint8_t family;
+	struct slice bytes = address_bytes(&address);
 
-	if (!address_parse(slice_of(text), &address))
-		abort();
-	bytes = address_bytes(&address);
-	family = address_is_v4(&address) ? AF_INET : AF_INET6;
-	*header = (struct ifaddrmsg){ .ifa_family = family,
-				      .ifa_prefixlen = (uint8_t)(bytes.len * 8),
+	*header = (struct ifaddrmsg){ .ifa_family = family_of(&address),
+				      .ifa_prefixlen = (uint8_t)prefix,
 				      .ifa_flags = IFA_F_NODAD,
-				      .ifa_index = ETH_INDEX };
+				      .ifa_index = (uint32_t)index };
 	mnl_attr_put(request, IFA_LOCAL, bytes.len, bytes.at);
+}
 
+static void add_address_and_route(struct netlink_batch *batch, const char *text)
+{
+	struct address address = address_of(text);
+	struct nlmsghdr *request;
+	struct rtmsg *route;
+
+	add_address(batch, ETH_INDEX, address, address_bytes(&address).len * 8);
 	request = netlink_request(batch, RTM_NEWROUTE, NLM_F_CREATE);
 	route = mnl_nlmsg_put_extra_header(request, sizeof(*route));
-	*route = (struct rtmsg){ .rtm_family = family,
+	*route = (struct rtmsg){ .rtm_family = family_of(&address),
 				 .rtm_table = RT_TABLE_MAIN,
 				 .rtm_protocol = RTPROT_STATIC,
 				 .rtm_scope = RT_SCOPE_LINK,
 				 .rtm_type = RTN_UNICAST };
 	mnl_attr_put_u32(request, RTA_OIF, ETH_INDEX);
+}
+
+bool links_have_ipv6(void)
+{
+	scoped_buffer struct buffer setting = { 0 };
+
+	return read_file(AT_FDCWD, "/proc/sys/net/ipv6/conf/lo/disable_ipv6", 16, &setting) == 0 &&
+	       slice_starts(buffer_slice(&setting), SLICE("0"));
 }
 
 int links_create(bool ipv6, struct error *err)
@@ -127,5 +148,31 @@ int links_create(bool ipv6, struct error *err)
 		add_address_and_route(&batch, SANDBOX_ADDRESS_V6);
 	if (netlink_run(socket, &batch) < 0)
 		return error_errno(err, "cannot give the sandbox its addresses");
+	return 0;
+}
+
+int links_raise_tap(int index, bool ipv6, struct error *err)
+{
+	static const uint8_t mac[] = { TAP_GATEWAY_MAC };
+	scoped_fd int socket = netlink_open(NETLINK_ROUTE);
+	struct netlink_batch batch = { 0 };
+	struct nlmsghdr *request;
+
+	if (socket < 0)
+		return error_errno(err, "cannot open a routing socket");
+	request = netlink_request(&batch, RTM_NEWLINK, 0);
+	put_link(request, index);
+	mnl_attr_put(request, IFLA_ADDRESS, sizeof(mac), mac);
+	mnl_attr_put_u32(request, IFLA_MTU, TAP_MTU);
+	if (ipv6)
+		forbid_link_local(&batch, index);
+	raise_link(&batch, index, 0);
+	add_address(&batch, index, address_of(TAP_GATEWAY_V4), TAP_PREFIX_V4);
+	if (ipv6) {
+		add_address(&batch, index, address_of(TAP_GATEWAY_V6), TAP_PREFIX_V6);
+		add_address(&batch, index, address_of(TAP_LINK_LOCAL), TAP_PREFIX_V6);
+	}
+	if (netlink_run(socket, &batch) < 0)
+		return error_errno(err, "cannot give the tap its addresses");
 	return 0;
 }

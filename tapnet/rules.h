@@ -3,12 +3,17 @@
 
 #include <stdint.h>
 
-#include "lib/base/error.h"
+#include "tapnet/nft.h"
 
 /* Unassigned by IANA, and below 1024, so that they collide with nothing of the workload's. */
 #define CAPTURE_TCP_PORT 4
 #define CAPTURE_DNS_PORT 6
-#define CAPTURE_LOG_GROUP 1
+
+#define CHAIN_CAPTURE "capture"
+#define CHAIN_LEAVE "leave"
+
+/* Adds to a chain of type nat the rules that take DNS and TCP to the gate. */
+void rules_redirect_to_gate(struct nft *nft);
 
 /* `socket` is a NETLINK_NETFILTER one. */
 MUST_CHECK int rules_install(int socket, const uint16_t *host_ports, size_t host_port_count,

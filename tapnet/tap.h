@@ -1,9 +1,12 @@
 /* The link between a sandbox and the one virtual machine in it. */
 #pragma once
 
+#include "lib/base/address.h"
+#include "lib/base/error.h"
+
 /*
  * The other half of the block in links.h. The guest routes everything, SANDBOX_RESOLVER too,
- * through the gateway. These are conveniences: no decision rests on a guest's addresses.
+ * through the gateway. What it sends from any other address is dropped.
  */
 #define TAP_GATEWAY_V4 "192.0.0.5"
 #define TAP_GUEST_V4 "192.0.0.6"
@@ -18,3 +21,24 @@
 
 /* What every emulated card accepts. Segmentation offload makes a larger one needless. */
 #define TAP_MTU 1500
+
+#define TAP_DEVICE "/dev/net/tun"
+
+/* Comes with the report of a packet that was dropped for its source. */
+#define TAP_LABEL_WRONG_SOURCE "source"
+
+MUST_CHECK int tap_check_name(const char *name, struct error *err);
+
+/*
+ * Call after capture_create(), in its namespace. Returns the tap, attached with IFF_NO_PI and
+ * IFF_VNET_HDR. It blocks, and the link goes when it is closed.
+ */
+MUST_CHECK int tap_create(const char *name, struct error *err);
+
+/* The same, but the link stays, for any process of this user's to attach to by name. */
+MUST_CHECK int tap_create_for_others(const char *name, struct error *err);
+
+/* Returns a socket that does not block and gets the guest's DHCP requests. */
+MUST_CHECK int tap_listen_for_dhcp(const char *name, struct error *err);
+
+bool tap_is_gateway(const struct address *address);

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("world", "checks")
+pytest.register_assert_rewrite("world", "checks", "guest_checks")
 
 from world import World, enclose  # noqa: E402 (must follow the line above)
 

@@ -10,6 +10,7 @@ if HAVE_KVM
 include tests/unit/kvm/local.mk
 endif
 include tests/unit/fs/local.mk
+include tests/unit/tap/local.mk
 endif
 
 include tests/fuzz/local.mk

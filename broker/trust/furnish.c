@@ -57,6 +57,12 @@ static void furnish_stores(const struct trust *trust, struct slice pem, struct v
 	nss_furnish(&extras, view);
 }
 
+void trust_add_extras(const struct trust *trust, struct slice own_ca, struct buffer *out)
+{
+	buffer_add(out, own_ca);
+	buffer_add(out, slice_skip(buffer_slice(&trust->roots), trust->system_len));
+}
+
 int trust_furnish(const struct trust *trust, struct slice own_ca, struct view *view,
 		  struct strings *environment, struct error *err)
 {
@@ -69,8 +75,7 @@ int trust_furnish(const struct trust *trust, struct slice own_ca, struct view *v
 		view_cover(view, STEP_FREEZE, *path);
 	strings_each(path, &trust->directories)
 		view_cover(view, STEP_FREEZE, *path);
-	buffer_add(&extras, own_ca);
-	buffer_add(&extras, slice_skip(buffer_slice(&trust->roots), trust->system_len));
+	trust_add_extras(trust, own_ca, &extras);
 	if (extras.len) {
 		bundle = furnish_bundle(trust, own_ca, view);
 		furnish_stores(trust, buffer_slice(&extras), view);

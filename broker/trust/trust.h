@@ -20,6 +20,9 @@ struct trust {
 MUST_CHECK int trust_load(struct trust *trust, const struct policy *policy, bool inspects,
 			  struct error *err);
 
+/* Adds, as PEM, the sandbox's own CA and the roots that are not the system's. */
+void trust_add_extras(const struct trust *trust, struct slice own_ca, struct buffer *out);
+
 /* Has programs inside trust those roots and the sandbox's own CA, which may be empty. */
 MUST_CHECK int trust_furnish(const struct trust *trust, struct slice own_ca, struct view *view,
 			     struct strings *environment, struct error *err);

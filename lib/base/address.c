@@ -66,6 +66,15 @@ bool address_parse(struct slice text, struct address *address)
 	return true;
 }
 
+struct address address_of(const char *text)
+{
+	struct address address;
+
+	if (!address_parse(slice_of(text), &address))
+		abort();
+	return address;
+}
+
 const char *address_format(const struct address *address, char text[ADDRESS_TEXT_MAX])
 {
 	inet_ntop(address_is_v4(address) ? AF_INET : AF_INET6, address_bytes(address).at, text,

@@ -39,6 +39,9 @@ struct slice address_bytes(const struct address *address);
 
 /* Dotted decimal, or IPv6 without brackets or zone. */
 MUST_CHECK bool address_parse(struct slice text, struct address *address);
+
+/* The same for a constant, which must be valid. */
+struct address address_of(const char *text);
 const char *address_format(const struct address *address, char text[ADDRESS_TEXT_MAX]);
 
 /* Returns the length to give to connect() or bind(). */

@@ -7,6 +7,7 @@
 #include "proxy/net/race.h"
 #include "proxy/net/tunnel.h"
 #include "proxy/tls/tls.h"
+#include "tapnet/tap.h"
 
 struct dial {
 	struct gate *gate;
@@ -262,11 +263,14 @@ static enum dial_result await_addresses(struct dial *dial, struct trouble *troub
 /* The user named this port, so there is no address to judge. */
 static void race_to_loopback(struct dial *dial)
 {
-	const struct address v4 = address_from_v4(INADDR_LOOPBACK);
+	const struct address v4 = address_from_v4(INADDR_LOOPBACK),
+			     guest = address_of(TAP_GUEST_V4);
 
 	dial->race.inside = dial->purpose == DIAL_PUBLISHED;
 	race_enter(&dial->race, &v4);
 	race_enter(&dial->race, &ADDRESS_LOOPBACK_V6);
+	if (dial->race.inside && dial->gate->has_guest)
+		race_enter(&dial->race, &guest);
 	start_race(dial, dial->to.port);
 }
 

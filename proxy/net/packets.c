@@ -8,6 +8,7 @@
 #include "proxy/dns/names.h"
 #include "proxy/journal.h"
 #include "proxy/net/datagrams.h"
+#include "tapnet/tap.h"
 
 #define REPORT_MAX 8192
 
@@ -34,12 +35,15 @@ static bool parse_ip(struct slice *packet, uint64_t *protocol, struct address *t
 
 static const char *protocol_name(uint64_t protocol)
 {
+	if (protocol == IPPROTO_TCP)
+		return "tcp";
 	if (protocol == IPPROTO_UDP)
 		return "udp";
 	return protocol == IPPROTO_ICMP || protocol == IPPROTO_ICMPV6 ? "icmp" : "other";
 }
 
-static void record_packet(const struct gate *gate, struct slice packet, uint32_t caller)
+static void record_packet(const struct gate *gate, struct slice packet, uint32_t caller,
+			  bool wrong_source)
 {
 	struct destination to = { .caller = caller };
 	struct address address;
@@ -49,10 +53,18 @@ static void record_packet(const struct gate *gate, struct slice packet, uint32_t
 
 	if (!parse_ip(&packet, &protocol, &address))
 		return;
-	if (protocol == IPPROTO_UDP && cursor_skip(&packet, 2) && cursor_number(&packet, 2, &port))
+	if ((protocol == IPPROTO_UDP || protocol == IPPROTO_TCP) && cursor_skip(&packet, 2) &&
+	    cursor_number(&packet, 2, &port))
 		to.port = (uint16_t)port;
 	names_identify(gate->names, &address, &to.host);
-	trouble_deny(&trouble, "protocol-not-allowed", "only TCP and DNS can leave the sandbox");
+	if (wrong_source) {
+		trouble_deny(&trouble, "wrong-source",
+			     "the guest sent this from an address that is not its own");
+		trouble_remedy(&trouble, "in the guest, use " TAP_GUEST_V4 " or " TAP_GUEST_V6);
+	} else {
+		trouble_deny(&trouble, "protocol-not-allowed",
+			     "only TCP and DNS can leave the sandbox");
+	}
 	address_format(&address, trouble.address);
 	journal_begin(&record, EVENT_PACKET, &to);
 	record_text(&record, FIELD_PROTOCOL, protocol_name(protocol));
@@ -63,18 +75,22 @@ static void record_packet(const struct gate *gate, struct slice packet, uint32_t
 static void on_report(const struct gate *gate, const struct nlmsghdr *report)
 {
 	const struct nlattr *attribute;
-	struct slice packet = { 0 };
+	struct slice packet = { 0 }, label = { 0 };
 	uint32_t caller = 0;
 
 	mnl_attr_for_each(attribute, report, sizeof(struct nfgenmsg)) {
+		struct slice value = { mnl_attr_get_payload(attribute),
+				       mnl_attr_get_payload_len(attribute) };
+
 		if (mnl_attr_get_type(attribute) == NFULA_PAYLOAD)
-			packet = (struct slice){ mnl_attr_get_payload(attribute),
-						 mnl_attr_get_payload_len(attribute) };
+			packet = value;
+		else if (mnl_attr_get_type(attribute) == NFULA_PREFIX)
+			label = value;
 		else if (mnl_attr_get_type(attribute) == NFULA_MARK &&
 			 mnl_attr_validate(attribute, MNL_TYPE_U32) == 0)
 			caller = ntohl(mnl_attr_get_u32(attribute));
 	}
-	record_packet(gate, packet, caller);
+	record_packet(gate, packet, caller, slice_starts(label, SLICE(TAP_LABEL_WRONG_SOURCE)));
 }
 
 static bool take_reports(struct gate *gate, int socket)

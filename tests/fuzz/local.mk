@@ -7,6 +7,8 @@ TESTS += $(FUZZ_TARGETS)
 
 FUZZ_TARGETS = tests/fuzz/dns
 tests_fuzz_dns_LDADD = $(FUZZ_LIBS)
+FUZZ_TARGETS += tests/fuzz/dhcp
+tests_fuzz_dhcp_LDADD = $(FUZZ_LIBS)
 
 FUZZ_TARGETS += tests/fuzz/file_server
 tests_fuzz_file_server_SOURCES = tests/fuzz/file_server.c \

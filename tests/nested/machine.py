@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import BinaryIO, Mapping, Sequence
 
 from world import linux
-from world.kernel import PREFIX, Kernel
+from world.kernel import EMULATED_OPTIONS, PREFIX, Kernel
 from world.network import SYSTEM_PATH
 
 VIRTIOFSD = ("/usr/lib/qemu/virtiofsd", "/usr/libexec/virtiofsd")
@@ -19,8 +19,6 @@ MODULES = ("virtio_pci", "virtio_console", "virtiofs", "overlay", "kvm_amd", "tu
 MEMORY = "3G"
 # Emulated, five levels of page tables and byte-wise string instructions only cost time.
 PROCESSOR = "max,la57=off,erms=off"
-KERNEL_OPTIONS = "console=ttyS0 quiet panic=-1 mitigations=off tsc=reliable no_timer_check " \
-    "cryptomgr.notests init_on_alloc=0"
 CONSOLE_LINES = 30
 MARKER = "EXEAT_NESTED"
 
@@ -83,7 +81,8 @@ class _Machine:
         argv = ["qemu-system-x86_64", "-accel", "tcg", "-cpu", PROCESSOR, "-smp", str(cpus),
                 "-M", "q35,memory-backend=memory,sata=off,smbus=off", "-m", MEMORY, "-nodefaults",
                 "-nic", "none", "-display", "none", "-no-reboot", "-serial", "stdio",
-                "-kernel", str(kernel.image), "-initrd", str(initramfs), "-append", KERNEL_OPTIONS,
+                "-kernel", str(kernel.image), "-initrd", str(initramfs),
+                "-append", EMULATED_OPTIONS,
                 "-device", "virtio-serial-pci,max_ports=4", *self._share_files()]
         for number, port in enumerate(theirs, 1):
             argv += ["-chardev", f"socket,id=port{number},fd={port.fileno()}",
@@ -119,4 +118,4 @@ def run(argv: Sequence[str], env: Mapping[str, str], stdout: BinaryIO, stderr: B
         status.seek(0)
         if not (text := status.read()):
             raise machine.failure("the guest ended before its command did")
-        return int(text)
+    return int(text)

@@ -1,5 +1,6 @@
 """The host's private view of the file system: its name service, accounts, trust and homes."""
 import os
+import stat
 import subprocess
 from pathlib import Path
 
@@ -11,6 +12,7 @@ STATE = MARKER
 HOMES = Path("/home")
 TRUST = Path("/etc/ssl/certs")
 BUNDLE = TRUST / "ca-certificates.crt"
+TUN = Path("/dev/net/tun")
 CHECKOUT = Path(__file__).resolve().parents[2]
 
 
@@ -40,6 +42,15 @@ def _empty_homes(keep: list[Path]) -> None:
         os.close(fd)
 
 
+def _provide_tun() -> None:
+    """Distributions let everyone open it, but a bare test machine may not."""
+    if os.geteuid() == 0 and TUN.exists():
+        device = TUN.stat().st_rdev
+        linux.mount_tmpfs(TUN.parent)
+        os.mknod(TUN, stat.S_IFCHR, device)
+        TUN.chmod(0o666)
+
+
 def make_private(user: str, uid: int, gid: int, keep: list[Path]) -> None:
     """The directories in keep stay where they are, even beneath /home."""
     if not MARKER.is_dir():
@@ -48,6 +59,7 @@ def make_private(user: str, uid: int, gid: int, keep: list[Path]) -> None:
     linux.unshare_mounts()
     linux.mount_tmpfs(STATE)
     _empty_homes([CHECKOUT, *keep])
+    _provide_tun()
     _replace("/etc/resolv.conf", f"nameserver {ROUTER_V4}\nsearch .\n")
     _replace("/etc/hosts", "127.0.0.1 localhost\n::1 localhost\n")
     _replace("/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n")

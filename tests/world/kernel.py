@@ -1,17 +1,29 @@
 """Debian's cloud kernel, where tests/install-kernel has put it, and an initramfs to go with it."""
 import os
+import re
 import stat
+import subprocess
 from pathlib import Path
 from typing import Iterable, Mapping
 
 PREFIX = Path(os.environ.get("EXEAT_TEST_KERNEL", f"/var/tmp/exeat-test-kernel-{os.geteuid()}"))
 BUSYBOX = Path("/bin/busybox")
 DIRECTORIES = ("bin", "dev", "etc", "proc", "sys")
+# These spare an emulated guest some work, and some timing checks that a loaded machine fails.
+EMULATED_OPTIONS = "console=ttyS0 quiet panic=-1 mitigations=off tsc=reliable no_timer_check " \
+    "cryptomgr.notests init_on_alloc=0"
 MISSING = "Debian's cloud kernel is missing; run tests/install-kernel"
 
 
 def is_installed() -> bool:
     return (PREFIX / "release").exists() and PREFIX.lstat().st_uid == os.geteuid()
+
+
+def with_libraries(*programs: str) -> dict[str, bytes]:
+    """Files for an initramfs: this machine's programs, and all that they load."""
+    listing = subprocess.run(["ldd", *programs], capture_output=True, text=True, check=True).stdout
+    paths = {*programs, *re.findall(r"(/\S+) \(0x", listing)}
+    return {path[1:]: Path(path).read_bytes() for path in paths}
 
 
 def _cpio_entry(name: str, mode: int, content: bytes = b"") -> bytes:
@@ -45,7 +57,8 @@ class Kernel:
             *(f"insmod /{path.name}" for path in ordered), script])
         contents = {"init": init.encode(), "busybox": BUSYBOX.read_bytes(), **files,
                     **{path.name: path.read_bytes() for path in ordered}}
+        parents = {str(parent) for name in files for parent in Path(name).parents[:-1]}
         return b"".join([
-            *(_cpio_entry(name, stat.S_IFDIR | 0o755) for name in DIRECTORIES),
+            *(_cpio_entry(name, stat.S_IFDIR | 0o755) for name in sorted({*DIRECTORIES, *parents})),
             *(_cpio_entry(name, stat.S_IFREG | 0o755, data) for name, data in contents.items()),
             _cpio_entry("TRAILER!!!", 0)])

@@ -9,9 +9,10 @@ POLL_INTERVAL = 0.005
 T = TypeVar("T")
 
 
-def eventually(probe: Callable[[], Optional[T]], what: Callable[[], str]) -> T:
+def eventually(probe: Callable[[], Optional[T]], what: Callable[[], str],
+               seconds: float = DEADLINE) -> T:
     """Return the first true value of probe(), for state that offers no descriptor to wait on."""
-    give_up = time.monotonic() + DEADLINE
+    give_up = time.monotonic() + seconds
     while not (found := probe()):
         if time.monotonic() > give_up:
             raise AssertionError(f"gave up waiting for {what()}")
