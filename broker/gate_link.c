@@ -72,6 +72,16 @@ void gate_link_amend(struct gate_link *link, uint64_t id, uint64_t revoked, stru
 	send_with_id(link, GATE_AMEND, id, buffer_slice(&amendment));
 }
 
+static bool take_tenant(struct session *session, struct slice *payload, struct tenant *tenant)
+{
+	uint64_t client;
+
+	if (!cursor_number(payload, CLIENT_NUMBER_SIZE, &client))
+		return false;
+	*tenant = (struct tenant){ live_policy(session), &session->parent, &session->store };
+	return session->gate.hooks ? session->gate.hooks->find((uint32_t)client, tenant) : client == 0;
+}
+
 static bool on_record(struct session *session, uint64_t id, struct slice payload)
 {
 	const unsigned int its_events = 1U << EVENT_DNS | 1U << EVENT_CONNECT | 1U << EVENT_CLOSE |
@@ -82,7 +92,10 @@ static bool on_record(struct session *session, uint64_t id, struct slice payload
 	(void)id;
 	if (!record_decode(payload, &record) || !(its_events >> record.event & 1))
 		return false;
-	calls_annotate(session, &record);
+	if (session->gate.hooks)
+		session->gate.hooks->annotate(&record);
+	else if (session->calls)
+		calls_annotate(session, &record);
 	ledger_add(&session->ledger, &record);
 	return true;
 }
@@ -112,12 +125,16 @@ static void on_resolved(void *session, uint64_t id, const struct resolution *res
 
 static bool on_resolve(struct session *session, uint64_t id, struct slice payload)
 {
+	struct tenant tenant;
 	struct host host;
 
-	if (!host_parse(payload, &host) || (judge_name(live_policy(session), &host).refusal &&
-					    !host_equal(&host, &session->parent.host)))
+	if (!take_tenant(session, &payload, &tenant) || !host_parse(payload, &host))
 		return false;
-	resolver_look_up(&host, on_resolved, session, id);
+	/* The gate may have asked just before it heard that the rules have changed. */
+	if (judge_name(tenant.policy, &host).refusal && !host_equal(&host, &tenant.parent->host))
+		answer(session, GATE_FAILED, id, SLICE("no rule allows it"));
+	else
+		resolver_look_up(&host, on_resolved, session, id);
 	return true;
 }
 
@@ -137,12 +154,13 @@ static void on_granted(void *session, uint64_t id, const struct grant *grant)
 
 static bool on_lease(struct session *session, uint64_t id, struct slice payload)
 {
+	struct tenant tenant;
 	uint64_t index;
 
-	if (!cursor_number(&payload, 1, &index) || payload.len ||
-	    index >= session->policy->secrets.count)
+	if (!take_tenant(session, &payload, &tenant) || !cursor_number(&payload, 1, &index) || payload.len ||
+	    index >= tenant.policy->secrets.count)
 		return false;
-	store_lease(&session->store, index, on_granted, session, id);
+	store_lease(tenant.store, index, on_granted, session, id);
 	return true;
 }
 
@@ -207,6 +225,14 @@ int gate_link_start(struct session *session, const struct parcel *sockets, struc
 			return -1;
 	if (parcel_send(link->socket, GATE_START, SLICE(""), fds, GATE_SOCKETS) < 0)
 		return error_errno(err, "cannot hand the gate its sockets");
+	gate_link_serve(session);
+	return 0;
+}
+
+void gate_link_serve(struct session *session)
+{
+	struct gate_link *link = &session->gate;
+
 	link->channel = (struct channel){ .on_message = on_message,
 					  .on_batch_end = on_batch_end,
 					  .on_close = on_close,
@@ -214,7 +240,6 @@ int gate_link_start(struct session *session, const struct parcel *sockets, struc
 					  .backlog_max = UNREAD_ANSWERS_MAX,
 					  .out.sensitive = true };
 	channel_start(&link->channel, link->socket);
-	return 0;
 }
 
 void gate_link_stop(struct gate_link *link)

@@ -1,12 +1,30 @@
 /* The broker's end of its line to the gate, which it treats as it would a compromised one. */
 #pragma once
 
+#include "lib/audit/record.h"
 #include "lib/base/channel.h"
 #include "proxy/process.h"
+#include "proxy/protocol.h"
 
 struct session;
 
+/* Whom a call of the gate's is for: the sandbox, or one of a proxy's clients. */
+struct tenant {
+	const struct policy *policy;
+	const struct parent_proxy *parent;
+	struct store *store;
+};
+
+/* For a gate with clients. */
+struct gate_hooks {
+	bool (*find)(uint32_t client, struct tenant *tenant);
+	void (*annotate)(struct record *record);
+	/* Takes the calls that only such a gate makes. False if this one is not valid. */
+	bool (*on_call)(unsigned int type, uint64_t id, struct slice payload);
+};
+
 struct gate_link {
+	const struct gate_hooks *hooks; /* or NULL */
 	pid_t pid; /* 0 once it has been reaped */
 	int socket;
 	struct channel channel;
@@ -32,6 +50,9 @@ void gate_link_amend(struct gate_link *link, uint64_t id, uint64_t revoked, stru
 
 /* Answers a call with a bare yes, or unless it is NULL, with `refusal`. */
 void gate_link_reply(struct gate_link *link, uint64_t id, const char *refusal);
+
+/* Serves a gate that has its sockets already. */
+void gate_link_serve(struct session *session);
 
 /* Asks it to finish. The event loop stops when it has. */
 void gate_link_stop(struct gate_link *link);

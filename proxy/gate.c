@@ -14,7 +14,11 @@ void job_end(struct job *job)
 {
 	task_cancel(&job->task);
 	LIST_REMOVE(job, entry);
-	if (LIST_EMPTY(&job->gate->jobs))
+	if (!LIST_EMPTY(&job->gate->jobs))
+		return;
+	if (job->gate->on_empty)
+		task_wake(job->gate->on_empty);
+	else
 		loop_stop();
 }
 
@@ -25,6 +29,13 @@ void gate_enter_phase(struct gate *gate, enum gate_phase phase)
 	gate->phase = phase;
 	LIST_FOREACH(job, &gate->jobs, entry)
 		task_wake(&job->task);
+}
+
+uint64_t gate_next_id(void)
+{
+	static uint64_t last;
+
+	return ++last;
 }
 
 struct access gate_access(const struct gate *gate, const struct destination *to)

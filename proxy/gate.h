@@ -26,6 +26,8 @@ struct gate {
 	enum gate_phase phase;
 	LIST_HEAD(, job) jobs;
 	LIST_HEAD(, passage) passages;
+	uint32_t client;       /* whose it is, in a process that has a gate for each; or 0 */
+	struct task *on_empty; /* woken when the last job ends. If NULL, the event loop stops */
 	struct names *names;
 	struct tls *tls; /* NULL if nothing can be inspected */
 	struct keyring *keyring;
@@ -36,7 +38,6 @@ struct gate {
 	uint64_t uploaded;
 	struct table uploaded_by_rule;
 	size_t connection_count, connection_max, request_count, idle_link_count, wide_stream_count;
-	uint64_t last_id;
 };
 
 struct job {
@@ -51,7 +52,7 @@ struct job {
 struct destination {
 	struct host host;
 	uint16_t port;
-	uint32_t caller;
+	uint32_t caller; /* the mark on its socket, or the number of a proxy's client */
 	bool permitted; /* see struct access */
 };
 
@@ -59,6 +60,9 @@ struct destination {
 void job_start(struct job *job, struct gate *gate, void (*run)(void *context), void *context);
 void job_end(struct job *job);
 void gate_enter_phase(struct gate *gate, enum gate_phase phase);
+
+/* For a connection or a request in the log: unique in this process. */
+uint64_t gate_next_id(void);
 
 /* The start of a question for judge.h, pointing into `to`. */
 struct access gate_access(const struct gate *gate, const struct destination *to);

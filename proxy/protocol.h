@@ -26,6 +26,9 @@ enum gate_message {
 /* A call starts with an id of this many bytes. */
 #define CALL_ID_SIZE 8
 
+/* GATE_RESOLVE and GATE_LEASE go on with the number of a proxy's client, or 0. */
+#define CLIENT_NUMBER_SIZE 4
+
 #define RESOLVED_ADDRESSES_MAX 16
 
 /* A lease's two times, in milliseconds from now: when to renew it, and when it ends. */

@@ -133,6 +133,16 @@ void call_start(struct call *call, enum gate_message type, struct slice question
 	send_scratch(type);
 }
 
+void call_start_for(uint32_t client, struct call *call, enum gate_message type,
+		    struct slice question, struct task *waiter)
+{
+	scoped_buffer struct buffer whole = { 0 };
+
+	buffer_add_number(&whole, CLIENT_NUMBER_SIZE, client);
+	buffer_add(&whole, question);
+	call_start(call, type, buffer_slice(&whole), waiter);
+}
+
 void call_end(struct call *call)
 {
 	if (call->state == CALL_PENDING)

@@ -42,5 +42,9 @@ void uplink_flush(void);
 void call_start(struct call *call, enum gate_message type, struct slice question,
 		struct task *waiter);
 
+/* For a question whose answer depends on whose gate asks. */
+void call_start_for(uint32_t client, struct call *call, enum gate_message type,
+		    struct slice question, struct task *waiter);
+
 /* Forgets the call, in whatever state, and leaves it idle. */
 void call_end(struct call *call);

@@ -38,6 +38,7 @@ void secret_lease_record(const struct secret_lease *lease, const char *action,
 	record_text(record, FIELD_SECRET, lease->secret->name);
 	record_text(record, FIELD_TYPE, from_kind_name(lease->secret->from.kind));
 	record_text(record, FIELD_ACTION, action);
+	record_text(record, FIELD_CLIENT, lease->client);
 }
 
 static void drop(struct term *term)

@@ -33,6 +33,7 @@ struct term {
 struct secret_lease {
 	const struct secret_policy *secret;
 	struct ledger *ledger;
+	const char *client; /* of a proxy, for the log; or NULL */
 	struct source_setup setup;
 	uint64_t expires_at;
 

@@ -114,8 +114,25 @@ static int furnish_secrets(struct store *store, struct view *view, struct string
 		if (prepare_source(store, &store->leases[i], view, err) < 0)
 			return error_prefix(err, "secret %s", secrets->items[i].name);
 	}
+	return 0;
+}
+
+static int furnish_files(struct store *store, struct view *view, struct error *err)
+{
 	store->files = secret_files_new(store->leases, &store->placeholders);
 	return secret_files_furnish(store->files, view, &store->hydrated, err);
+}
+
+int store_furnish_variables(struct store *store, const char *client, struct strings *environment,
+			    struct error *err)
+{
+	struct view nothing = { 0 };
+	int result = furnish_secrets(store, &nothing, environment, err);
+
+	view_free(&nothing);
+	for (size_t i = 0; i < store->policy->secrets.count; i++)
+		store->leases[i].client = client;
+	return result;
 }
 
 int store_furnish(struct store *store, struct view *view, struct strings *environment,
@@ -123,7 +140,7 @@ int store_furnish(struct store *store, struct view *view, struct strings *enviro
 {
 	const struct secrets_policy *secrets = &store->policy->secrets;
 
-	if (secrets->count && furnish_secrets(store, view, environment, err) < 0)
+	if (secrets->count && (furnish_secrets(store, view, environment, err) < 0 || furnish_files(store, view, err) < 0))
 		return -1;
 	if (secrets->ssh_agent.count == 0)
 		return 0;

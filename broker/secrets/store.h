@@ -32,6 +32,10 @@ MUST_CHECK int store_open(struct store *store, const struct policy *policy, stru
 MUST_CHECK int store_furnish(struct store *store, struct view *view, struct strings *environment,
 			     struct error *err);
 
+/* Instead, for a workload whose files are not ours. `client` is for the log, and may be NULL. */
+MUST_CHECK int store_furnish_variables(struct store *store, const char *client,
+				       struct strings *environment, struct error *err);
+
 /* The sandbox is sealed, and `root` is its view. The workload has not yet started. */
 MUST_CHECK int store_start(struct store *store, int root, struct error *err);
 

@@ -52,6 +52,7 @@ void describe_trouble(const struct record *record, struct buffer *out)
 		describe_subject(record, out);
 	}
 	add_field(record, " (from ", FIELD_EXE, ")", out);
+	add_field(record, " (client ", FIELD_CLIENT, ")", out);
 	add_field(record, ": ", FIELD_DETAIL, "", out);
 	add_field(record, "; ", FIELD_REMEDY, "", out);
 }

@@ -44,6 +44,7 @@ static const struct {
 	[FIELD_DETAIL] = { "detail", FIELD_IS_TEXT },
 	[FIELD_REMEDY] = { "remedy", FIELD_IS_TEXT },
 	[FIELD_PID] = { "pid", FIELD_IS_NUMBER },
+	[FIELD_CLIENT] = { "client", FIELD_IS_TEXT },
 	[FIELD_PPID] = { "ppid", FIELD_IS_NUMBER },
 	[FIELD_EXE] = { "exe", FIELD_IS_TEXT },
 	[FIELD_ARGS] = { "args", FIELD_IS_JSON },

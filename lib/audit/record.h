@@ -50,6 +50,7 @@ enum audit_field {
 	FIELD_REMEDY,
 	/* The gate may not write what follows. */
 	FIELD_PID,
+	FIELD_CLIENT,
 	FIELD_PPID,
 	FIELD_EXE,
 	FIELD_ARGS,

@@ -83,10 +83,10 @@ void exchange_report_failure(struct exchange *exchange, const struct trouble *tr
 	exchange->failure->rule = NULL; /* It would not outlast a change of the rules. */
 }
 
-void exchange_note_ceiling(struct trouble *trouble)
+void exchange_note_ceiling(const struct gate *gate, struct trouble *trouble)
 {
 	trouble_deny(trouble, "too-many-requests", "%d requests are under way", REQUESTS_MAX);
-	journal_limit(NULL, "requests", trouble->detail);
+	journal_limit(&(struct destination){ .caller = gate->client }, "requests", trouble->detail);
 }
 
 static void judge(struct exchange *exchange)
@@ -95,7 +95,7 @@ static void judge(struct exchange *exchange)
 	struct trouble trouble;
 
 	if (gate->request_count > REQUESTS_MAX) {
-		exchange_note_ceiling(&trouble);
+		exchange_note_ceiling(gate, &trouble);
 		refuse(exchange, 503, &trouble);
 	} else if (approve_request(gate, exchange, &trouble)) {
 		exchange->state = EXCHANGE_BORROWING;
@@ -215,7 +215,7 @@ struct exchange *exchange_start(struct gate *gate, const struct destination *to,
 	exchange->client = client;
 	exchange->request = request;
 	exchange->upload.ended = !request->has_body;
-	exchange->id = ++gate->last_id;
+	exchange->id = gate_next_id();
 	exchange->began = loop_now();
 	buffer_add(&exchange->shown_path, message_path(request));
 	STAILQ_INIT(&exchange->responses);

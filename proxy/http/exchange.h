@@ -56,7 +56,7 @@ struct exchange *exchange_start(struct gate *gate, const struct destination *to,
 				struct message *request, struct task *client);
 
 /* Records that REQUESTS_MAX was reached, and words the refusal. */
-void exchange_note_ceiling(struct trouble *trouble);
+void exchange_note_ceiling(const struct gate *gate, struct trouble *trouble);
 
 /* Letting go of an end. The exchange may not be touched afterwards. */
 void exchange_leave_client(struct exchange *exchange);

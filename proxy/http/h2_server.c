@@ -56,7 +56,7 @@ static void on_head(struct h2_session *session, struct h2_stream *stream, struct
 	/* An exchange that only refuses would still be held for as long as its answer goes unread.
 	 */
 	if (connection->job.gate->request_count >= REQUESTS_MAX) {
-		exchange_note_ceiling(&(struct trouble){ 0 });
+		exchange_note_ceiling(connection->job.gate, &(struct trouble){ 0 });
 		h2_submit_head(session, stream, &(struct message){ .status = 503 });
 		message_free(request);
 		return;

@@ -173,7 +173,7 @@ static enum dial_result await_connection(struct dial *dial, struct trouble *trou
 	dial->passage = xalloc(sizeof(*dial->passage));
 	*dial->passage = (struct passage){ .stream = stream_new(take_fd(&winner->fd), dial->owner),
 					   .to = dial->to,
-					   .id = ++dial->gate->last_id,
+					   .id = gate_next_id(),
 					   .opened = loop_now(),
 					   .leads_inside = dial->race.inside,
 					   .judged = dial->judged };
@@ -255,7 +255,7 @@ static enum dial_result await_addresses(struct dial *dial, struct trouble *troub
 	}
 	if (!dial->proxied || trouble->denied)
 		return dial->race.count ? start_race(dial, dial->to.port) : DIAL_FAILED;
-	call_start(&dial->call, GATE_RESOLVE, slice_of(dial->gate->parent->host.text), dial->owner);
+	call_start_for(dial->gate->client, &dial->call, GATE_RESOLVE, slice_of(dial->gate->parent->host.text), dial->owner);
 	dial->step = await_proxy_addresses;
 	return DIAL_PENDING;
 }
@@ -300,7 +300,7 @@ struct dial *dial_start(struct gate *gate, const struct destination *to, const s
 		return dial;
 	}
 	dial->proxied = parent_proxy_applies(gate->parent, &to->host, to->port);
-	call_start(&dial->call, GATE_RESOLVE, slice_of(to->host.text), owner);
+	call_start_for(dial->gate->client, &dial->call, GATE_RESOLVE, slice_of(to->host.text), owner);
 	return dial;
 }
 

@@ -28,11 +28,12 @@ struct lease_waiter {
 };
 
 struct keyring {
-	struct lease leases[POLICY_SECRETS_MAX];
-	size_t count;
+	uint32_t client;
 	uint64_t fetches, began, revoked;
 	size_t gathered; /* bytes of bodies that are held to be signed */
 	LIST_HEAD(, lease_waiter) waiters;
+	size_t count;
+	struct lease leases[];
 };
 
 static inline bool lease_is_among(uint64_t set, size_t index)
@@ -45,6 +46,9 @@ struct keyring *keyring_new(const struct gate *gate, const struct strings *place
 
 /* `set` has a bit for each lease. Their values are still scrubbed from responses. */
 void keyring_revoke(struct keyring *keyring, uint64_t set);
+
+/* Once the gate has no job left. */
+void keyring_free(struct keyring *keyring);
 
 enum lease_state {
 	LEASE_READY,
