@@ -157,8 +157,8 @@ static bool on_lease(struct session *session, uint64_t id, struct slice payload)
 	struct tenant tenant;
 	uint64_t index;
 
-	if (!take_tenant(session, &payload, &tenant) || !cursor_number(&payload, 1, &index) || payload.len ||
-	    index >= tenant.policy->secrets.count)
+	if (!take_tenant(session, &payload, &tenant) || !cursor_number(&payload, 1, &index) ||
+	    payload.len || index >= tenant.policy->secrets.count)
 		return false;
 	store_lease(tenant.store, index, on_granted, session, id);
 	return true;

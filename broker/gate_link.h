@@ -19,13 +19,11 @@ struct tenant {
 struct gate_hooks {
 	bool (*find)(uint32_t client, struct tenant *tenant);
 	void (*annotate)(struct record *record);
-	/* Takes the calls that only such a gate makes. False if this one is not valid. */
-	bool (*on_call)(unsigned int type, uint64_t id, struct slice payload);
 };
 
 struct gate_link {
 	const struct gate_hooks *hooks; /* or NULL */
-	pid_t pid; /* 0 once it has been reaped */
+	pid_t pid;			/* 0 once it has been reaped */
 	int socket;
 	struct channel channel;
 	uint64_t sync_wanted, sync_answered;

@@ -13,16 +13,19 @@ libexeat_a_SOURCES += \
 	broker/check.c \
 	broker/commands.h \
 	broker/doctor.c \
+	broker/env_file.c broker/env_file.h \
 	broker/explain.c \
 	broker/gate_link.c broker/gate_link.h \
 	broker/launch.c broker/launch.h \
 	broker/log.c \
+	broker/log_options.c broker/log_options.h \
 	broker/options.c broker/options.h \
 	broker/presets.c \
 	broker/publish.c broker/publish.h \
 	broker/resolver.c broker/resolver.h \
 	broker/run.c \
 	broker/session.c broker/session.h \
+	broker/standalone.c broker/standalone.h \
 	broker/state.c broker/state.h \
 	broker/supervise.c broker/supervise.h \
 	broker/tap.c broker/tap.h

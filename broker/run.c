@@ -1,68 +1,19 @@
 /* exeat run: its command line. */
 #include "broker/commands.h"
+#include "broker/log_options.h"
 #include "broker/options.h"
 #include "broker/session.h"
 #include "broker/tap.h"
 #include "lib/base/alloc.h"
-#include "lib/base/random.h"
 #include "lib/base/report.h"
 #include "lib/policy/judge.h"
 #include "lib/policy/presets/presets.h"
 #include "tapnet/tap.h"
 
-#define NAME_MAX_LEN 64
-#define LABELS_MAX 64
-#define LABEL_MAX_LEN 1024
-
-static int set_audit(void *context, const char *value, struct error *err)
-{
-	struct run_settings *settings = context;
-	scoped_free char *here = getcwd(NULL, 0);
-
-	if (!here)
-		return error_errno(err, "cannot find the current directory");
-	free(settings->audit);
-	settings->audit = pathname_join(here, value);
-	return 0;
-}
-
-static int set_name(void *context, const char *value, struct error *err)
-{
-	size_t len = strspn(value, ALPHABET_ALPHANUMERIC "._-");
-
-	if (len == 0 || value[len] || len > NAME_MAX_LEN || value[0] == '.')
-		return error_set(err, "--name '%s': use up to %d letters, digits, '.', '_' and '-'",
-				 value, NAME_MAX_LEN);
-	((struct run_settings *)context)->name = value;
-	return 0;
-}
-
-static int add_label(void *context, const char *value, struct error *err)
-{
-	struct strings *labels = &((struct run_settings *)context)->labels;
-	size_t key_len = strcspn(value, "=");
-
-	if (key_len == 0 || !value[key_len])
-		return error_set(err, "--label '%s': write KEY=VALUE", value);
-	if (labels->count == LABELS_MAX || strlen(value) > LABEL_MAX_LEN)
-		return error_set(err, "--label: give at most %d, of %d bytes each", LABELS_MAX,
-				 LABEL_MAX_LEN);
-	strings_assign(labels, xstrdup(value));
-	return 0;
-}
-
 static int set_workspace(void *context, const char *value, struct error *err)
 {
 	(void)err;
 	((struct run_settings *)context)->workspace = value;
-	return 0;
-}
-
-static int set_quiet(void *context, const char *value, struct error *err)
-{
-	(void)value;
-	(void)err;
-	((struct run_settings *)context)->quiet = true;
 	return 0;
 }
 
@@ -97,10 +48,7 @@ static const struct option_spec run_options[] = {
 	{ "tap", 0, "NAME", "give a virtual machine monitor a tap that leads to the gate",
 	  set_tap },
 	{ "workspace", 0, "DIR", "work in DIR instead of the current directory", set_workspace },
-	{ "audit", 0, "FILE", "append the audit log to FILE", set_audit },
-	{ "name", 0, "NAME", "name the run in the log", set_name },
-	{ "label", 0, "KEY=VALUE", "label the run in the log", add_label },
-	{ "quiet", 'q', NULL, "do not print denials and warnings", set_quiet },
+	LOG_OPTIONS,
 };
 
 static const struct command_spec run_command = {

@@ -140,7 +140,8 @@ int store_furnish(struct store *store, struct view *view, struct strings *enviro
 {
 	const struct secrets_policy *secrets = &store->policy->secrets;
 
-	if (secrets->count && (furnish_secrets(store, view, environment, err) < 0 || furnish_files(store, view, err) < 0))
+	if (secrets->count && (furnish_secrets(store, view, environment, err) < 0 ||
+			       furnish_files(store, view, err) < 0))
 		return -1;
 	if (secrets->ssh_agent.count == 0)
 		return 0;

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
+#include <stdio.h>
 #include <sys/stat.h>
 
 #include "lib/base/alloc.h"
@@ -62,6 +63,23 @@ int create_file(int dir, const char *path, mode_t mode, struct slice contents)
 	scoped_fd int fd = openat(dir, path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
 
 	return fd < 0 ? -1 : write_all(fd, contents.at, contents.len);
+}
+
+int replace_file(const char *path, mode_t mode, struct slice contents)
+{
+	scoped_free char *draft = xformat("%s.XXXXXX", path);
+	scoped_fd int fd = mkostemp(draft, O_CLOEXEC);
+	int cause;
+
+	if (fd < 0)
+		return -1;
+	if (write_all(fd, contents.at, contents.len) == 0 && fchmod(fd, mode) == 0 &&
+	    rename(draft, path) == 0)
+		return 0;
+	cause = errno;
+	unlink(draft);
+	errno = cause;
+	return -1;
 }
 
 int make_directories(const char *path, mode_t mode)

@@ -18,6 +18,9 @@ MUST_CHECK int write_setting(int dir, const char *path, const char *text);
 /* Fails if the path exists. */
 MUST_CHECK int create_file(int dir, const char *path, mode_t mode, struct slice contents);
 
+/* A reader sees the old file or the whole of the new, which has `mode` whatever the umask. */
+MUST_CHECK int replace_file(const char *path, mode_t mode, struct slice contents);
+
 /* Like mkdir -p. */
 MUST_CHECK int make_directories(const char *path, mode_t mode);
 

@@ -47,7 +47,7 @@ static void on_head(struct h2_session *session, struct h2_stream *stream, struct
 	if (request && !stream->started &&
 	    (!http_is_token(request->method) || !http_is_target(request->method, request->target)))
 		stream->fault = "its method or its path is malformed";
-	if (stream->fault || stream->started) {
+	if (!request || stream->fault || stream->started) {
 		message_free(request);
 		if (stream->fault)
 			refuse(server_of(session), stream);

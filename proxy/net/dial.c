@@ -255,7 +255,8 @@ static enum dial_result await_addresses(struct dial *dial, struct trouble *troub
 	}
 	if (!dial->proxied || trouble->denied)
 		return dial->race.count ? start_race(dial, dial->to.port) : DIAL_FAILED;
-	call_start_for(dial->gate->client, &dial->call, GATE_RESOLVE, slice_of(dial->gate->parent->host.text), dial->owner);
+	call_start_for(dial->gate->client, &dial->call, GATE_RESOLVE,
+		       slice_of(dial->gate->parent->host.text), dial->owner);
 	dial->step = await_proxy_addresses;
 	return DIAL_PENDING;
 }
@@ -300,7 +301,8 @@ struct dial *dial_start(struct gate *gate, const struct destination *to, const s
 		return dial;
 	}
 	dial->proxied = parent_proxy_applies(gate->parent, &to->host, to->port);
-	call_start_for(dial->gate->client, &dial->call, GATE_RESOLVE, slice_of(to->host.text), owner);
+	call_start_for(dial->gate->client, &dial->call, GATE_RESOLVE, slice_of(to->host.text),
+		       owner);
 	return dial;
 }
 

@@ -49,7 +49,8 @@ static void on_answer(void *context)
 
 struct keyring *keyring_new(const struct gate *gate, const struct strings *placeholders)
 {
-	struct keyring *keyring = xalloc(sizeof(*keyring) + gate->policy->secrets.count * sizeof(struct lease));
+	struct keyring *keyring =
+		xalloc(sizeof(*keyring) + gate->policy->secrets.count * sizeof(struct lease));
 
 	keyring->client = gate->client;
 	keyring->began = loop_now();
@@ -75,7 +76,8 @@ void keyring_revoke(struct keyring *keyring, uint64_t set)
 
 void keyring_free(struct keyring *keyring)
 {
-	for (struct lease *lease = keyring->leases; lease < keyring->leases + keyring->count; lease++) {
+	for (struct lease *lease = keyring->leases; lease < keyring->leases + keyring->count;
+	     lease++) {
 		call_end(&lease->call);
 		task_cancel(&lease->task);
 		secret_free(&lease->value);
@@ -96,7 +98,8 @@ enum lease_state lease_demand(struct lease *lease, uint64_t since)
 	if (lease->settled > since && (now >= lease->ends_at || lease->failure.len == 0))
 		return lease->failure.len ? LEASE_FAILED : LEASE_READY;
 	if (now >= lease->renew_at && lease->call.state == CALL_IDLE)
-		call_start_for(lease->keyring->client, &lease->call, GATE_LEASE, (struct slice){ &index, 1 }, &lease->task);
+		call_start_for(lease->keyring->client, &lease->call, GATE_LEASE,
+			       (struct slice){ &index, 1 }, &lease->task);
 	return now < lease->ends_at ? LEASE_READY : LEASE_PENDING;
 }
 

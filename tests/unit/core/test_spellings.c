@@ -1,3 +1,4 @@
+#include "lib/base/alloc.h"
 #include "proxy/secrets/holdback.h"
 #include "proxy/secrets/spellings.h"
 #include "tests/unit/core/check.h"
@@ -61,17 +62,18 @@ static void only_the_value_changes_and_to_its_placeholder_if_that_fits(UNUSED_ST
 
 static void guesses_at_silences_soon_stop_being_answered(UNUSED_STATE)
 {
-	static struct keyring keyring = { .count = 1 };
+	scoped_free struct keyring *keyring = xalloc(sizeof(*keyring) + sizeof(struct lease));
 	struct spellings spellings = { 0 };
 
 	spellings_set(&spellings, SLICE("real-value"), SLICE(""));
-	keyring.leases[0].past[0] = &spellings;
-	assert_int_equal(holdback(&keyring, 1, SLICE("a guess"), false), strlen("guess"));
-	assert_int_equal(holdback(&keyring, 1, SLICE("a guess"), true), 0);
-	assert_int_equal(holdback(&keyring, 1, SLICE("a xre"), true), 2);
-	assert_int_equal(holdback(&keyring, 1, SLICE("a xrea"), true), 3);
-	assert_int_equal(holdback(&keyring, 1, SLICE("a xreal"), true), 5);
-	assert_int_equal(holdback(&keyring, 1, SLICE("a xreax"), true), 5);
+	keyring->count = 1;
+	keyring->leases[0].past[0] = &spellings;
+	assert_int_equal(holdback(keyring, 1, SLICE("a guess"), false), strlen("guess"));
+	assert_int_equal(holdback(keyring, 1, SLICE("a guess"), true), 0);
+	assert_int_equal(holdback(keyring, 1, SLICE("a xre"), true), 2);
+	assert_int_equal(holdback(keyring, 1, SLICE("a xrea"), true), 3);
+	assert_int_equal(holdback(keyring, 1, SLICE("a xreal"), true), 5);
+	assert_int_equal(holdback(keyring, 1, SLICE("a xreax"), true), 5);
 	secret_free(&spellings.memory);
 }
 

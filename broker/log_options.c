@@ -1,0 +1,54 @@
+#include "broker/log_options.h"
+
+#include "broker/session.h"
+#include "lib/base/alloc.h"
+#include "lib/base/random.h"
+
+#define NAME_MAX_LEN 64
+#define LABELS_MAX 64
+#define LABEL_MAX_LEN 1024
+
+int log_option_audit(void *context, const char *value, struct error *err)
+{
+	struct run_settings *settings = context;
+	scoped_free char *here = getcwd(NULL, 0);
+
+	if (!here)
+		return error_errno(err, "cannot find the current directory");
+	free(settings->audit);
+	settings->audit = pathname_join(here, value);
+	return 0;
+}
+
+int log_option_name(void *context, const char *value, struct error *err)
+{
+	size_t len = strspn(value, ALPHABET_ALPHANUMERIC "._-");
+
+	if (len == 0 || value[len] || len > NAME_MAX_LEN || value[0] == '.')
+		return error_set(err, "--name '%s': use up to %d letters, digits, '.', '_' and '-'",
+				 value, NAME_MAX_LEN);
+	((struct run_settings *)context)->name = value;
+	return 0;
+}
+
+int log_option_label(void *context, const char *value, struct error *err)
+{
+	struct strings *labels = &((struct run_settings *)context)->labels;
+	size_t key_len = strcspn(value, "=");
+
+	if (key_len == 0 || !value[key_len])
+		return error_set(err, "--label '%s': write KEY=VALUE", value);
+	if (labels->count == LABELS_MAX || strlen(value) > LABEL_MAX_LEN)
+		return error_set(err, "--label: give at most %d, of %d bytes each", LABELS_MAX,
+				 LABEL_MAX_LEN);
+	strings_assign(labels, xstrdup(value));
+	return 0;
+}
+
+int log_option_quiet(void *context, const char *value, struct error *err)
+{
+	(void)value;
+	(void)err;
+	((struct run_settings *)context)->quiet = true;
+	return 0;
+}

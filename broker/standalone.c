@@ -1,0 +1,170 @@
+#include "broker/standalone.h"
+
+#include <sys/stat.h>
+
+#include "broker/audit/bookends.h"
+#include "broker/audit/log_file.h"
+#include "broker/audit/speaker.h"
+#include "broker/supervise.h"
+#include "lib/base/alloc.h"
+#include "lib/base/random.h"
+#include "lib/base/report.h"
+#include "lib/policy/rule_set.h"
+
+struct session *standalone_begin(const struct policy *policy, const struct run_settings *settings)
+{
+	static struct session session;
+
+	session = (struct session){ .policy = policy,
+				    .settings = settings,
+				    .began = loop_now(),
+				    .sandbox.socket = -1,
+				    .gate.socket = -1 };
+	random_text(session.id, SANDBOX_ID_LEN, "0123456789abcdef");
+	supervise_hold_signals(&session.callers_mask);
+	loop_init();
+	return &session;
+}
+
+static int begin_file(struct session *session, int fd, struct error *err)
+{
+	if (ledger_open(&session->ledger, fd, session->log_path, session->id, err) < 0)
+		return error_prefix(err, "audit log %s", session->log_path);
+	bookends_start(session);
+	session->started = true;
+	return ledger_commit(&session->ledger) ? 0
+					       : error_set(err, "%s", session->ledger.failure.text);
+}
+
+static int open_file(struct session *session, struct error *err)
+{
+	int fd = log_file_open(session->log_path, &session->view, err);
+
+	return fd < 0 ? error_prefix(err, "audit log %s", session->log_path) : fd;
+}
+
+int standalone_open_log(struct session *session, struct error *err)
+{
+	const char *named = session->settings->audit;
+	uint64_t limit = session->policy->limits.log_bytes;
+	int fd;
+
+	session->log_path = named ? xstrdup(named) : log_file_name(session->id, err);
+	if (!session->log_path || (fd = open_file(session, err)) < 0)
+		return -1;
+	session->ledger.announcer.quiet = session->settings->quiet;
+	/* A service runs for months, so the bound that suits one run would stop it by surprise. */
+	session->ledger.bytes_max = limit ? limit : UINT64_MAX;
+	return begin_file(session, fd, err);
+}
+
+int standalone_rotate_log(struct session *session, struct error *err)
+{
+	struct ledger *ledger = &session->ledger;
+	struct stat held, named;
+	int fd;
+
+	if (fstat(ledger->writer.fd, &held) == 0 && stat(session->log_path, &named) == 0 &&
+	    held.st_dev == named.st_dev && held.st_ino == named.st_ino)
+		return 0;
+	ledger_unfold(ledger);
+	if (!ledger_commit(ledger))
+		return error_set(err, "%s", ledger->failure.text);
+	fd = open_file(session, err);
+	if (fd < 0)
+		return -1;
+	ledger_close(ledger);
+	ledger->bytes = 0;
+	if (begin_file(session, fd, err) == 0)
+		return 0;
+	session->started = false;
+	session_fail(session, err->text);
+	return -1;
+}
+
+int standalone_conclude(struct session *session)
+{
+	struct ledger *ledger = &session->ledger;
+
+	gate_link_destroy(&session->gate);
+	store_close(&session->store);
+	if (session->started && !ledger->failed) {
+		if (ledger->full)
+			session_fail(session, ledger->failure.text);
+		bookends_exit(session);
+	}
+	if (session->started && !ledger_commit(ledger))
+		session_fail(session, ledger->failure.text);
+	speaker_drain();
+	if (session->failed)
+		report("%s", session->failure.text);
+	ledger_close(ledger);
+	questions_free(&session->questions);
+	live_free(&session->live);
+	trust_free(&session->trust);
+	parent_proxy_free(&session->parent);
+	strings_free(&session->environment);
+	view_free(&session->view);
+	free(session->log_path);
+	return session->status;
+}
+
+static bool has_secret_files(const struct secrets_policy *secrets)
+{
+	for (size_t i = 0; i < secrets->count; i++)
+		if (secrets->items[i].file_count)
+			return true;
+	return false;
+}
+
+void standalone_warn(const struct policy *policy, struct strings *said)
+{
+	const struct {
+		const char *key;
+		bool is_set;
+	} keys[] = {
+		{ "network.host_ports", policy->network.host_port_count },
+		{ "network.sockets", policy->network.sockets.count },
+		{ "a secret's files", has_secret_files(&policy->secrets) },
+		{ "ssh_agent", policy->secrets.ssh_agent.count },
+		{ "files.read and files.write", policy->files.grant_count },
+		{ "files.create", policy->files.create.count },
+		{ "files.hide", policy->files.hide.count },
+		{ "files.state", policy->files.state.count },
+		{ "files.brokered", policy->files.brokered.count },
+		{ "limits.memory", policy->limits.memory_bytes },
+		{ "limits.cpus", policy->limits.millicpus },
+		{ "limits.pids", policy->limits.pids },
+		{ "limits.time", policy->limits.time_ms },
+		{ "limits.tmp", policy->limits.tmp_bytes },
+		{ "sandbox", policy->sandbox.nested || !policy->sandbox.broker_calls },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
+		scoped_free char *line = NULL;
+
+		if (!keys[i].is_set || strings_contain(said, keys[i].key))
+			continue;
+		strings_add(said, keys[i].key);
+		line = xformat("warning: ignoring %s, which only `exeat run` can honour",
+			       keys[i].key);
+		speaker_say(line);
+	}
+}
+
+int standalone_check(const struct policy *policy, struct error *err)
+{
+	const struct rule_set *allow = policy->network.allow;
+
+	for (size_t i = 0; i < allow->count; i++) {
+		if (allow->rules[i]->programs.count == 0)
+			continue;
+		error_set(
+			err,
+			"the rule '%s' has `programs`, and only `exeat run` can tell which program "
+			"connects; remove that key",
+			allow->rules[i]->text);
+		return rule_blame(allow->rules[i], err);
+	}
+	return 0;
+}
