@@ -79,7 +79,8 @@ static bool take_tenant(struct session *session, struct slice *payload, struct t
 	if (!cursor_number(payload, CLIENT_NUMBER_SIZE, &client))
 		return false;
 	*tenant = (struct tenant){ live_policy(session), &session->parent, &session->store };
-	return session->gate.hooks ? session->gate.hooks->find((uint32_t)client, tenant) : client == 0;
+	return session->gate.hooks ? session->gate.hooks->find((uint32_t)client, tenant)
+				   : client == 0;
 }
 
 static bool on_record(struct session *session, uint64_t id, struct slice payload)

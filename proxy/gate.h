@@ -53,7 +53,7 @@ struct destination {
 	struct host host;
 	uint16_t port;
 	uint32_t caller; /* the mark on its socket, or the number of a proxy's client */
-	bool permitted; /* see struct access */
+	bool permitted;	 /* see struct access */
 };
 
 /* The job runs soon, and whenever the gate's phase changes. The gate ends when no job is left. */

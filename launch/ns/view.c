@@ -251,7 +251,8 @@ void view_free(struct view *view)
 /* An earlier workload may have written to the workspace, even if this one cannot. */
 static bool is_workloads(const struct view *view, const char *path)
 {
-	return (view->workspace && pathname_within(path, view->workspace)) || view_can_write(view, path);
+	return (view->workspace && pathname_within(path, view->workspace)) ||
+	       view_can_write(view, path);
 }
 
 bool view_taints(const struct view *view, const char *path)
