@@ -1,4 +1,5 @@
-/* Everything that a workload can make the gate hold or wait for. docs/limits.md lists the same. */
+/* Everything that a workload can make the gate hold or wait for. docs/ceilings.md lists the same.
+ */
 #pragma once
 
 #define CONNECTIONS_MAX 16384

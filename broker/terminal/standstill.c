@@ -146,7 +146,7 @@ static _Noreturn void keep_watch(const struct standstill *standstill, pid_t brok
 	bool disturbed = false;
 	struct survey survey;
 
-	/* Whatever becomes of this process, the broker must not sleep on unguarded. */
+	/* In a session of its own, it does not stop with the broker's job. */
 	if (prctl(PR_SET_PDEATHSIG, (unsigned long)SIGKILL, 0UL, 0UL, 0UL) < 0 ||
 	    prctl(PR_SET_NAME, "exeat-sentry", 0UL, 0UL, 0UL) < 0 || setsid() < 0)
 		disturbed = true;

@@ -78,6 +78,7 @@ MUST_CHECK int sandbox_seal(struct sandbox *sandbox, const struct sandbox_seal *
 			    struct error *err);
 MUST_CHECK int sandbox_run(struct sandbox *sandbox, struct error *err);
 
+/* To the workload or its group; but SIGKILL goes to every process except init. */
 void sandbox_signal(struct sandbox *sandbox, int number, bool whole_group);
 void sandbox_set_foreground(struct sandbox *sandbox, bool foreground);
 

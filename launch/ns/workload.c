@@ -88,7 +88,10 @@ static void set_foreground(struct workload *workload, bool foreground)
 
 static void pass_signal(struct workload *workload, int number, bool whole_group)
 {
-	if (!whole_group || kill(-workload->pid, number) < 0)
+	/* To everyone: a debugger could keep the news of its death from us for ever. */
+	if (number == SIGKILL)
+		kill(-1, SIGKILL);
+	else if (!whole_group || kill(-workload->pid, number) < 0)
 		kill(workload->pid, number);
 	if (number == SIGCONT)
 		workload->stop_reported = false;

@@ -1,6 +1,8 @@
 """AWS requests are signed again with the real key, and botocore's own signer agrees."""
+import contextlib
 import hashlib
 import re
+import ssl
 
 import pytest
 from botocore.auth import S3SigV4Auth, SigV4Auth
@@ -105,3 +107,15 @@ def test_lending_the_secret_key_like_a_token_is_refused_with_the_remedy(exeat):
     run = exeat("run", "--secret", "AWS_SECRET_ACCESS_KEY@api.test", "true",
                 env={"AWS_SECRET_ACCESS_KEY": REAL.secret_key})
     assert run.status == 125 and "from: {aws:" in run.stderr
+
+
+def test_the_bodies_that_are_held_at_once_have_a_ceiling(world, box):
+    origin, body = world.web("api.test"), bytes(27 << 20)
+    headers = signed_inside(box, "sts", "POST", "/", body)
+    for _ in range(5):
+        assert box.log.all("limit") == []
+        client = box.https("api.test")
+        with contextlib.suppress(ConnectionError, ssl.SSLError):
+            client.send(client.format("POST", "/", headers, body)[:-1])
+    box.log.find("limit", limit="signed-body")
+    assert origin.connections == []

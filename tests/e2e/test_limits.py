@@ -8,6 +8,7 @@ import pytest
 from checks import FAILURE
 from world import AuditLog, eventually
 from world.cgroups import Delegation
+from world.workloads import python
 
 TIMED_OUT = 124
 KILLED = 128 + signal.SIGKILL
@@ -216,6 +217,17 @@ def test_a_workload_that_ignores_sigterm_is_killed_after_the_grace(exeat, user):
                 "600", under=["env", "--ignore-signal=TERM"])
     assert run.status == TIMED_OUT
     AuditLog(user.path("../log")).find("exit", status=TIMED_OUT, signal=signal.SIGKILL)
+
+
+def test_a_debugger_that_holds_on_to_the_dead_workload_does_not_outlast_the_time_limit(exeat):
+    run = exeat("run", *exeat.policy(limits={"time": "1s"}), "--", *python("""
+        PR_SET_PTRACER, PTRACE_SEIZE = 0x59616d61, 0x4206
+        libc.prctl(PR_SET_PTRACER, ctypes.c_long(-1))
+        if os.fork() == 0:
+            os.setsid()
+            assert libc.ptrace(PTRACE_SEIZE, os.getppid(), None, None) == 0
+        signal.pause()"""))
+    assert run.status == TIMED_OUT and "Traceback" not in run.stderr
 
 
 def test_the_time_limit_holds_while_exeat_is_suspended(exeat, user):

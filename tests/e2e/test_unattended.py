@@ -7,7 +7,7 @@ import pytest
 from checks import FAILURE
 from world import eventually
 from world.guest import PYTHON
-from world.workloads import WITHOUT_LANDLOCK
+from world.workloads import WITHOUT_LANDLOCK, evaluate
 
 FILL_THEN_BE_DENIED = """
 import fcntl, os, signal, socket
@@ -63,6 +63,18 @@ def test_root_cannot_leave_a_setuid_file(root_exeat, brokered):
                     "os.open('.', os.O_TMPFILE | os.O_RDWR, 0o4755)"):
         assert "PermissionError" in box.run(PYTHON, "-c", f"import os; {attempt}").stderr
     assert [stat.S_IMODE(path.stat().st_mode) for path in user.workspace.iterdir()] == [0o755]
+
+
+def test_only_root_does_without_openat2(exeat, root_exeat):
+    script = "result(call(437, -100, b'.', bytes(24), 24))"
+    assert [evaluate(each.sandbox(), script) for each in (exeat, root_exeat)] == ["ok", "ENOSYS"]
+
+
+def test_an_exec_that_fails_is_recorded_too(exeat, user):
+    user.write("plain", "")
+    box = exeat.sandbox()
+    assert evaluate(box, "result(attempt(os.execv, './plain', ['plain']))") == "EACCES"
+    box.log.find("exec", args=["plain"])
 
 
 CONNECT_AFTER_MAIN_THREAD = """

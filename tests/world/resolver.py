@@ -1,7 +1,8 @@
 """The internet's name server, which records what it is asked."""
 import socket
 import threading
-from typing import Sequence
+from contextlib import contextmanager
+from typing import Iterator, Sequence
 
 import dnslib
 
@@ -13,6 +14,7 @@ class Resolver:
         self.queries: list[tuple[str, str]] = []
         self._answers: dict[str, list[Sequence[str]]] = {}
         self._socket = internet.bind(ROUTER_V4, 53, socket.SOCK_DGRAM)
+        self._speaking = threading.Lock()
         threading.Thread(target=self._serve, daemon=True).start()
 
     def set(self, name: str, *addresses: str) -> None:
@@ -22,13 +24,20 @@ class Resolver:
         """Move on to the next answer after each A query; the last one stays."""
         self._answers[name] = list(answers)
 
+    @contextmanager
+    def silenced(self) -> Iterator[None]:
+        """Queries wait until the end of the block."""
+        with self._speaking:
+            yield
+
     def reset(self) -> None:
         self._answers.clear()
         self.queries.clear()
 
     def _reply_to(self, query: dnslib.DNSRecord) -> dnslib.DNSRecord:
         name, kind = str(query.q.qname).rstrip(".").lower(), dnslib.QTYPE[query.q.qtype]
-        self.queries.append((name, kind))
+        with self._speaking:
+            self.queries.append((name, kind))
         reply = query.reply()
         answers = self._answers.get(name)
         if answers is None:

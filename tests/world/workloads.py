@@ -50,8 +50,8 @@ def evaluate(guest: Guest, script: str, *arguments: Argument) -> Any:
     return json.loads(guest.output(*python(script, *arguments)))
 
 
-def compile_program(user: User, name: str) -> Path:
+def compile_program(user: User, name: str, *flags: str) -> Path:
     """Build programs/NAME.c into the workspace."""
     source = user.write(f"{name}.c", (Path(__file__).parent / "programs" / f"{name}.c").read_text())
-    user.run("gcc", "-O2", "-D_GNU_SOURCE", "-pthread", "-o", name, source)
+    user.run("gcc", "-O2", "-D_GNU_SOURCE", "-pthread", *flags, "-o", name, source)
     return user.path(name)

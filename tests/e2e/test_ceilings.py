@@ -1,0 +1,235 @@
+"""The ceilings of docs/ceilings.md that no feature's own tests reach."""
+import contextlib
+import os
+import signal
+import socket
+import threading
+import time
+from pathlib import Path
+
+import pytest
+
+from checks import RESOLVER_PORT, answer_to, assert_echoes, nameserver_of
+from wire_formats import block, client_hello, dns_query
+from world import DEADLINE, eventually
+from world.authority import server_context
+from world.http2 import Client, start_origin
+from world.network import SITES_V4
+from world.workloads import evaluate
+
+REFUSED_STREAM = 7
+SERVFAIL = 2
+
+
+def settles_at(count, expected):
+    eventually(lambda: count() == expected, lambda: f"{expected}, not {count()}")
+
+
+def test_a_client_hello_has_a_ceiling(world, exeat):
+    origin = world.tcp("ok.test", 443, lambda peer: (peer.read(), peer.write(b"heard")))
+    box = exeat.sandbox("-a", "ok.test")
+    assert answer_to(box, "ok.test", 443, client_hello(b"ok.test", padding=32768)) == b""
+    box.log.find("limit", limit="hello")
+    assert origin.connections == []
+    answer_to(box, "ok.test", 443, client_hello(b"ok.test", padding=32000))
+    assert origin.received_in_all()
+
+
+@pytest.mark.parametrize("length, status", [(4000, 200), (4096, 400)])
+def test_a_chunks_first_line_has_a_ceiling(world, exeat, length, status):
+    world.web("ok.test")
+    client = exeat.sandbox("-a", "ok.test").http("ok.test")
+    client.send(client.format("POST", "/", [("Transfer-Encoding", "chunked")])
+                + b"1;" + b"x" * length + b"\r\na\r\n0\r\n\r\n")
+    assert client.response().status == status
+
+
+@pytest.mark.parametrize("count, status", [(16, 204), (17, 502)])
+def test_interim_responses_have_a_ceiling(world, exeat, count, status):
+    def script(peer):
+        peer.read_until(b"\r\n\r\n")
+        peer.write(b"HTTP/1.1 103 Early Hints\r\n\r\n" * count + b"HTTP/1.1 204 Done\r\n\r\n")
+
+    world.tcp("ok.test", 80, script)
+    assert exeat.sandbox("-a", "ok.test").http("ok.test").get().status == status
+
+
+@pytest.mark.parametrize("size, status", [(256 << 10, 200), ((256 << 10) + 1, 502)])
+def test_only_a_small_body_is_kept_to_be_sent_again(world, exeat, size, status):
+    def script(server):
+        server.reset(server.finished(server.accept()), REFUSED_STREAM)
+        server.respond(server.finished(server.accept()))
+
+    start_origin(world, "ok.test", script)
+    client = exeat.sandbox("--inspect", "-a", "ok.test").https("ok.test")
+    assert client.request("POST", body=bytes(size)).status == status
+
+
+def test_only_some_downloads_get_a_wide_window(world, exeat):
+    wide = []
+
+    def script(server):
+        streams = [server.accept() for _ in range(40)]
+        for stream in streams:
+            server.send_head(stream, [(":status", "200")])
+            server.send_body(stream, bytes(70_000))
+        server.sync()
+        server.sync()
+        wide.append(sum(server.h2.streams[stream.id].outbound_flow_control_window > 1 << 20
+                        for stream in streams))
+
+    start_origin(world, "ok.test", script)
+    client = Client(exeat.sandbox("--inspect", "-a", "ok.test"), "ok.test")
+    for _ in range(40):
+        client.open()
+    assert eventually(lambda: wide, lambda: "the downloads") == [32]
+
+
+def test_dials_to_one_origin_have_a_ceiling(world, exeat):
+    """The first connection shows that each request needs its own. The others hang."""
+    context, first = server_context(world.authority.issue(["ok.test"])), threading.Lock()
+
+    def script(peer):
+        if first.acquire(blocking=False):
+            peer.socket = context.wrap_socket(peer.socket, server_side=True)
+        peer.read_to_end()
+
+    origin = world.tcp("ok.test", 443, script, listen=[world.site("ok.test").v4])
+    client = Client(exeat.sandbox("--inspect", "-a", "ok.test"), "ok.test")
+    for _ in range(100):
+        client.open()
+    settles_at(lambda: len(origin.connections), 1 + 64)
+    client.sync()
+    assert len(origin.connections) == 1 + 64
+
+
+def test_idle_connections_to_origins_have_a_ceiling(world, exeat):
+    everyone = threading.Barrier(270, timeout=DEADLINE)
+    origin = world.web("ok.test", handler=lambda exchange: (everyone.wait(), exchange.respond()))
+    box = exeat.sandbox("-a", "ok.test")
+    clients = [box.http("ok.test") for _ in range(everyone.parties)]
+    for client in clients:
+        client.send(client.format())
+    assert {client.response().status for client in clients} == {200}
+    settles_at(lambda: sum(not peer.finished.is_set() for peer in origin.connections), 256)
+
+
+def test_with_every_pipe_taken_bytes_are_copied(world, root_exeat):
+    """Only root can see the gate's descriptors."""
+    def pipes():
+        found = set()
+        for fd in (gate.proc / "fd").iterdir():
+            with contextlib.suppress(FileNotFoundError):
+                found.add(os.readlink(fd))
+        return sum(name.startswith("pipe:") for name in found)
+
+    def pour(peer):
+        peer.socket.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 65536)
+        for _ in range(256):
+            peer.write(bytes(65536))
+
+    world.tcp("db.test", 7000)
+    world.tcp("db.test", 7001, pour)
+    box = root_exeat.sandbox("-a", "db.test:7000", "-a", "db.test:7001")
+    gate = box.tasks()["gate"]
+    own = pipes()
+    unread = [box.connect("db.test", 7001) for _ in range(66)]
+    settles_at(pipes, own + 64)
+    assert_echoes(box, "db.test", 7000, os.urandom(50_000))
+    assert pipes() == own + 64
+    for sock in unread:
+        sock.close()
+
+
+def test_look_ups_at_once_have_a_ceiling(world, exeat):
+    def under_way():
+        return Path("/proc/thread-self/net/udp").read_text().count(f":{RESOLVER_PORT:04X} 01 ")
+
+    names = [f"n{number}.ok.test" for number in range(40)]
+    world.web("ok.test", *names)
+    box = exeat.sandbox("-a", "*.ok.test")
+    clients = [box.http(name) for name in names]
+    with world.resolver.silenced():
+        for client in clients:
+            client.send(client.format())
+        settles_at(lambda: len(box.log.all("request")), len(names))
+        settles_at(under_way, 32)
+    assert {client.response().status for client in clients} == {200}
+
+
+def test_only_the_first_addresses_of_a_name_are_dialled(world, exeat):
+    world.resolver.set("ok.test", *(f"{SITES_V4}{number}" for number in range(100, 120)))
+    assert exeat.sandbox("-a", "ok.test").http("ok.test").get().status == 502
+    assert len({each.address for each in world.wire.departures if each.port == 80}) == 16
+
+
+@pytest.mark.parametrize("length, heard", [(8000, b"banner"), (8192, b"")])
+def test_an_upstream_proxys_answer_has_a_ceiling(world, exeat, length, heard):
+    def script(peer):
+        peer.read_until(b"\r\n\r\n")
+        peer.write(b"HTTP/1.1 200 OK\r\nX: " + b"x" * length + b"\r\n\r\nbanner")
+
+    world.tcp("proxy.test", 3128, script)
+    box = exeat.sandbox(*exeat.policy(
+        network={"allow": ["db.test:22"], "upstream": {"proxy": "http://proxy.test:3128"}}))
+    assert answer_to(box, "db.test", 22, b"") == heard
+
+
+def test_reports_of_refused_packets_are_rationed(world, exeat):
+    origin = world.udp("no.test", 1999)
+    box = exeat.sandbox()
+    began = time.monotonic()
+    evaluate(box, """
+        sock = socket.socket(type=socket.SOCK_DGRAM)
+        result([attempt(sock.sendto, b"x", (args[0], port)) for port in range(1000, 2000)])
+        """, origin.site.v4)
+    allowance = 100 + 20 * (time.monotonic() - began) + 1
+    box.finish()
+    assert 0 < len(box.log.all("packet")) <= allowance
+    world.assert_nothing_left_the_host()
+
+
+def test_names_have_a_ceiling_and_traffic_waits_for_a_log_that_is_behind(exeat):
+    count = 65536 + 1
+    box = exeat.sandbox("-a", "*.ok.test")
+    sock = box.connect(nameserver_of(box), RESOLVER_PORT)
+    queries = b"".join(block(2, dns_query([b"%05d" % number, b"ok", b"test"]))
+                       for number in range(count))
+    answers = bytearray()
+
+    def read_answers():
+        while data := sock.recv(1 << 20):
+            answers.extend(data)
+
+    def ask():
+        sender.sendall(queries)
+        sender.shutdown(socket.SHUT_WR)
+
+    with sock.dup() as sender:
+        sender.settimeout(10 * DEADLINE)  # For all the queries together.
+        box.process.signal(signal.SIGSTOP)
+        threading.Thread(target=ask, daemon=True).start()
+        sock.settimeout(1)
+        pytest.raises(TimeoutError, read_answers)
+        held_at = len(answers)
+        box.process.signal(signal.SIGCONT)
+        sock.settimeout(DEADLINE)
+        read_answers()
+    size = 2 + int.from_bytes(answers[:2], "big")
+    assert held_at // size < count // 2
+    assert [flags & 15 for flags in answers[5::size]] == [0] * (count - 1) + [SERVFAIL]
+    assert "names" in box.finish().stderr
+
+
+def test_an_http2_client_that_asks_and_never_reads_is_made_to_wait(world, exeat):
+    start_origin(world, "ok.test", lambda server: None)
+    box = exeat.sandbox("--inspect", "-a", "ok.test")
+    client = Client(box, "ok.test")
+    client.socket.settimeout(1)
+    get = b"\x82\x87\x84\x01\x07ok.test"
+    start = len(get).to_bytes(3, "big") + b"\x01\x05"
+    with pytest.raises(TimeoutError):
+        for first in range(1, 8_000_000, 20_000):
+            client.socket.sendall(b"".join(start + number.to_bytes(4, "big") + get
+                                           for number in range(first, first + 20_000, 2)))
+    client.socket.close()

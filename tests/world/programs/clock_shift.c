@@ -1,0 +1,47 @@
+/* Preloaded, it puts the monotonic clocks ahead by the seconds in the file $CLOCK_SHIFT. */
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <sys/mman.h>
+#include <time.h>
+#include <unistd.h>
+
+/* A waiting event loop looks at the clock this often. */
+#define WAIT_MAX_MS 10
+
+static const volatile int32_t *shift;
+static int (*real_clock_gettime)(clockid_t, struct timespec *);
+
+__attribute__((constructor)) static void attach(void)
+{
+	const char *path = getenv("CLOCK_SHIFT");
+	int fd = path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+	void *mapped = mmap(NULL, sizeof(*shift), PROT_READ, MAP_SHARED, fd, 0);
+
+	if (mapped == MAP_FAILED)
+		abort();
+	close(fd);
+	shift = mapped;
+}
+
+int clock_gettime(clockid_t clock_id, struct timespec *tp)
+{
+	int result;
+
+	/* A sanitizer asks for the time before any constructor has run. */
+	if (!real_clock_gettime)
+		*(void **)&real_clock_gettime = dlsym(RTLD_NEXT, "clock_gettime");
+	result = real_clock_gettime(clock_id, tp);
+	if (shift && (clock_id == CLOCK_MONOTONIC || clock_id == CLOCK_MONOTONIC_COARSE ||
+		      clock_id == CLOCK_BOOTTIME))
+		tp->tv_sec += *shift;
+	return result;
+}
+
+int epoll_wait(int epfd, struct epoll_event *events, int maxevents, int timeout)
+{
+	return epoll_pwait(epfd, events, maxevents, timeout > WAIT_MAX_MS ? WAIT_MAX_MS : timeout,
+			   NULL);
+}
