@@ -24,6 +24,10 @@ def box(exeat, data):
     return exeat.sandbox(*exeat.policy(files={"brokered": [f"{data}/**/*.csv"]}))
 
 
+def test_only_in_the_home_does_the_place_show_as_a_link(box, data, user):
+    assert (box.run("test", "-L", data).returncode == 0) == data.is_relative_to(user.home)
+
+
 def test_ordinary_programs_read_and_list_them_and_each_open_is_logged(box, data):
     assert box.output("cat", data / "a.csv") == "A rows"
     assert box.read(data / "deep/er/c.csv") == "C rows"

@@ -84,6 +84,14 @@ def test_a_connection_that_skips_connect_gets_no_programs_rule(world, exeat):
     assert origin.connections == []
 
 
+def test_naming_git_covers_its_helpers(world, exeat):
+    origin = world.web("ok.test")
+    box = exeat.sandbox(*exeat.policy(network={"allow": [
+        {"host": "ok.test", "programs": ["/usr/bin/git"]}]}))
+    box.run("git", "ls-remote", "http://ok.test/app")
+    assert origin.requests and "/git-core/" in box.log.find("request")["exe"]
+
+
 def test_a_program_may_be_named_through_a_link(world, exeat):
     world.web("ok.test")
     box = exeat.sandbox(*exeat.policy(network={"allow": [
