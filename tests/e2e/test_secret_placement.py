@@ -119,7 +119,8 @@ def test_a_placeholder_sent_elsewhere_is_not_swapped_and_is_a_warning(world, exe
 
 def test_a_redirect_is_judged_anew_and_carries_no_secret(world, exeat):
     def redirect(exchange):
-        exchange.respond(status=302, headers=[("Location", f"https://{exchange.request.target[1:]}/")])
+        location = f"https://{exchange.request.target[1:]}/"
+        exchange.respond(status=302, headers=[("Location", location)])
 
     world.web("api.test", handler=redirect)
     cdn, denied = world.web("cdn.test"), world.web("no.test")
