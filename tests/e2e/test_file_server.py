@@ -4,6 +4,7 @@ The server runs in a real sandbox, and the programs run with its mount as their 
 """
 import errno
 import os
+import socket
 import subprocess
 import tempfile
 import textwrap
@@ -58,11 +59,13 @@ def serve(exeat, exeat_binary, user):
 
     def start(*flags, env=None):
         root = Path(tempfile.mkdtemp(dir="/run"))
-        with open("/dev/fuse", "r+b", buffering=0) as device:
+        ours, theirs = socket.socketpair()
+        with ours, theirs, open("/dev/fuse", "r+b", buffering=0) as device:
             linux.mount("exeat", root, "fuse", options=f"fd={device.fileno()},rootmode=40000,"
                         "user_id=0,group_id=0,allow_other,default_permissions")
+            socket.send_fds(ours, [b"."], [device.fileno()])
             server = exeat.start("run", "--read", program.parent, *flags, "--", "prlimit",
-                                 "--nofile=256", program, stdin=device.fileno(), env=env)
+                                 "--nofile=256", program, stdin=theirs.fileno(), env=env)
         user.cleanup.callback(unmount, root, server)
         linux.bind("/dev", root / "dev")
         return Client(user, root)
