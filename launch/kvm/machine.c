@@ -105,6 +105,7 @@ static int make_vcpus(struct machine *machine, uint64_t entry, struct error *err
 		return -1;
 	for (unsigned int id = 0; id < spec->cpus; id++) {
 		machine->vcpus[id].board = &machine->board;
+		machine->vcpus[id].ended = &machine->ended;
 		cpuid_describe(cpuid, id, spec->cpus);
 		if (vcpu_init(&machine->vcpus[id], spec->kvm, machine->vm, id, cpuid, err) < 0)
 			return -1;

@@ -106,39 +106,34 @@ static void serve_memory(struct board *board, struct kvm_run *run)
 	memcpy(run->mmio.data, &access.value, access.width);
 }
 
-static void run_until_stopped(struct vcpu *vcpu, struct error *cause)
+static int run_to_exit(struct vcpu *vcpu, struct error *err)
 {
-	for (;;) {
-		if (ioctl(vcpu->fd, KVM_RUN, 0) < 0) {
-			if (errno == EINTR || errno == EAGAIN)
-				continue;
-			error_errno(cause, "KVM cannot run the guest");
-			return;
-		}
-		switch (vcpu->run->exit_reason) {
-		case KVM_EXIT_IO:
-			serve_ports(vcpu->board, vcpu->run);
-			break;
-		case KVM_EXIT_MMIO:
-			serve_memory(vcpu->board, vcpu->run);
-			break;
-		case KVM_EXIT_SHUTDOWN:
-			error_set(cause, "the guest reset itself with a triple fault");
-			return;
-		default:
-			error_set(cause, "KVM gave up on the guest, with exit reason %u",
-				  vcpu->run->exit_reason);
-			return;
-		}
+	if (ioctl(vcpu->fd, KVM_RUN, 0) < 0)
+		return errno == EINTR || errno == EAGAIN
+			       ? 0
+			       : error_errno(err, "KVM cannot run the guest");
+	switch (vcpu->run->exit_reason) {
+	case KVM_EXIT_IO:
+		serve_ports(vcpu->board, vcpu->run);
+		return 0;
+	case KVM_EXIT_MMIO:
+		serve_memory(vcpu->board, vcpu->run);
+		return 0;
+	case KVM_EXIT_SHUTDOWN:
+		return error_set(err, "the guest reset itself with a triple fault");
+	default:
+		return error_set(err, "KVM gave up on the guest, with exit reason %u",
+				 vcpu->run->exit_reason);
 	}
 }
 
 void *vcpu_run(void *context)
 {
 	struct vcpu *vcpu = context;
-	struct error cause;
+	struct error err;
 
-	run_until_stopped(vcpu, &cause);
-	vcpu->board->wiring->end(vcpu->board->wiring, cause.text);
+	while (!*vcpu->ended)
+		if (run_to_exit(vcpu, &err) < 0)
+			vcpu->board->wiring->end(vcpu->board->wiring, err.text);
 	return NULL;
 }

@@ -9,6 +9,7 @@ struct vcpu {
 	int fd;
 	struct kvm_run *run;
 	struct board *board;
+	const atomic_bool *ended; /* it stops at its next exit once this is set */
 };
 
 MUST_CHECK int vcpu_init(struct vcpu *vcpu, int kvm, int vm, unsigned int id,

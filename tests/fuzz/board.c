@@ -30,7 +30,7 @@ struct step {
 #define CONSOLE_SAYS(event) ((uint64_t)(event) << 32 | UINT64_C(1) << 48)
 #define SEED(steps) ((struct slice){ (const char *)(steps), sizeof(steps) })
 
-const unsigned int fuzz_rounds = 4000;
+const unsigned int fuzz_rounds = 6000;
 
 void fuzz_seeds(void (*add)(struct slice seed))
 {

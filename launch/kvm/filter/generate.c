@@ -2,6 +2,7 @@
  * Prints, as C, the filter of a VMM whose guest runs. It can make no socket, process or executable
  * memory, and can ask KVM only to run and to route interrupts. Any other call kills it.
  */
+#include <asm/termbits.h>
 #include <fcntl.h>
 #include <linux/if_tun.h>
 #include <linux/kvm.h>
@@ -54,6 +55,8 @@ static const struct narrow_call {
 	{ SCMP_SYS(fcntl), 1, ALL_BITS, F_DUPFD_CLOEXEC },
 	{ SCMP_SYS(ioctl), 1, ALL_BITS, TCGETS },
 	{ SCMP_SYS(ioctl), 1, ALL_BITS, TCSETS },
+	{ SCMP_SYS(ioctl), 1, ALL_BITS, TCGETS2 }, /* what glibc uses from 2.42 */
+	{ SCMP_SYS(ioctl), 1, ALL_BITS, TCSETS2 },
 	{ SCMP_SYS(ioctl), 1, ALL_BITS, TIOCGPGRP },
 	{ SCMP_SYS(ioctl), 1, ALL_BITS, TIOCGWINSZ },
 	{ SCMP_SYS(prctl), 0, ALL_BITS, PR_SET_DUMPABLE },

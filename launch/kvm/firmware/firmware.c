@@ -18,14 +18,17 @@
 #define PAGE_WRITABLE 0x03
 #define PAGE_HUGE 0x80
 
-/* What follows from this machine. The caller's arguments come later, and so win. */
+/* The caller's arguments come after these. */
 static const char machine_arguments[] =
 	/* Each byte on the console is two exits. */
 	"console=ttyS0 quiet 8250.nr_uarts=1 "
 	/* A panic resets at once, which ends the machine. */
 	"panic=-1 "
 	/* There is no chipset to look for, and no processor to wait for. */
-	"pci=noearly cpu_init_udelay=0 ";
+	"pci=noearly cpu_init_udelay=0 "
+	/* Self-tests and the set-up of kernel tracing: a fifth of a stock kernel's boot. */
+	"cryptomgr.notests initcall_blacklist=crypto_kdf108_init,slab_sysfs_init,trace_eval_init,"
+	"tracer_init_tracefs,init_blk_tracer,init_kprobe_trace,ftrace_check_for_weak_functions ";
 
 static void *low(const struct guest_memory *memory, uint64_t address)
 {
