@@ -1,4 +1,4 @@
-AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir) -I$(top_builddir) $(DEPS_CFLAGS)
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir) -I$(top_builddir) $(DEPS_CFLAGS) $(UNPACKERS_CFLAGS)
 AM_CFLAGS = $(EXEAT_CFLAGS)
 AM_LDFLAGS = $(EXEAT_LDFLAGS)
 ARFLAGS = cr

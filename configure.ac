@@ -18,6 +18,9 @@ AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
 AC_CHECK_DECL([__x86_64__], [have_kvm=yes; AC_DEFINE([HAVE_KVM])], [have_kvm=no])
 AM_CONDITIONAL([HAVE_KVM], [test "$have_kvm" = yes])
 
+dnl Guests' kernels are unpacked with these, which are loaded only then.
+AS_IF([test "$have_kvm" = yes], [PKG_CHECK_MODULES([UNPACKERS], [liblz4 liblzma libzstd])])
+
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 AC_ARG_ENABLE([sanitizers], [AS_HELP_STRING([--enable-sanitizers], [build with ASan and UBSan])])
 
@@ -39,6 +42,7 @@ EXEAT_LDFLAGS="-pie -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed"
 EXEAT_TRY_FLAGS([EXEAT_CFLAGS], [-fstack-protector-strong -fstack-clash-protection \
 	-fcf-protection -mbranch-protection=standard -fno-strict-aliasing])
 AS_IF([test "$enable_werror" = yes], [EXEAT_CFLAGS="$EXEAT_CFLAGS -Werror"])
+AC_SUBST([GUEST_CFLAGS], [$EXEAT_CFLAGS])
 AS_IF([test "$enable_sanitizers" = yes],
 	[EXEAT_CFLAGS="$EXEAT_CFLAGS -fsanitize=address,undefined -fno-sanitize-recover=all"
 	 EXEAT_CFLAGS="$EXEAT_CFLAGS -fno-omit-frame-pointer -DEXEAT_SANITIZED"],

@@ -21,9 +21,15 @@ struct calls {
 	struct buffer guarded;
 };
 
-static bool uses_landlock(const struct policy *policy)
+/* A guest nests by its own kernel, and its monitor has no need to. */
+static bool nests(const struct session *session)
 {
-	return !policy->sandbox.nested && landlock_abi() >= LANDLOCK_ABI_RENAMES;
+	return session->policy->sandbox.nested && !session->vm;
+}
+
+static bool uses_landlock(const struct session *session)
+{
+	return !nests(session) && landlock_abi() >= LANDLOCK_ABI_RENAMES;
 }
 
 int calls_plan(struct session *session, struct error *err)
@@ -33,11 +39,11 @@ int calls_plan(struct session *session, struct error *err)
 
 	session->calls = xalloc(sizeof(*session->calls));
 	pthread_mutex_init(&session->calls->notifier.lock, NULL);
-	if (policy->files.brokered.count && !uses_landlock(policy))
+	if (policy->files.brokered.count && !uses_landlock(session))
 		return error_set(
 			err,
 			"files.brokered needs Landlock ABI 2 (Linux 5.19); use files.read instead");
-	if (policy->sandbox.nested && !quiet)
+	if (nests(session) && !quiet)
 		report("note: sandbox.nested is on, so the mounts alone, without Landlock, confine "
 		       "files");
 	if (calls_view_add_sockets(&session->view, &policy->network.sockets, quiet, err) < 0)
@@ -51,12 +57,13 @@ int calls_prepare(struct session *session, struct sandbox_seal *seal, struct err
 	const struct policy *policy = session->policy;
 	struct calls *calls = session->calls;
 	struct filter_plan plan = {
-		.nested = policy->sandbox.nested,
+		.nested = nests(session),
 		.is_root = geteuid() == 0,
 		.landlock_guards_sockets =
-			uses_landlock(policy) && landlock_abi() >= LANDLOCK_ABI_SOCKETS,
+			uses_landlock(session) && landlock_abi() >= LANDLOCK_ABI_SOCKETS,
 		.traps_calls = policy->sandbox.broker_calls,
 		.traps_opens = policy->files.brokered.count || session->store.hydrated.count,
+		.serves_files = session->vm != NULL,
 		.traps_renames = workspace_wants_renames(session),
 	};
 
@@ -66,7 +73,7 @@ int calls_prepare(struct session *session, struct sandbox_seal *seal, struct err
 	if (filter_compile_guarded(&plan, &calls->guarded, err) < 0)
 		return -1;
 	calls->notifier.performs_connects = !plan.landlock_guards_sockets;
-	seal->landlock = uses_landlock(policy);
+	seal->landlock = uses_landlock(session);
 	seal->allowed_calls = filter_allowed(&plan);
 	seal->guarded_calls = buffer_slice(&calls->guarded);
 	seal->listens = plan.traps_calls;
@@ -163,7 +170,7 @@ int calls_start(struct session *session, int socket_list, struct error *err)
 	notifier->init = session->sandbox.init;
 	notifier->listener = take_fd(&handles->fds[HANDLE_LISTENER]);
 	notifier->pid_namespace = take_fd(&handles->fds[HANDLE_PID_NAMESPACE]);
-	notifier->nested = session->policy->sandbox.nested;
+	notifier->nested = nests(session);
 	notifier->root = fcntl(handles->fds[HANDLE_ROOT], F_DUPFD_CLOEXEC, 0);
 	if (notifier->root < 0)
 		return error_errno(err, "cannot hold the sandbox's root");

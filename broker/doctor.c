@@ -9,6 +9,7 @@
 #include "broker/limits/nproc.h"
 #include "broker/options.h"
 #include "broker/state.h"
+#include "broker/vm/vm.h"
 #include "launch/ns/plan.h"
 #include "lib/base/landlock.h"
 #include "lib/base/random.h"
@@ -166,11 +167,20 @@ static enum health check_logs(void)
 	return say(WEAKER, "audit logs", err.text);
 }
 
+/* Only --vm needs these. */
+static enum health check_guests(void)
+{
+	struct error finding;
+
+	say(vm_check_kvm(&finding) < 0 ? WEAKER : HEALTHY, "--vm: KVM", finding.text);
+	return say(vm_check_kernel(&finding) < 0 ? WEAKER : HEALTHY, "--vm: kernel", finding.text);
+}
+
 int command_doctor(int argc, char **argv)
 {
 	static enum health (*const checks[])(void) = {
-		check_kernel,	check_sandbox, check_seccomp,
-		check_landlock, check_limits,  check_logs,
+		check_kernel, check_sandbox, check_seccomp, check_landlock,
+		check_limits, check_logs,    check_guests,
 	};
 	scoped_strings struct strings operands = { 0 };
 	struct error err;

@@ -12,6 +12,7 @@
 #include "broker/state.h"
 #include "broker/streams/streams.h"
 #include "broker/tap.h"
+#include "broker/vm/vm.h"
 #include "broker/workspace/workspace.h"
 #include "launch/environment.h"
 #include "launch/ns/etc.h"
@@ -25,9 +26,12 @@
 #include "tapnet/capture.h"
 #include "tapnet/links.h"
 #include "tapnet/netlink.h"
+#include "tapnet/tap.h"
 
 /* The last socket that is made with the network is the broker's own. */
 #define SOCKET_LIST GATE_SOCKET_MAKER
+/* With --vm, the tap follows it. */
+#define SOCKET_TAP (SOCKET_LIST + 1)
 
 int launch_make_network(const void *context, struct parcel *made, struct error *err)
 {
@@ -54,7 +58,13 @@ static int make_network_with_tap(const void *context, struct parcel *made, struc
 
 	if (launch_make_network(&session->policy->network, made, err) < 0)
 		return -1;
-	return tap_make_network(session->settings->tap, made, err);
+	if (session->settings->tap)
+		return tap_make_network(session->settings->tap, made, err);
+	made->fds[SOCKET_TAP] = tap_create("tap0", err);
+	if (made->fds[SOCKET_TAP] < 0)
+		return error_prefix(err, "--vm");
+	made->fd_count++;
+	return 0;
 }
 
 static int spawn_sandbox(struct session *session, struct error *err)
@@ -65,9 +75,9 @@ static int spawn_sandbox(struct session *session, struct error *err)
 				     .context = &session->policy->network,
 				     .scratch_bytes = session->policy->limits.tmp_bytes };
 
-	if (streams_plan(spec.streams, err) < 0)
+	if (vm_prepare(session, &spec, err) < 0 || streams_plan(spec.streams, err) < 0)
 		return -1;
-	if (session->settings->tap) {
+	if (session->settings->tap || session->vm) {
 		spec.make_network = make_network_with_tap;
 		spec.context = session;
 	}
@@ -90,7 +100,8 @@ static int spawn_gate(struct session *session, struct error *err)
 	struct gate_setup setup = { .policy = session->policy,
 				    .placeholders = &session->store.placeholders,
 				    .parent = &session->parent,
-				    .has_guest = session->settings->tap != NULL,
+				    .has_guest = session->settings->tap || session->vm,
+				    .guest_has_door = session->vm != NULL,
 				    .inspects = judge_inspects(session->policy) };
 
 	if (store_open(&session->store, session->policy, &session->ledger, &session->callers_mask,
@@ -150,7 +161,8 @@ static int plan_files(struct session *session, struct error *err)
 	struct view *view = &session->view;
 
 	if (plan_view(view, &session->policy->files, err) < 0 || calls_plan(session, err) < 0 ||
-	    workspace_plan(session, err) < 0 || open_log(session, err) < 0)
+	    workspace_plan(session, err) < 0 || open_log(session, err) < 0 ||
+	    vm_plan(session, err) < 0)
 		return -1;
 	if (session->settings->tap)
 		tap_plan(view);
@@ -210,5 +222,7 @@ int launch(struct session *session, struct error *err)
 	    store_start(&session->store, sandbox->handles.fds[HANDLE_ROOT], err) < 0 ||
 	    workspace_start(session, err) < 0)
 		return -1;
+	if (session->vm)
+		vm_start(session, take_fd(&sockets.fds[SOCKET_TAP]));
 	return limits_start(session, err);
 }

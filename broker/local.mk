@@ -36,6 +36,7 @@ include broker/secrets/local.mk
 include broker/streams/local.mk
 include broker/terminal/local.mk
 include broker/trust/local.mk
+include broker/vm/local.mk
 include broker/workspace/local.mk
 
 bin_PROGRAMS += exeat

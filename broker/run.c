@@ -8,6 +8,7 @@
 #include "lib/base/report.h"
 #include "lib/policy/judge.h"
 #include "lib/policy/presets/presets.h"
+#include "lib/policy/quantity.h"
 #include "tapnet/tap.h"
 
 static int set_workspace(void *context, const char *value, struct error *err)
@@ -40,11 +41,47 @@ static int set_tap(void *context, const char *value, struct error *err)
 	return tap_check_name(value, err) < 0 ? error_prefix(err, "--tap '%s'", value) : 0;
 }
 
+static int set_vm(void *context, const char *value, struct error *err)
+{
+	(void)value;
+	(void)err;
+	((struct run_settings *)context)->vm.wanted = true;
+	return 0;
+}
+
+static int set_kernel(void *context, const char *value, struct error *err)
+{
+	(void)err;
+	((struct run_settings *)context)->vm.kernel = value;
+	return 0;
+}
+
+static int set_kernel_arguments(void *context, const char *value, struct error *err)
+{
+	(void)err;
+	((struct run_settings *)context)->vm.kernel_arguments = value;
+	return 0;
+}
+
+static int set_boot_timeout(void *context, const char *value, struct error *err)
+{
+	uint64_t *ms = &((struct run_settings *)context)->vm.boot_timeout_ms;
+
+	if (!duration_parse(slice_of(value), ms) || *ms == 0)
+		return error_set(err, "--boot-timeout '%s': write a duration, such as 90s", value);
+	return 0;
+}
+
 static const struct option_spec run_options[] = {
 	{ "publish", 0, "[HOSTPORT:]PORT", "let the host's loopback reach a port inside",
 	  add_publication },
 	{ "ephemeral", 0, NULL, "throw away changes to the workspace, and list them",
 	  set_ephemeral },
+	{ "vm", 0, NULL, "run COMMAND in a virtual machine inside the sandbox", set_vm },
+	{ "kernel", 0, "FILE", "boot FILE instead of a kernel from /boot", set_kernel },
+	{ "kernel-args", 0, "TEXT", "add to that kernel's command line", set_kernel_arguments },
+	{ "boot-timeout", 0, "DURATION", "wait this long for it to boot, instead of 30s",
+	  set_boot_timeout },
 	{ "tap", 0, "NAME", "give a virtual machine monitor a tap that leads to the gate",
 	  set_tap },
 	{ "workspace", 0, "DIR", "work in DIR instead of the current directory", set_workspace },
@@ -64,6 +101,20 @@ static const struct command_spec run_command = {
 	.stop_at_operand = true,
 };
 
+static int check_vm_flags(const struct run_settings *settings, struct error *err)
+{
+	const struct vm_settings *vm = &settings->vm;
+
+	if (!vm->wanted && (vm->kernel || vm->kernel_arguments || vm->boot_timeout_ms))
+		return error_set(err,
+				 "--kernel, --kernel-args and --boot-timeout need --vm; add it");
+	if (vm->wanted && settings->tap)
+		return error_set(
+			err,
+			"--vm starts exeat's own monitor, and --tap is for another; give only one");
+	return 0;
+}
+
 static int prepare(const struct policy *policy, struct run_settings *settings, struct error *err)
 {
 	if (settings->command.count == 0)
@@ -75,6 +126,8 @@ static int prepare(const struct policy *policy, struct run_settings *settings, s
 					 "(network.host_ports); change one of them",
 					 settings->published[i].port);
 	settings->started_in = settings->workspace ? getcwd(NULL, 0) : NULL;
+	if (check_vm_flags(settings, err) < 0)
+		return -1;
 	if (settings->tap && tap_check_policy(policy, err) < 0)
 		return -1;
 	if (settings->workspace && chdir(settings->workspace) < 0)

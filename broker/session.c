@@ -7,6 +7,7 @@
 #include "broker/limits/limits.h"
 #include "broker/streams/streams.h"
 #include "broker/supervise.h"
+#include "broker/vm/vm.h"
 #include "broker/workspace/workspace.h"
 #include "lib/base/random.h"
 #include "lib/base/report.h"
@@ -28,6 +29,7 @@ static void conclude(struct session *session)
 	gate_link_destroy(&session->gate);
 	calls_set_policy(session, NULL);
 	limits_finish(session);
+	vm_finish(session);
 	workspace_finish(session);
 	parcel_free(&session->sandbox.handles);
 	store_close(&session->store);

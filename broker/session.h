@@ -10,6 +10,12 @@
 #include "broker/trust/trust.h"
 #include "launch/ns/sandbox.h"
 
+struct vm_settings {
+	bool wanted;
+	const char *kernel, *kernel_arguments;
+	uint64_t boot_timeout_ms;
+};
+
 /* The command line of `exeat run`, its policy aside. */
 struct run_settings {
 	struct strings command, labels;
@@ -19,6 +25,7 @@ struct run_settings {
 	uint64_t ask_timeout_ms;
 	struct publication published[PUBLISHED_PORTS_MAX];
 	size_t published_count;
+	struct vm_settings vm;
 	bool quiet, ephemeral;
 };
 
@@ -44,6 +51,7 @@ struct session {
 	struct calls *calls;
 	struct workspace *workspace;
 	struct limits *limits;
+	struct vm *vm;
 
 	bool started; /* the start record is written */
 	bool failed;

@@ -146,7 +146,7 @@ static void add_traps(struct filter *filter, const struct filter_plan *plan)
 	}
 	if (plan->traps_renames) {
 		/* The one that the C library's rename() makes, and so git. */
-		if (SCMP_SYS(rename) >= 0)
+		if (SCMP_SYS(rename) >= 0 && !plan->serves_files)
 			TRAP(rename);
 		else
 			TRAP(renameat);

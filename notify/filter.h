@@ -10,6 +10,7 @@ struct filter_plan {
 				       */
 	bool traps_calls;	      /* connect and exec */
 	bool traps_opens, traps_renames;
+	bool serves_files; /* the workload makes a guest's renames, with renameat() */
 };
 
 /* The calls that exist at all; the rest fail with ENOSYS. */

@@ -32,7 +32,7 @@ struct gate {
 	struct tls *tls; /* NULL if nothing can be inspected */
 	struct keyring *keyring;
 	const struct parent_proxy *parent;
-	bool has_guest;
+	bool has_guest, guest_has_door;
 	const struct welcome *welcome; /* NULL without --tap */
 	struct table origins;
 	uint64_t uploaded;

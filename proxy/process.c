@@ -86,6 +86,7 @@ static int prepare(int socket, const struct gate_setup *setup, struct error *err
 	gate.policy = setup->policy;
 	gate.parent = setup->parent;
 	gate.has_guest = setup->has_guest;
+	gate.guest_has_door = setup->guest_has_door;
 	gate.connection_max = affordable_connections();
 	if (gate.connection_max == 0)
 		return error_set(err, "may open too few files; raise `ulimit -n`");

@@ -9,8 +9,9 @@ struct gate_setup {
 	const struct strings *placeholders; /* one for each of the policy's secrets */
 	const struct parent_proxy *parent;
 	bool inspects;
-	bool has_guest;	    /* the sandbox has a tap */
-	struct slice roots; /* PEM: the authorities that origins are verified against */
+	bool has_guest;	     /* the sandbox has a tap */
+	bool guest_has_door; /* see TAP_DOOR_PORT */
+	struct slice roots;  /* PEM: the authorities that origins are verified against */
 };
 
 /* Call in a new process. `socket` leads to the broker; see protocol.h. */

@@ -22,6 +22,12 @@
 /* What every emulated card accepts. Segmentation offload makes a larger one needless. */
 #define TAP_MTU 1500
 
+/*
+ * Our own guest takes connections to published ports here, each starting with that port in two
+ * bytes, and passes them to its loopback.
+ */
+#define TAP_DOOR_PORT 4
+
 #define TAP_DEVICE "/dev/net/tun"
 
 /* Comes with the report of a packet that was dropped for its source. */

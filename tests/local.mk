@@ -3,6 +3,7 @@ UNIT_LIBS = libexeat.a $(DEPS_LIBS) $(CMOCKA_LIBS)
 include tests/unit/core/local.mk
 include tests/unit/policy/local.mk
 include tests/unit/workspace/local.mk
+include tests/unit/guest/local.mk
 include tests/unit/limits/local.mk
 include tests/unit/secrets/local.mk
 include tests/unit/clients/local.mk

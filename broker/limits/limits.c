@@ -11,16 +11,6 @@
 #define GRACE_MS 2000
 #define LOOK_INTERVAL_MS 200
 
-/* The first three are in the order of enum controller. */
-enum limit {
-	LIMIT_MEMORY,
-	LIMIT_CPUS,
-	LIMIT_PIDS,
-	LIMIT_TMP,
-	LIMIT_TIME,
-	LIMIT_KINDS
-};
-
 struct limits {
 	struct session *session;
 	struct controllers controllers;
@@ -41,7 +31,7 @@ static const struct {
 	[LIMIT_TIME] = { "time", "the workload is being ended" },
 };
 
-static void record_hit(struct limits *limits, enum limit limit)
+void limits_record(struct session *session, enum limit limit)
 {
 	scoped_free char *remedy = xformat("to allow more, raise limits.%s", wording[limit].name);
 	struct record record;
@@ -50,7 +40,7 @@ static void record_hit(struct limits *limits, enum limit limit)
 	record_text(&record, FIELD_LIMIT, wording[limit].name);
 	record_text(&record, FIELD_DETAIL, wording[limit].consequence);
 	record_text(&record, FIELD_REMEDY, remedy);
-	ledger_add(&limits->session->ledger, &record);
+	ledger_add(&session->ledger, &record);
 }
 
 /* A number that rises when the limit is hit: a count of hits, or 1 for as long as it is full. */
@@ -79,7 +69,7 @@ static void look(struct limits *limits)
 		uint64_t reading = take_reading(limits, limit);
 
 		if (reading > limits->readings[limit])
-			record_hit(limits, limit);
+			limits_record(limits->session, limit);
 		limits->readings[limit] = reading;
 	}
 }
@@ -106,7 +96,7 @@ static void on_deadline(void *context)
 	limits->out_of_time = true;
 	sandbox_signal(sandbox, SIGTERM, true);
 	task_after(&limits->deadline, GRACE_MS);
-	record_hit(limits, LIMIT_TIME);
+	limits_record(limits->session, LIMIT_TIME);
 }
 
 /*
@@ -139,9 +129,22 @@ static int enforce(struct limits *limits, enum controller controller, uint64_t a
 	return 0;
 }
 
+/* A guest's size and its own kernel see to the rest. */
+static struct limits_policy left_to_the_host(const struct session *session)
+{
+	struct limits_policy limits = session->policy->limits;
+
+	if (!session->settings->vm.wanted)
+		return limits;
+	limits.memory_bytes = limits.pids = 0;
+	if (limits.millicpus % MILLICPUS_PER_CPU == 0)
+		limits.millicpus = 0;
+	return limits;
+}
+
 int limits_start(struct session *session, struct error *err)
 {
-	const struct limits_policy *policy = &session->policy->limits;
+	const struct limits_policy ours = left_to_the_host(session), *policy = &ours;
 	bool watched =
 		policy->memory_bytes || policy->millicpus || policy->pids || policy->tmp_bytes;
 	struct sandbox_start *start = &session->sandbox.start;

@@ -3,8 +3,20 @@
 
 #include "broker/session.h"
 
+/* The first three are in the order of enum controller. */
+enum limit {
+	LIMIT_MEMORY,
+	LIMIT_CPUS,
+	LIMIT_PIDS,
+	LIMIT_TMP,
+	LIMIT_TIME,
+	LIMIT_KINDS
+};
+
 /* The sandbox is sealed, and the workload not yet started. */
 MUST_CHECK int limits_start(struct session *session, struct error *err);
+
+void limits_record(struct session *session, enum limit limit);
 
 /* The workload has ended, or the launch has failed; the sandbox is gone. */
 void limits_finish(struct session *session);

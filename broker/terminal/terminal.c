@@ -50,11 +50,12 @@ static void restore_modes_at_any_end(void)
 			sigaction(crashes[i], &once, NULL);
 }
 
+/* With EXTPROC, a guest's terminal behind this one is editing lines. */
 static bool reads_single_keys(int fd)
 {
 	struct termios modes;
 
-	return tcgetattr(fd, &modes) == 0 && !(modes.c_lflag & ICANON);
+	return tcgetattr(fd, &modes) == 0 && !(modes.c_lflag & (ICANON | EXTPROC));
 }
 
 /* A line would spoil a full-screen program's display, or block on a terminal that is behind. */

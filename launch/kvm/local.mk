@@ -31,3 +31,18 @@ launch_kvm_filter_generate_LDADD = $(DEPS_LIBS)
 launch/kvm/filter/compiled.c: launch/kvm/filter/generate$(EXEEXT)
 	$(AM_V_GEN)launch/kvm/filter/generate$(EXEEXT) >$@.new && mv $@.new $@
 include launch/kvm/fs/local.mk
+
+libexeat_a_SOURCES += \
+	launch/kvm/boot/compression.c launch/kvm/boot/compression.h \
+	launch/kvm/boot/image.c launch/kvm/boot/image.h \
+	launch/kvm/boot/initramfs.c launch/kvm/boot/initramfs.h \
+	launch/kvm/boot/kernel.c launch/kvm/boot/kernel.h \
+	launch/kvm/boot/modules.c launch/kvm/boot/modules.h \
+	launch/kvm/host_streams.c launch/kvm/host_streams.h \
+	launch/kvm/line/job.c launch/kvm/line/job.h \
+	launch/kvm/line/line.c launch/kvm/line/line.h \
+	launch/kvm/line/protocol.h \
+	launch/kvm/monitor.c launch/kvm/monitor.h \
+	launch/kvm/probe.c launch/kvm/probe.h
+
+include launch/kvm/guest/local.mk

@@ -182,20 +182,24 @@ static int on_run(struct init *init, struct parcel *order, struct error *err)
 {
 	struct sandbox_start *start = &init->start;
 	struct slice payload = buffer_slice(&order->payload);
-	uint64_t cgroups, streams, foreground;
+	uint64_t cgroups, handed, streams, foreground;
 
 	if (order->type != INIT_RUN || !cursor_number(&payload, 1, &cgroups) ||
+	    !cursor_number(&payload, 1, &handed) ||
 	    !cursor_number(&payload, 8, &start->tasks_max) ||
 	    !cursor_number(&payload, 1, &streams) || !cursor_number(&payload, 1, &foreground) ||
-	    cgroups > SANDBOX_CGROUPS_MAX)
+	    cgroups > SANDBOX_CGROUPS_MAX || handed > SANDBOX_HANDED_MAX)
 		return error_set(err, "the broker spoke out of turn");
-	if (order->fd_count != cgroups + (streams != 0))
+	if (order->fd_count != cgroups + handed + (streams != 0))
 		return error_set(err,
 				 "the workload's cgroups and terminal did not reach the sandbox");
 	for (; start->cgroup_count < cgroups; start->cgroup_count++)
 		start->cgroups[start->cgroup_count] = take_fd(&order->fds[start->cgroup_count]);
+	for (; start->handed_count < handed; start->handed_count++)
+		start->handed[start->handed_count] =
+			take_fd(&order->fds[cgroups + start->handed_count]);
 	start->terminal_streams = (unsigned int)streams;
-	start->terminal = streams ? take_fd(&order->fds[cgroups]) : -1;
+	start->terminal = streams ? take_fd(&order->fds[cgroups + handed]) : -1;
 	start->foreground = foreground;
 	return 0;
 }

@@ -102,14 +102,19 @@ int sandbox_run(struct sandbox *sandbox, struct error *err)
 	int result;
 
 	memcpy(order.fds, start->cgroups, sizeof(start->cgroups));
+	for (size_t i = 0; i < start->handed_count; i++)
+		order.fds[order.fd_count++] = start->handed[i];
 	if (terminal >= 0)
 		order.fds[order.fd_count++] = terminal;
 	buffer_add_number(&order.payload, 1, start->cgroup_count);
+	buffer_add_number(&order.payload, 1, start->handed_count);
 	buffer_add_number(&order.payload, 8, start->tasks_max);
 	buffer_add_number(&order.payload, 1, start->terminal_streams);
 	buffer_add_number(&order.payload, 1, start->foreground);
 	result = tell(sandbox, INIT_RUN, &order, err);
 	buffer_free(&order.payload);
+	while (start->handed_count)
+		close_fd(&start->handed[--start->handed_count]);
 	return result;
 }
 

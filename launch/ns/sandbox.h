@@ -23,9 +23,11 @@ struct sandbox_spec {
 	uint64_t scratch_bytes; /* 0 for no limit of ours */
 	/*
 	 * If set, it is the workload's process, in place of executing `argv`, and never returns. It
-	 * has the workload's limits, signal mask and environment, and the standard streams alone.
+	 * has the workload's limits, signal mask and environment, and the standard streams and
+	 * `handed` alone. Signals reach it by sigqueue(), with a value that says if they are for
+	 * its whole group, and a change of its terminal's foreground comes with a plain SIGWINCH.
 	 */
-	void (*host)(const void *context, char **argv);
+	void (*host)(const void *context, char **argv, const int *handed);
 	const void *host_context;
 };
 
@@ -49,6 +51,7 @@ enum sandbox_handle {
 };
 
 #define SANDBOX_CGROUPS_MAX 3
+#define SANDBOX_HANDED_MAX 5
 
 /* What the workload starts with, and init does not. All zeroes is nothing. */
 struct sandbox_start {
@@ -58,6 +61,8 @@ struct sandbox_start {
 	unsigned int terminal_streams; /* bit N: standard stream N is to be `terminal` */
 	int terminal;		       /* a pty's slave, if so; sandbox_run() closes it */
 	bool foreground;
+	int handed[SANDBOX_HANDED_MAX]; /* for the `host`; sandbox_run() closes them */
+	size_t handed_count;
 };
 
 struct sandbox {

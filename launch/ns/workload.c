@@ -19,7 +19,7 @@ struct workload {
 	pid_t pid;
 	int terminal;	 /* or -1 */
 	pid_t displaced; /* the group that is to have the foreground back */
-	bool stop_reported, ended;
+	bool is_hosted, stop_reported, ended;
 };
 
 /* Init stays outside the limits, so that it is never the one that is killed for memory. */
@@ -54,9 +54,9 @@ static _Noreturn void execute(const struct sandbox_spec *spec, const struct sand
 	sigprocmask(SIG_SETMASK, &spec->signal_mask, NULL);
 	environ = environment;
 	if (spec->host) {
-		if (close_other_fds(NULL, 0) < 0)
+		if (close_other_fds(start->handed, start->handed_count) < 0)
 			fatal("cannot close init's descriptors: %s", strerror(errno));
-		spec->host(spec->host_context, spec->argv);
+		spec->host(spec->host_context, spec->argv, start->handed);
 		abort();
 	}
 	execvp(program, spec->argv);
@@ -84,6 +84,8 @@ static void set_foreground(struct workload *workload, bool foreground)
 	} else if (tcsetpgrp(workload->terminal, workload->displaced) < 0) {
 		tcsetpgrp(workload->terminal, workload->pid);
 	}
+	if (workload->is_hosted)
+		kill(workload->pid, SIGWINCH);
 }
 
 static void pass_signal(struct workload *workload, int number, bool whole_group)
@@ -91,6 +93,8 @@ static void pass_signal(struct workload *workload, int number, bool whole_group)
 	/* To everyone: a debugger could keep the news of its death from us for ever. */
 	if (number == SIGKILL)
 		kill(-1, SIGKILL);
+	else if (workload->is_hosted)
+		sigqueue(workload->pid, number, (union sigval){ .sival_int = whole_group });
 	else if (!whole_group || kill(-workload->pid, number) < 0)
 		kill(workload->pid, number);
 	if (number == SIGCONT)
@@ -178,7 +182,7 @@ int workload_host(int socket, int socket_maker, const struct sandbox_spec *spec,
 	struct pollfd watched[] = { { .fd = socket, .events = POLLIN },
 				    { .fd = listen_for_children(), .events = POLLIN },
 				    { .fd = socket_maker, .events = POLLIN } };
-	struct workload workload = { .terminal = start->terminal };
+	struct workload workload = { .terminal = start->terminal, .is_hosted = spec->host != NULL };
 
 	if (adopt_terminal(start) < 0)
 		return error_errno(err, "cannot give the workload a terminal");
@@ -192,6 +196,8 @@ int workload_host(int socket, int socket_maker, const struct sandbox_spec *spec,
 	/* A pipe's other end must see it closed when the workload closes it. */
 	close(STDIN_FILENO);
 	close(STDOUT_FILENO);
+	for (size_t i = 0; i < start->handed_count; i++)
+		close(start->handed[i]);
 	while (!workload.ended) {
 		if (poll(watched, ARRAY_SIZE(watched), -1) < 0 && errno != EINTR)
 			return error_errno(err, "cannot wait for the workload");

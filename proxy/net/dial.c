@@ -151,6 +151,17 @@ static void begin_record(const struct dial *dial, struct record *record)
 		record_number(record, FIELD_ID, dial->passage->id);
 }
 
+static bool goes_by_door(const struct dial *dial)
+{
+	return dial->purpose == DIAL_PUBLISHED && dial->gate->guest_has_door;
+}
+
+/* A new connection has room for this. */
+static bool name_port(int fd, uint16_t port)
+{
+	return send(fd, &(uint16_t){ htons(port) }, sizeof(port), MSG_NOSIGNAL) == sizeof(port);
+}
+
 static enum dial_result await_connection(struct dial *dial, struct trouble *trouble)
 {
 	struct runner *winner = dial->race.winner;
@@ -165,6 +176,10 @@ static enum dial_result await_connection(struct dial *dial, struct trouble *trou
 	}
 	if (!winner)
 		return DIAL_PENDING;
+	if (goes_by_door(dial) && !name_port(winner->fd, dial->to.port)) {
+		trouble_fail(trouble, "connect-failed", "cannot connect: %s", strerror(errno));
+		return DIAL_FAILED;
+	}
 	if (!dial->proxied)
 		dial->judged.address = winner->address;
 	if (dial->gate->amended &&
@@ -268,6 +283,11 @@ static void race_to_loopback(struct dial *dial)
 			     guest = address_of(TAP_GUEST_V4);
 
 	dial->race.inside = dial->purpose == DIAL_PUBLISHED;
+	if (goes_by_door(dial)) {
+		race_enter(&dial->race, &guest);
+		start_race(dial, TAP_DOOR_PORT);
+		return;
+	}
 	race_enter(&dial->race, &v4);
 	race_enter(&dial->race, &ADDRESS_LOOPBACK_V6);
 	if (dial->race.inside && dial->gate->has_guest)

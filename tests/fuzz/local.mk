@@ -20,4 +20,6 @@ FUZZ_TARGETS += tests/fuzz/board tests/fuzz/virtqueue
 tests_fuzz_board_SOURCES = tests/fuzz/board.c tests/unit/kvm/rig.c
 tests_fuzz_board_LDADD = $(FUZZ_LIBS)
 tests_fuzz_virtqueue_LDADD = $(FUZZ_LIBS)
+FUZZ_TARGETS += tests/fuzz/line
+tests_fuzz_line_LDADD = $(FUZZ_LIBS)
 endif

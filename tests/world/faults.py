@@ -24,8 +24,9 @@ _MASK = f"""
 import ctypes, os, sys
 libc = ctypes.CDLL(None)
 assert libc.unshare({CLONE_NEWNS}) == 0
-assert libc.mount(b"/dev/null", b"/proc/uptime", None, {MS_BIND}, None) == 0
-os.execv(sys.argv[1], sys.argv[1:])
+if os.path.exists(sys.argv[1]):
+    assert libc.mount(b"/dev/null", sys.argv[1].encode(), None, {MS_BIND}, None) == 0
+os.execv(sys.argv[2], sys.argv[2:])
 """
 
 # The index of an argument, a mask, and the value that the masked argument must have.
@@ -50,7 +51,12 @@ def no_user_namespaces() -> list[str]:
 
 def masked_proc() -> list[str]:
     """As a container runtime does. It needs privileges, so pass it as `via`."""
-    return [PYTHON, "-c", _MASK]
+    return [PYTHON, "-c", _MASK, "/proc/uptime"]
+
+
+def no_kvm() -> list[str]:
+    """Whatever this machine has. It needs privileges, so pass it as `via`."""
+    return [PYTHON, "-c", _MASK, "/dev/kvm"]
 
 
 def traced(trace: Path, *options: str) -> list[str]:

@@ -36,7 +36,7 @@ static const int plain_calls[] = {
 	SCMP_SYS(statx), SCMP_SYS(symlinkat), SCMP_SYS(truncate), SCMP_SYS(unlinkat),
 	SCMP_SYS(utimensat),
 	/* Monitor */
-	SCMP_SYS(getpgrp), SCMP_SYS(ppoll),
+	SCMP_SYS(dup), SCMP_SYS(getpgrp), SCMP_SYS(ppoll),
 };
 /* clang-format on */
 

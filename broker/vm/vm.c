@@ -1,0 +1,220 @@
+#include "broker/vm/vm.h"
+
+#include <sys/socket.h>
+#include <sys/utsname.h>
+
+#include "broker/limits/limits.h"
+#include "broker/vm/fit.h"
+#include "launch/kvm/boot/image.h"
+#include "launch/kvm/boot/modules.h"
+#include "launch/kvm/guest/embedded.h"
+#include "launch/kvm/line/protocol.h"
+#include "launch/kvm/probe.h"
+#include "launch/ns/plan.h"
+#include "lib/base/alloc.h"
+#include "lib/base/io.h"
+
+#define KERNELS "/boot"
+
+/* Hardware is within a few per cent. Where a kernel is emulated, it takes minutes to boot. */
+#define SLOWDOWN_MAX 20
+
+struct vm {
+	struct monitor_spec monitor;
+	char *kernel;
+	int fds[MONITOR_FDS]; /* until they are handed over */
+	int reports;
+};
+
+static char *cache_path(void)
+{
+	const char *base = getenv("XDG_CACHE_HOME");
+
+	if (base && base[0] == '/')
+		return xformat("%s/exeat", base);
+	base = plan_host_home();
+	return base ? xformat("%s/.cache/exeat", base) : NULL;
+}
+
+static char *choose_kernel(const char *named, struct error *err)
+{
+	struct utsname host = { 0 };
+	scoped_free char *found = NULL;
+	scoped_trail struct trail trail = { 0 };
+
+	uname(&host);
+	if (!named && !(named = found = kernel_find(KERNELS, host.release, err)))
+		return NULL;
+	/* Its modules are looked for near where it really is. */
+	trail_follow(named, &trail);
+	return xstrdup(trail.exists ? trail.end : named);
+}
+
+static int open_image(struct vm *vm, const char *named, struct error *err)
+{
+	scoped_free char *cache = cache_path();
+	struct image_recipe recipe = {
+		.init = { guest_init_start,
+			  (uintptr_t)guest_init_end - (uintptr_t)guest_init_start },
+		.init_digest = guest_init_digest,
+		.cache = cache,
+	};
+	struct image image;
+
+	if (!cache)
+		return error_set(err, "there is no home directory to keep the guest's boot image "
+				      "in; set XDG_CACHE_HOME");
+	recipe.kernel = vm->kernel = choose_kernel(named, err);
+	if (!vm->kernel || image_open(&recipe, &image, err) < 0)
+		return -1;
+	vm->fds[MONITOR_KERNEL] = image.kernel;
+	vm->fds[MONITOR_INITRAMFS] = image.initramfs;
+	return 0;
+}
+
+static int open_named_image(struct vm *vm, const struct run_settings *settings, struct error *err)
+{
+	scoped_free char *here =
+		settings->started_in ? xstrdup(settings->started_in) : getcwd(NULL, 0);
+	scoped_free char *path = here ? pathname_join(here, settings->vm.kernel) : NULL;
+
+	return path ? open_image(vm, path, err)
+		    : error_errno(err, "cannot find the current directory");
+}
+
+int vm_prepare(struct session *session, struct sandbox_spec *spec, struct error *err)
+{
+	const struct vm_settings *settings = &session->settings->vm;
+	struct vm *vm;
+	int pair[2];
+
+	if (!settings->wanted)
+		return 0;
+	session->vm = vm = xalloc(sizeof(*vm));
+	memset(vm->fds, -1, sizeof(vm->fds));
+	vm->reports = -1;
+	vm->monitor.kernel_arguments = settings->kernel_arguments ? settings->kernel_arguments : "";
+	vm->monitor.publishes = session->settings->published_count > 0;
+	vm->monitor.boot_timeout_ms =
+		settings->boot_timeout_ms ? settings->boot_timeout_ms : VM_BOOT_TIMEOUT_DEFAULT_MS;
+	if (fit_policy(session->policy, &vm->monitor, err) < 0)
+		return -1;
+	/* A bad flag is told first, but nobody is sent to install a kernel that could not run. */
+	if ((settings->kernel && open_named_image(vm, session->settings, err) < 0) ||
+	    (vm->fds[MONITOR_KVM] = probe_open_kvm(err)) < 0 ||
+	    (!settings->kernel && open_image(vm, NULL, err) < 0))
+		return error_prefix(err, "--vm");
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
+		return error_errno(err, "cannot create a channel to the monitor");
+	vm->reports = pair[0];
+	vm->fds[MONITOR_REPORTS] = pair[1];
+	spec->host = monitor_host;
+	spec->host_context = &vm->monitor;
+	/* Scratch space is the host's memory, which the size of the guest does not bound. */
+	if (!spec->scratch_bytes)
+		spec->scratch_bytes = session->policy->limits.memory_bytes;
+	return 0;
+}
+
+/* Whoever could change an image would be the kernel of every later guest. */
+static int guard_cache(struct view *view, struct error *err)
+{
+	scoped_free char *cache = cache_path();
+	scoped_trail struct trail trail = { 0 };
+	bool exposed;
+
+	if (!cache)
+		return 0;
+	trail_follow(cache, &trail);
+	exposed = view_can_change(view, trail.end);
+	strings_each(link, &trail.links)
+		exposed |= view_can_change(view, *link);
+	if (!exposed)
+		return 0;
+	if (make_directories(cache, 0700) < 0) {
+		error_errno(err, "cannot create %s to keep it from the workload", cache);
+		return error_remedy(err, "set XDG_CACHE_HOME to a directory that you can write");
+	}
+	return plan_cover(view, STEP_SEAL, cache, err);
+}
+
+int vm_plan(struct session *session, struct error *err)
+{
+	struct view *view = &session->view;
+
+	if (session->vm && (fit_view(view, err) < 0 ||
+			    plan_cover(view, STEP_FREEZE, session->vm->kernel, err) < 0))
+		return -1;
+	return guard_cache(view, err);
+}
+
+void vm_start(struct session *session, int tap)
+{
+	struct sandbox_start *start = &session->sandbox.start;
+	struct vm *vm = session->vm;
+
+	vm->fds[MONITOR_TAP] = tap;
+	for (; start->handed_count < MONITOR_FDS; start->handed_count++)
+		start->handed[start->handed_count] = take_fd(&vm->fds[start->handed_count]);
+}
+
+/* The monitor is within the guest's reach, so it can say no more than this. */
+static void hear_reports(struct session *session, int socket)
+{
+	scoped_parcel struct parcel word = { 0 };
+
+	for (int i = 0; i <= GUEST_LIMITS && parcel_receive(socket, 0, &word) == 0; i++) {
+		if (word.type == REPORT_FAILURE)
+			session_fail(session, buffer_text(&word.payload));
+		else if (word.type == REPORT_LIMIT + GUEST_LIMIT_MEMORY)
+			limits_record(session, LIMIT_MEMORY);
+		else if (word.type == REPORT_LIMIT + GUEST_LIMIT_PIDS)
+			limits_record(session, LIMIT_PIDS);
+	}
+}
+
+void vm_finish(struct session *session)
+{
+	scoped_free struct vm *vm = take_pointer(&session->vm);
+
+	if (!vm)
+		return;
+	for (size_t i = 0; i < MONITOR_FDS; i++)
+		close_fd(&vm->fds[i]);
+	if (vm->reports >= 0)
+		hear_reports(session, vm->reports);
+	close_fd(&vm->reports);
+	free(vm->kernel);
+}
+
+int vm_check_kvm(struct error *finding)
+{
+	scoped_fd int kvm = probe_open_kvm(finding);
+	double slowdown;
+
+	if (kvm < 0 || probe_slowdown(kvm, &slowdown, finding) < 0)
+		return -1;
+	error_set(finding, "a guest's kernel code takes %.1f times as long as the host's",
+		  slowdown);
+	if (slowdown > SLOWDOWN_MAX)
+		return error_remedy(finding,
+				    "that is too slow to boot Linux, so use a machine with "
+				    "hardware virtualisation");
+	return 0;
+}
+
+int vm_check_kernel(struct error *finding)
+{
+	scoped_free char *path = choose_kernel(NULL, finding);
+	scoped_fd int fd = path ? kernel_open(path, finding) : -1;
+	scoped_kernel struct kernel kernel = { 0 };
+	scoped_strings struct strings modules = { 0 };
+
+	if (fd < 0)
+		return -1;
+	if (kernel_read(fd, &kernel, finding) < 0 ||
+	    modules_list(path, &kernel, &modules, finding) < 0)
+		return error_prefix(finding, "%s", path);
+	error_set(finding, "%s, with %zu modules", path, modules.count);
+	return 0;
+}

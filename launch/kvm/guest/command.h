@@ -1,0 +1,14 @@
+/* Starting a job under launch/ns/workload.h, in PID and mount namespaces of its own. */
+#pragma once
+
+#include "launch/kvm/line/job.h"
+#include "launch/kvm/line/line.h"
+
+struct command {
+	pid_t init; /* everything else has ended once it has */
+	int socket; /* speaks launch/ns/protocol.h */
+};
+
+/* Attaches the command's streams to the line. */
+MUST_CHECK int command_start(const struct job *job, struct line *line, struct command *command,
+			     struct error *err);

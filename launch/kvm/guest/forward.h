@@ -1,0 +1,8 @@
+/* Makes the guest's loopback what a sandbox's is to published ports and to the host's ports. */
+#pragma once
+
+#include "launch/kvm/line/job.h"
+#include "lib/base/error.h"
+
+/* Listens, and leaves a process to serve each listener. */
+MUST_CHECK int forward_start(const struct job_settings *settings, struct error *err);

@@ -1,0 +1,90 @@
+#include "launch/kvm/host_streams.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+static bool is_same_file(int a, int b)
+{
+	struct stat first, second;
+
+	return fstat(a, &first) == 0 && fstat(b, &second) == 0 && first.st_dev == second.st_dev &&
+	       first.st_ino == second.st_ino;
+}
+
+/* One that has hung up counts, so that its end is read. */
+static bool is_foreground(int terminal)
+{
+	pid_t holder = tcgetpgrp(terminal);
+
+	return holder < 0 || holder == getpgrp();
+}
+
+static int take_terminal(struct host_streams *streams, struct job_settings *settings, int fd)
+{
+	streams->terminal = fd;
+	settings->foreground = is_foreground(fd);
+	if (tcgetattr(fd, &settings->modes) < 0 || ioctl(fd, TIOCGWINSZ, &settings->window) < 0 ||
+	    fcntl(fd, F_SETFL, O_NONBLOCK) < 0)
+		return -1;
+	streams->raw = settings->modes;
+	cfmakeraw(&streams->raw);
+	streams->raw.c_lflag |= ISIG;
+	return tcsetattr(fd, TCSANOW, &streams->raw);
+}
+
+int host_streams_open(struct host_streams *streams, struct job_settings *settings,
+		      struct error *err)
+{
+	streams->terminal = -1;
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+		/* Any other terminal is just a stream. */
+		if (tcgetsid(fd) != getsid(0) || ioctl(fd, TIOCGPTN, &(unsigned int){ 0 }) == 0)
+			continue;
+		settings->terminal_streams |= 1U << fd;
+		if (streams->terminal < 0 && take_terminal(streams, settings, fd) < 0)
+			return error_errno(err, "cannot prepare the terminal");
+	}
+	settings->errors_join_output = is_same_file(STDOUT_FILENO, STDERR_FILENO);
+	return 0;
+}
+
+void host_streams_attach(struct host_streams *streams, const struct job_settings *settings,
+			 struct line *line)
+{
+	if (!(settings->terminal_streams >> STDIN_FILENO & 1))
+		line_attach(line, STREAM_INPUT, END_SOURCE, STDIN_FILENO);
+	if (!(settings->terminal_streams >> STDOUT_FILENO & 1))
+		line_attach(line, STREAM_OUTPUT, END_SINK, STDOUT_FILENO);
+	/* Our own last words go there too, so it must stay open. */
+	if (!(settings->terminal_streams >> STDERR_FILENO & 1) && !settings->errors_join_output)
+		line_attach(line, STREAM_ERRORS, END_SINK, dup(STDERR_FILENO));
+	if (streams->terminal < 0)
+		return;
+	line_attach(line, STREAM_KEYBOARD, END_SOURCE, dup(streams->terminal));
+	line_attach(line, STREAM_SCREEN, END_SINK, dup(streams->terminal));
+	streams->raw.c_lflag &= ~(tcflag_t)ISIG;
+	host_streams_set_line_mode(streams, settings->modes.c_lflag & ICANON);
+	host_streams_update(streams, line);
+}
+
+void host_streams_update(const struct host_streams *streams, struct line *line)
+{
+	struct winsize window;
+	bool foreground;
+
+	if (streams->terminal < 0)
+		return;
+	foreground = is_foreground(streams->terminal);
+	line->ends[STREAM_KEYBOARD].paused = !foreground;
+	line_send_byte(line, FRAME_FOREGROUND, foreground);
+	if (ioctl(streams->terminal, TIOCGWINSZ, &window) == 0)
+		line_send(line, FRAME_WINDOW, (struct slice){ (char *)&window, sizeof(window) });
+}
+
+/* EXTPROC says that lines are edited elsewhere, and tells the broker that it may print one. */
+void host_streams_set_line_mode(struct host_streams *streams, bool guest_edits_lines)
+{
+	streams->raw.c_lflag &= ~(tcflag_t)EXTPROC;
+	streams->raw.c_lflag |= guest_edits_lines ? EXTPROC : 0;
+	tcsetattr(streams->terminal, TCSANOW, &streams->raw);
+}

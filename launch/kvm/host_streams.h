@@ -1,0 +1,21 @@
+/* The monitor's standard streams and terminal, as ends of the line. */
+#pragma once
+
+#include "launch/kvm/line/job.h"
+#include "launch/kvm/line/line.h"
+
+struct host_streams {
+	int terminal; /* the sandbox's pty, or -1 */
+	struct termios raw;
+};
+
+/* Describes them in `settings`. Until they are attached, Ctrl-C still signals the monitor. */
+MUST_CHECK int host_streams_open(struct host_streams *streams, struct job_settings *settings,
+				 struct error *err);
+void host_streams_attach(struct host_streams *streams, const struct job_settings *settings,
+			 struct line *line);
+
+/* Tells the guest the terminal's size, and whether it is in the foreground. */
+void host_streams_update(const struct host_streams *streams, struct line *line);
+
+void host_streams_set_line_mode(struct host_streams *streams, bool guest_edits_lines);

@@ -1,0 +1,393 @@
+/* Whatever comes from the guest is the word of a hostile workload, and gets only what one has. */
+#include "launch/kvm/monitor.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "launch/kvm/confine.h"
+#include "launch/kvm/host_streams.h"
+#include "launch/kvm/machine.h"
+#include "lib/base/channel.h"
+#include "lib/base/cursor.h"
+#include "lib/base/io.h"
+#include "lib/base/report.h"
+#include "tapnet/tap.h"
+
+#define CONSOLE_LINES_MAX 20
+#define CAUSE_MAX 256
+#define SIGNAL_STATUS_BASE 128
+
+/* How long a command that has been signalled, and has ended, waits for a reader of its output. */
+#define READER_PATIENCE_MS 1000
+
+enum phase {
+	PHASE_BOOTING,
+	PHASE_RUNNING,
+	PHASE_ENDED, /* but for its output */
+};
+
+struct monitor {
+	const struct monitor_spec *spec;
+	struct machine *machine;
+	struct job job;
+	struct line line;
+	struct host_streams streams;
+	int signals, reports;
+	int endings[2]; /* a pipe, for the cause of the machine's end */
+	enum phase phase;
+	uint64_t deadline; /* or 0 */
+	int status, stop_signal;
+	unsigned int limits_hit;
+	bool told_to_end;
+};
+
+static void show_console(struct machine *machine)
+{
+	scoped_buffer struct buffer tail = { 0 };
+	struct slice rest, lines[CONSOLE_LINES_MAX];
+	size_t count = 0;
+
+	machine_console_tail(machine, &tail);
+	for (rest = buffer_slice(&tail); rest.len;) {
+		struct slice line;
+
+		slice_cut(&rest, '\n', &line);
+		line.len -= slice_ends(line, SLICE("\r"));
+		if (line.len)
+			lines[count++ % CONSOLE_LINES_MAX] = line;
+	}
+	for (size_t i = count - size_min(count, CONSOLE_LINES_MAX); i < count; i++)
+		report("console: %.*s", SLICE_ARGS(lines[i % CONSOLE_LINES_MAX]));
+}
+
+static _Noreturn void fail(const struct monitor *monitor, const struct error *err)
+{
+	if (monitor->machine)
+		show_console(monitor->machine);
+	if (parcel_send(monitor->reports, REPORT_FAILURE, slice_of(err->text), NULL, 0) < 0)
+		report("%s", err->text);
+	_exit(EXIT_OWN_FAILURE);
+}
+
+static bool is_stop_signal(int number)
+{
+	return number == SIGSTOP || number == SIGTSTP || number == SIGTTIN || number == SIGTTOU;
+}
+
+static bool is_fatal_signal(int number)
+{
+	return !is_stop_signal(number) && number != SIGCONT && number != SIGWINCH &&
+	       number != SIGCHLD && number != SIGURG;
+}
+
+/* Has the signal do to us what it does by default. */
+static void suffer(int number)
+{
+	sigset_t only, held;
+
+	sigemptyset(&only);
+	sigaddset(&only, number);
+	(void)signal(number, SIG_DFL);
+	pthread_sigmask(SIG_UNBLOCK, &only, &held);
+	(void)raise(number);
+	pthread_sigmask(SIG_SETMASK, &held, NULL);
+}
+
+static _Noreturn void end_as(int status)
+{
+	if (WIFEXITED(status))
+		_exit(WEXITSTATUS(status));
+	/* The crash was the command's. Our own core would be the guest's whole memory. */
+	if (prctl(PR_SET_DUMPABLE, 0UL, 0UL, 0UL, 0UL) == 0)
+		suffer(WTERMSIG(status));
+	_exit(SIGNAL_STATUS_BASE + WTERMSIG(status));
+}
+
+static bool on_hello(struct monitor *monitor, struct slice payload)
+{
+	scoped_buffer struct buffer job = { 0 };
+
+	clock_gettime(CLOCK_REALTIME, &monitor->job.settings.now);
+	job_encode(&monitor->job, &job);
+	line_send(&monitor->line, FRAME_JOB, buffer_slice(&job));
+	host_streams_attach(&monitor->streams, &monitor->job.settings, &monitor->line);
+	monitor->phase = PHASE_RUNNING;
+	monitor->deadline = 0;
+	return payload.len == 0;
+}
+
+static bool on_failed(struct monitor *monitor, struct slice payload)
+{
+	struct error err;
+
+	error_set(&err, "the guest says: %.*s", SLICE_ARGS(slice_head(payload, CAUSE_MAX)));
+	fail(monitor, &err);
+}
+
+static bool on_line_mode(struct monitor *monitor, struct slice payload)
+{
+	if (payload.len != 1 || monitor->streams.terminal < 0)
+		return false;
+	host_streams_set_line_mode(&monitor->streams, payload.at[0]);
+	return true;
+}
+
+static bool on_limit(struct monitor *monitor, struct slice payload)
+{
+	uint64_t limit;
+
+	if (!cursor_number(&payload, 1, &limit) || limit >= GUEST_LIMITS ||
+	    monitor->limits_hit >> limit & 1)
+		return false;
+	monitor->limits_hit |= 1U << limit;
+	return parcel_send(monitor->reports, REPORT_LIMIT + (unsigned int)limit, SLICE(""), NULL,
+			   0) == 0;
+}
+
+static bool on_status(struct monitor *monitor, struct slice payload)
+{
+	uint64_t status;
+
+	if (!cursor_number(&payload, 2, &status))
+		return false;
+	if (WIFSTOPPED(status)) {
+		monitor->stop_signal = (int)WSTOPSIG(status);
+		return monitor->streams.terminal >= 0 && is_stop_signal(monitor->stop_signal);
+	}
+	monitor->status = (int)status;
+	monitor->phase = PHASE_ENDED;
+	return WIFEXITED(status) || (WTERMSIG(status) < NSIG && is_fatal_signal(WTERMSIG(status)));
+}
+
+static bool on_frame(void *context, unsigned int type, struct slice payload)
+{
+	static const struct {
+		enum phase first, last;
+		bool (*handle)(struct monitor *monitor, struct slice payload);
+	} frames[] = {
+		[FRAME_HELLO] = { PHASE_BOOTING, PHASE_BOOTING, on_hello },
+		[FRAME_FAILED] = { PHASE_RUNNING, PHASE_RUNNING, on_failed },
+		[FRAME_LINE_MODE] = { PHASE_RUNNING, PHASE_ENDED, on_line_mode },
+		[FRAME_LIMIT] = { PHASE_RUNNING, PHASE_RUNNING, on_limit },
+		[FRAME_STATUS] = { PHASE_RUNNING, PHASE_RUNNING, on_status },
+	};
+	struct monitor *monitor = context;
+
+	return type < ARRAY_SIZE(frames) && frames[type].handle &&
+	       monitor->phase >= frames[type].first && monitor->phase <= frames[type].last &&
+	       frames[type].handle(monitor, payload);
+}
+
+/* There is no command yet, so we do what it would have done. */
+static void on_early_signal(struct monitor *monitor, int number)
+{
+	if (sigismember(&monitor->job.settings.ignored, number) == 1)
+		return;
+	if (is_fatal_signal(number))
+		end_as(W_EXITCODE(0, number));
+	if (is_stop_signal(number)) {
+		suffer(number);
+		monitor->deadline = loop_now() + monitor->spec->boot_timeout_ms;
+	}
+}
+
+static void on_signal(struct monitor *monitor, const struct signalfd_siginfo *info)
+{
+	int number = (int)info->ssi_signo;
+	bool from_broker = info->ssi_code == SI_QUEUE;
+	const char payload[] = { (char)number, (char)(from_broker && info->ssi_int) };
+
+	/* Our own writes raise these. */
+	if (number == SIGPIPE || number == SIGXFSZ)
+		return;
+	if (monitor->phase == PHASE_BOOTING) {
+		on_early_signal(monitor, number);
+		return;
+	}
+	if (number == SIGWINCH || number == SIGCONT)
+		host_streams_update(&monitor->streams, &monitor->line);
+	if (number != SIGWINCH || from_broker)
+		line_send(&monitor->line, FRAME_SIGNAL, (struct slice){ payload, sizeof(payload) });
+	monitor->told_to_end |= is_fatal_signal(number);
+}
+
+static void on_machine_end(void *context, const char *cause)
+{
+	const struct monitor *monitor = context;
+
+	if (write_all(monitor->endings[1], cause, strnlen(cause, CAUSE_MAX - 1) + 1) < 0)
+		_exit(EXIT_OWN_FAILURE);
+}
+
+static int explain_end(const struct monitor *monitor, struct error *err)
+{
+	char cause[CAUSE_MAX] = "";
+
+	if (read(monitor->endings[0], cause, sizeof(cause) - 1) < 0)
+		return error_errno(err, "the virtual machine stopped");
+	return error_set(err, "the virtual machine stopped %s: %s",
+			 monitor->phase == PHASE_BOOTING ? "while booting" : "under the command",
+			 cause);
+}
+
+static int explain_stall(const struct monitor *monitor, struct error *err)
+{
+	return error_set(err,
+			 "the guest did not boot within %" PRIu64
+			 " ms; see if `exeat doctor` finds "
+			 "KVM fast enough, hear more with --kernel-args loglevel=7, or raise "
+			 "--boot-timeout",
+			 monitor->spec->boot_timeout_ms);
+}
+
+static bool has_output_left(const struct line *line)
+{
+	return line_is_open(line, STREAM_OUTPUT) || line_is_open(line, STREAM_ERRORS) ||
+	       line_is_open(line, STREAM_SCREEN);
+}
+
+static int time_left(const struct monitor *monitor)
+{
+	uint64_t now = loop_now();
+
+	if (!monitor->deadline)
+		return -1;
+	return now < monitor->deadline ? (int)size_min(monitor->deadline - now, INT_MAX) : 0;
+}
+
+static int take_turn(struct monitor *monitor, struct error *err)
+{
+	enum {
+		SIGNALS = LINE_WATCHED,
+		ENDINGS,
+		WATCHED
+	};
+	struct pollfd watched[WATCHED] = { [SIGNALS] = { monitor->signals, POLLIN, 0 },
+					   [ENDINGS] = { monitor->endings[0], POLLIN, 0 } };
+	uint64_t delivered = monitor->line.bytes_delivered;
+	struct signalfd_siginfo info;
+
+	line_watch(&monitor->line, watched);
+	if (poll(watched, WATCHED, time_left(monitor)) < 0 && errno != EINTR)
+		return error_errno(err, "cannot wait for the guest");
+	if (watched[ENDINGS].revents)
+		return explain_end(monitor, err);
+	while (watched[SIGNALS].revents && read(monitor->signals, &info, sizeof(info)) > 0)
+		on_signal(monitor, &info);
+	if (line_serve(&monitor->line, watched, err) < 0)
+		return error_prefix(err, "the guest broke its protocol");
+	if (monitor->stop_signal)
+		suffer(monitor->stop_signal);
+	monitor->stop_signal = 0;
+	if (monitor->phase == PHASE_ENDED && monitor->told_to_end &&
+	    (!monitor->deadline || monitor->line.bytes_delivered != delivered))
+		monitor->deadline = loop_now() + READER_PATIENCE_MS;
+	return 0;
+}
+
+static int run(struct monitor *monitor, struct error *err)
+{
+	monitor->deadline = loop_now() + monitor->spec->boot_timeout_ms;
+	while (monitor->phase != PHASE_ENDED || has_output_left(&monitor->line)) {
+		if (take_turn(monitor, err) < 0)
+			return -1;
+		if (time_left(monitor) == 0)
+			return monitor->phase == PHASE_BOOTING ? explain_stall(monitor, err) : 0;
+	}
+	return 0;
+}
+
+/* What we have inherited is what the command is to inherit. */
+static int describe_job(struct monitor *monitor, char **argv, struct error *err)
+{
+	const struct policy *policy = monitor->spec->policy;
+	struct job *job = &monitor->job;
+	struct job_settings *settings = &job->settings;
+	struct sigaction action;
+
+	for (char **argument = argv; *argument; argument++)
+		strings_add(&job->arguments, *argument);
+	for (char **variable = environ; *variable; variable++)
+		strings_add(&job->environment, *variable);
+	for (int number = 1; number < NSIG; number++)
+		if (sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN)
+			sigaddset(&settings->ignored, number);
+	settings->uid = geteuid();
+	settings->gid = getegid();
+	settings->tasks_max = policy->limits.pids;
+	memcpy(settings->host_ports, policy->network.host_ports, sizeof(settings->host_ports));
+	settings->host_port_count = policy->network.host_port_count;
+	settings->publishes = monitor->spec->publishes;
+	/* The guest applies the mask, and the file server must not do so again. */
+	settings->umask = umask(0);
+	job->directory = getcwd(NULL, 0);
+	if (!job->directory || getrlimit(RLIMIT_STACK, &settings->stack) < 0 ||
+	    getrlimit(RLIMIT_NOFILE, &settings->open_files) < 0)
+		return error_errno(err, "cannot describe the command to the guest");
+	return 0;
+}
+
+static int prepare_process(struct monitor *monitor, struct error *err)
+{
+	static const int faults[] = { SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP };
+	rlim_t files = monitor->job.settings.open_files.rlim_max;
+	sigset_t held;
+
+	sigfillset(&held);
+	for (size_t i = 0; i < ARRAY_SIZE(faults); i++)
+		sigdelset(&held, faults[i]);
+	sigprocmask(SIG_SETMASK, &held, &monitor->job.settings.blocked);
+	monitor->signals = signalfd(-1, &held, SFD_NONBLOCK | SFD_CLOEXEC);
+	if (monitor->signals < 0 || pipe2(monitor->endings, O_CLOEXEC) < 0 ||
+	    prctl(PR_SET_NAME, "exeat-vm", 0UL, 0UL, 0UL) < 0 ||
+	    setrlimit(RLIMIT_CORE, &(struct rlimit){ 0 }) < 0 ||
+	    setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files, files }) < 0)
+		return error_errno(err, "cannot prepare the monitor");
+	return 0;
+}
+
+static int create_machine(struct monitor *monitor, const int *fds, struct error *err)
+{
+	struct machine_spec machine = { .kvm = fds[MONITOR_KVM],
+					.kernel = fds[MONITOR_KERNEL],
+					.initramfs = fds[MONITOR_INITRAMFS],
+					.command_line = monitor->spec->kernel_arguments,
+					.memory_bytes = monitor->spec->memory_bytes,
+					.cpus = monitor->spec->cpus,
+					.tap = fds[MONITOR_TAP],
+					.mac = { TAP_GUEST_MAC },
+					.root = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC),
+					.on_end = on_machine_end,
+					.context = monitor };
+	int pair[2];
+
+	if (machine.root < 0 ||
+	    socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, pair) < 0)
+		return error_errno(err, "cannot prepare the virtual machine");
+	machine.line = pair[0];
+	monitor->line = (struct line){ .fd = pair[1],
+				       .payload_max = 1 + STREAM_DATA_MAX,
+				       .on_frame = on_frame,
+				       .context = monitor };
+	monitor->machine = machine_create(&machine, err);
+	return monitor->machine ? 0 : -1;
+}
+
+void monitor_host(const void *context, char **argv, const int *fds)
+{
+	struct monitor monitor = { .spec = context, .reports = fds[MONITOR_REPORTS] };
+	struct error err;
+
+	if (describe_job(&monitor, argv, &err) < 0 || prepare_process(&monitor, &err) < 0 ||
+	    host_streams_open(&monitor.streams, &monitor.job.settings, &err) < 0 ||
+	    create_machine(&monitor, fds, &err) < 0 || confine_vmm(&err) < 0 ||
+	    machine_start(monitor.machine, &err) < 0 || run(&monitor, &err) < 0)
+		fail(&monitor, &err);
+	end_as(monitor.status);
+}
