@@ -11,6 +11,7 @@
 #include <linux/netfilter.h>
 #include <linux/netfilter/nf_tables.h>
 
+#define NFT_PRIORITY_RAW (-300)
 #define NFT_PRIORITY_NAT (-100)
 #define NFT_PRIORITY_FILTER 0
 #define NFT_LOG_GROUP 1

@@ -3,18 +3,21 @@
  *
  *   insert rule capture oif TAP accept
  *   insert rule leave oif TAP accept
- *   chain capture_guest {  # nat, prerouting
- *       iif != TAP accept
- *       meta l4proto { tcp, udp } th dport 53 redirect to :DNS
- *       meta l4proto tcp redirect to :TCP
- *   }
- *   chain screen_guest {  # filter, prerouting, policy drop
+ *   chain admit_guest {  # filter, prerouting, before any tracking
  *       iif != TAP accept
  *       ip daddr { 255.255.255.255, GATEWAY } udp dport 67 accept
  *       icmpv6 type { nd-neighbor-solicit, nd-neighbor-advert } limit ... accept
  *       meta pkttype != host drop
  *       ip saddr != GUEST limit ... log group 1 prefix "source"  # and the same for ip6
  *       ip saddr != GUEST drop
+ *   }
+ *   chain capture_guest {  # nat, prerouting
+ *       iif != TAP accept
+ *       meta l4proto { tcp, udp } th dport 53 redirect to :DNS
+ *       meta l4proto tcp redirect to :TCP
+ *   }
+ *   chain screen_guest {  # filter, prerouting, policy drop
+ *       the first three rules of admit_guest
  *       ct status dnat accept
  *       ct direction reply accept
  *       meta l4proto tcp drop
@@ -74,18 +77,29 @@ static void drop_other_sources(struct nft *nft, const char *own)
 	nft_then_verdict(nft, NF_DROP);
 }
 
-static void add_screen_chain(struct nft *nft, unsigned int link)
+static void accept_upkeep(struct nft *nft)
 {
-	add_guest_chain(nft, "screen_guest", NFT_PRIORITY_FILTER, NF_DROP, link);
 	accept_dhcp(nft, address_from_v4(INADDR_BROADCAST));
 	accept_dhcp(nft, address_of(TAP_GATEWAY_V4));
 	accept_discovery(nft, ND_NEIGHBOR_SOLICIT);
 	accept_discovery(nft, ND_NEIGHBOR_ADVERT);
+}
+
+static void add_admit_chain(struct nft *nft, unsigned int link)
+{
+	add_guest_chain(nft, "admit_guest", NFT_PRIORITY_RAW, NF_ACCEPT, link);
+	accept_upkeep(nft);
 	/* Every kernel sends some multicast unasked, and that is not worth a record. */
 	nft_if_not_for_us_alone(nft);
 	nft_then_verdict(nft, NF_DROP);
 	drop_other_sources(nft, TAP_GUEST_V4);
 	drop_other_sources(nft, TAP_GUEST_V6);
+}
+
+static void add_screen_chain(struct nft *nft, unsigned int link)
+{
+	add_guest_chain(nft, "screen_guest", NFT_PRIORITY_FILTER, NF_DROP, link);
+	accept_upkeep(nft);
 	nft_if_redirected(nft);
 	nft_then_verdict(nft, NF_ACCEPT);
 	nft_if_reply(nft);
@@ -106,6 +120,7 @@ int tap_rules_install(unsigned int link, struct error *err)
 	nft_begin(&nft);
 	let_sandbox_reach_guest(&nft, CHAIN_CAPTURE, link);
 	let_sandbox_reach_guest(&nft, CHAIN_LEAVE, link);
+	add_admit_chain(&nft, link);
 	add_guest_chain(&nft, "capture_guest", NFT_PRIORITY_NAT, NF_ACCEPT, link);
 	rules_redirect_to_gate(&nft);
 	add_screen_chain(&nft, link);
