@@ -8,7 +8,6 @@ from checks import CANARY
 from world import DEADLINE
 from world.http_client import read_to_end
 from world.network import HOST_V4, HOST_V6, ROUTER_V4
-from world.shell import Shell
 
 GATEWAY, GATEWAY_V6, GATEWAY_MAC = "192.0.0.5", "fd65:7865:6174:1::1", "02:65:78:00:00:01"
 GUEST, GUEST_V6 = "192.0.0.6", "fd65:7865:6174:1::2"
@@ -44,10 +43,6 @@ def stage(world, start):
         shell = start(world.exeat, flags, {"TOKEN": CANARY})
         yield SimpleNamespace(world=world, user=world.user, shell=shell, log=shell.log, db=db,
                               **origins)
-
-
-def start_plain(*more_flags):
-    return lambda exeat, flags, env: Shell(exeat, [*more_flags, *flags], env=env)
 
 
 @contextlib.contextmanager

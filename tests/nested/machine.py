@@ -13,6 +13,7 @@ from typing import BinaryIO, Mapping, Sequence
 from world import linux
 from world.kernel import EMULATED_OPTIONS, PREFIX, Kernel
 from world.network import SYSTEM_PATH
+from world.waiting import NESTED
 
 VIRTIOFSD = ("/usr/lib/qemu/virtiofsd", "/usr/libexec/virtiofsd")
 MODULES = ("virtio_pci", "virtio_console", "virtiofs", "overlay", "kvm_amd", "tun")
@@ -20,7 +21,6 @@ MEMORY = "3G"
 # Emulated, five levels of page tables and byte-wise string instructions only cost time.
 PROCESSOR = "max,la57=off,erms=off"
 CONSOLE_LINES = 30
-MARKER = "EXEAT_NESTED"
 
 
 class Failure(Exception):
@@ -38,7 +38,7 @@ def _see_files_read_only() -> None:
 
 
 def _script(argv: Sequence[str], env: Mapping[str, str]) -> bytes:
-    variables = {"PATH": SYSTEM_PATH, "HOME": "/root", "LANG": "C.UTF-8", MARKER: "1",
+    variables = {"PATH": SYSTEM_PATH, "HOME": "/root", "LANG": "C.UTF-8", NESTED: "1",
                  "EXEAT_TEST_KERNEL": str(PREFIX), **env}
     command = ["env", "-i", "-C", os.getcwd(), *(f"{k}={v}" for k, v in variables.items()), *argv]
     return os.fsencode(f"{shlex.join(command)}\nexit $?\n")

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Sequence
 from .audit import AuditLog
 from .exeat import Exeat
 from .process import Argument
-from .waiting import eventually
+from .waiting import DEADLINE, eventually
 
 # Each line of its input is a number and a command.
 LOOP = """while read -r number command; do
@@ -15,7 +15,7 @@ LOOP = """while read -r number command; do
     printf '\\1%s %s\\n' "$number" $status
 done"""
 # Emulated, and on a loaded machine.
-GUEST_DEADLINE = 300.0
+GUEST_DEADLINE = 120 + 2 * DEADLINE
 
 
 class Result(NamedTuple):
@@ -41,11 +41,17 @@ class Shell:
         number, start = next(self._numbers), len(self.process.output)
         ending = re.compile(rb"(.*)\x01%d (\d+)\n" % number, re.DOTALL)
         self._input.sendall(f"{number} {' '.join(command.split())}\n".encode())
-        eventually(lambda: self.process.ends(0.05) or ending.match(self.process.output, start),
+        eventually(lambda: ending.match(self.process.output, start) or self.process.ends(0),
                    lambda: f"{command!r} in {self.process!r}", GUEST_DEADLINE)
         found = ending.match(self.process.output, start)
         assert found, f"the workload is gone: {self.process!r}"
         return Result(int(found[2]), found[1].decode(errors="replace"))
+
+    def finish(self) -> int:
+        """Ends its input, and returns exeat's status."""
+        self._input.shutdown(socket.SHUT_WR)
+        self.process.ends(GUEST_DEADLINE)
+        return self.process.status
 
     def output(self, command: str) -> str:
         result = self.run(command)

@@ -1,0 +1,22 @@
+"""Tests that boot a guest with --vm. They expect what ./dev nested provides."""
+import os
+
+import pytest
+
+from world.files import STATE
+
+
+@pytest.fixture(scope="session")
+def vm_flags():
+    return ["--vm", "--boot-timeout", "10m"]
+
+
+@pytest.fixture(scope="session")
+def cache_of(empty_world):
+    """Building a guest's image is slow, so each user keeps one for the whole session."""
+    def environment(user):
+        cache = STATE / f"cache-{user.uid}"
+        cache.mkdir(exist_ok=True)
+        os.chown(cache, user.uid, user.gid)
+        return {"XDG_CACHE_HOME": str(cache)}
+    return environment
