@@ -6,3 +6,5 @@ libexeat_a_SOURCES += \
 	lib/audit/record.c lib/audit/record.h \
 	lib/audit/trouble.c lib/audit/trouble.h \
 	lib/audit/writer.c lib/audit/writer.h
+
+include lib/audit/formats/local.mk

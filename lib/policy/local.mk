@@ -1,5 +1,6 @@
 libexeat_a_SOURCES += \
 	lib/policy/advice.c lib/policy/advice.h \
+	lib/policy/audit.h \
 	lib/policy/charset.c lib/policy/charset.h \
 	lib/policy/created_files.c lib/policy/created_files.h \
 	lib/policy/document.c lib/policy/document.h \
@@ -22,6 +23,7 @@ libexeat_a_SOURCES += \
 	lib/policy/rule_list.c lib/policy/rule_list.h \
 	lib/policy/rule_set.c lib/policy/rule_set.h \
 	lib/policy/rule_syntax.c \
+	lib/policy/section_audit.c \
 	lib/policy/section_env.c \
 	lib/policy/section_files.c \
 	lib/policy/section_limits.c \
@@ -29,6 +31,7 @@ libexeat_a_SOURCES += \
 	lib/policy/section_sandbox.c \
 	lib/policy/section_upstream.c \
 	lib/policy/sections.h \
+	lib/policy/sink.c lib/policy/sink.h \
 	lib/policy/snapshot.c lib/policy/snapshot.h \
 	lib/policy/special.c lib/policy/special.h \
 	lib/policy/subnet.c lib/policy/subnet.h \

@@ -34,6 +34,7 @@ const struct key policy_keys[] = {
 	{ "env", .keys = env_keys },
 	{ "limits", .keys = limits_keys },
 	{ "sandbox", .keys = sandbox_keys },
+	{ "audit", .keys = audit_keys },
 	{ 0 },
 };
 
@@ -69,6 +70,7 @@ void policy_free(struct policy *policy)
 	secrets_free(policy);
 	files_free(&policy->files);
 	env_free(&policy->env);
+	audit_policy_free(&policy->audit);
 	strings_free(&policy->sources);
 	strings_free(&policy->private_sources);
 	strings_free(&policy->client_files);
@@ -124,7 +126,7 @@ int policy_finish(struct policy *policy, struct error *err)
 	/* Advice is for the rules that the user wrote, so it precedes those that secrets add. */
 	advise_on_redundancy(policy);
 	if (secrets_finish(policy, err) < 0 || network_finish(&policy->network, err) < 0 ||
-	    sandbox_policy_finish(policy, err) < 0)
+	    sandbox_policy_finish(policy, err) < 0 || audit_policy_finish(policy, err) < 0)
 		return -1;
 	advise_on_wildcards(policy);
 	return 0;

@@ -5,6 +5,7 @@
 #include "lib/base/buffer.h"
 #include "lib/base/error.h"
 #include "lib/base/strings.h"
+#include "lib/policy/audit.h"
 #include "lib/policy/limits.h"
 #include "lib/policy/secrets/secrets.h"
 
@@ -77,6 +78,7 @@ struct policy {
 	struct env_policy env;
 	struct limits_policy limits;
 	struct sandbox_policy sandbox;
+	struct audit_policy audit;
 	struct strings sources;		/* every file that was read, absolute, links not resolved */
 	struct strings private_sources; /* those of them that hold a password */
 	struct strings warnings;	/* for the command to print */

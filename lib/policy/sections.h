@@ -30,3 +30,7 @@ extern const struct key limits_keys[];
 
 extern const struct key sandbox_keys[];
 MUST_CHECK int sandbox_policy_finish(const struct policy *policy, struct error *err);
+
+extern const struct key audit_keys[];
+MUST_CHECK int audit_policy_finish(const struct policy *policy, struct error *err);
+void audit_policy_free(struct audit_policy *audit);

@@ -1,0 +1,2 @@
+libexeat_a_SOURCES += \
+	lib/audit/formats/format.c lib/audit/formats/format.h

@@ -1,0 +1,16 @@
+/* A policy's `audit` section. No file can loosen what another has set. */
+#pragma once
+
+#include "lib/base/error.h"
+#include "lib/policy/sink.h"
+
+#define POLICY_SINKS_MAX 8
+
+struct audit_policy {
+	struct sink *sinks;
+	size_t sink_count;
+	uint64_t backlog_max;	     /* `required`, in records; 0 if delivery is not */
+	uint64_t grace_ms, drain_ms; /* 0 for the default */
+};
+
+bool audit_policy_has_tokens(const struct audit_policy *audit);

@@ -1,0 +1,165 @@
+#include "lib/base/alloc.h"
+#include "lib/policy/quantity.h"
+#include "lib/policy/secrets/settings.h"
+#include "lib/policy/sections.h"
+#include "lib/policy/values.h"
+
+#define BACKLOG_DEFAULT 10000
+
+static struct audit_policy *audit_of(void *policy)
+{
+	return &((struct policy *)policy)->audit;
+}
+
+static const struct audit_policy *audit_in(const void *policy)
+{
+	return &((const struct policy *)policy)->audit;
+}
+
+static int read_sink(struct reader *reader, const struct node *node, void *policy)
+{
+	__attribute__((cleanup(sink_free))) struct sink sink = { 0 };
+	struct audit_policy *audit = audit_of(policy);
+
+	if (sink_read(reader, node, &sink) < 0)
+		return -1;
+	for (size_t i = 0; i < audit->sink_count; i++)
+		if (sink_equal(&audit->sinks[i], &sink))
+			return 0;
+	if (audit->sink_count == POLICY_SINKS_MAX)
+		return error_set(reader->err,
+				 "there are over %d sinks; let a collector pass records on",
+				 POLICY_SINKS_MAX);
+	audit->sinks = xgrow(audit->sinks, audit->sink_count, sizeof(sink));
+	audit->sinks[audit->sink_count++] = sink;
+	sink = (struct sink){ 0 };
+	return 0;
+}
+
+static int read_sinks(struct reader *reader, const struct node *node, void *policy)
+{
+	return read_list(reader, node, read_sink, policy);
+}
+
+static void print_sinks(struct printer *printer, const void *policy)
+{
+	for (size_t i = 0; i < audit_in(policy)->sink_count; i++) {
+		scoped_buffer struct buffer item = { 0 };
+
+		sink_print(&audit_in(policy)->sinks[i], 2 * (printer->depth + 1), &item);
+		print_yaml_item(printer, buffer_text(&item));
+	}
+}
+
+static void keep_least(uint64_t *kept, uint64_t value)
+{
+	if (*kept == 0 || value < *kept)
+		*kept = value;
+}
+
+static int read_required(struct reader *reader, const char *text, void *policy)
+{
+	uint64_t records = BACKLOG_DEFAULT;
+	bool required = true;
+
+	if (slice_to_number(slice_of(text), INT64_MAX, &records)
+		    ? records == 0
+		    : value_bool(reader, text, &required) < 0)
+		return error_set(reader->err,
+				 "expected the number of records that may be unsent; "
+				 "write one above zero, or true for %d",
+				 BACKLOG_DEFAULT);
+	if (required)
+		keep_least(&audit_of(policy)->backlog_max, records);
+	return 0;
+}
+
+static void print_required(struct printer *printer, const void *policy)
+{
+	settings_print_count(printer, audit_in(policy)->backlog_max);
+}
+
+static void print_time(struct printer *printer, uint64_t ms)
+{
+	scoped_buffer struct buffer text = { 0 };
+
+	if (ms == 0)
+		return;
+	duration_print(ms, &text);
+	print_word(printer, buffer_text(&text));
+}
+
+static int read_grace(struct reader *reader, const char *text, void *policy)
+{
+	uint64_t ms;
+
+	if (value_duration(reader, text, &ms) < 0)
+		return -1;
+	keep_least(&audit_of(policy)->grace_ms, ms);
+	return 0;
+}
+
+static void print_grace(struct printer *printer, const void *policy)
+{
+	print_time(printer, audit_in(policy)->grace_ms);
+}
+
+static int read_drain(struct reader *reader, const char *text, void *policy)
+{
+	uint64_t ms;
+
+	if (value_duration(reader, text, &ms) < 0)
+		return -1;
+	if (ms > audit_of(policy)->drain_ms)
+		audit_of(policy)->drain_ms = ms;
+	return 0;
+}
+
+static void print_drain(struct printer *printer, const void *policy)
+{
+	print_time(printer, audit_in(policy)->drain_ms);
+}
+
+const struct key audit_keys[] = {
+	{ "sinks", .node = read_sinks, .print = print_sinks },
+	{ "required", .text = read_required, .print = print_required },
+	{ "grace", .text = read_grace, .print = print_grace },
+	{ "drain", .text = read_drain, .print = print_drain },
+	{ 0 },
+};
+
+bool audit_policy_has_tokens(const struct audit_policy *audit)
+{
+	for (size_t i = 0; i < audit->sink_count; i++)
+		if (audit->sinks[i].token.kind != SOURCE_NONE)
+			return true;
+	return false;
+}
+
+int audit_policy_finish(const struct policy *policy, struct error *err)
+{
+	const struct audit_policy *audit = &policy->audit;
+
+	if (audit->backlog_max && audit->sink_count == 0)
+		return error_set(err, "audit.required has nothing to wait for; add audit.sinks");
+	for (size_t i = 0; i < audit->sink_count; i++) {
+		const struct secret_source *inputs[SOURCE_INPUTS_MAX];
+		size_t count = from_inputs(&audit->sinks[i].token, inputs);
+
+		for (size_t j = 0; j < count; j++)
+			if (inputs[j]->kind == SOURCE_ENV &&
+			    strings_contain(&policy->env.pass, inputs[j]->location))
+				return error_set(err,
+						 "passing %s would reveal the token of %s; "
+						 "remove it from env.pass and --env",
+						 inputs[j]->location, audit->sinks[i].to);
+	}
+	return 0;
+}
+
+void audit_policy_free(struct audit_policy *audit)
+{
+	for (size_t i = 0; i < audit->sink_count; i++)
+		sink_free(&audit->sinks[i]);
+	free(audit->sinks);
+}
