@@ -97,8 +97,8 @@ class AnyWorkload:
     def test_udp_is_refused_at_once_and_logged(self, on):
         for address in on.ok.site:
             with nothing_leaves(on.world):
-                result = on.shell.run(f"bash -c 'exec 3<>/dev/udp/{address}/443; echo >&3; cat <&3'")
-                assert result.status != 0
+                script = f"exec 3<>/dev/udp/{address}/443; echo >&3 && cat <&3"
+                assert on.shell.run(f"bash -c '{script}'").status == 1
                 on.log.denial("protocol-not-allowed", "packet", address=address, port=443,
                               protocol="udp")
 

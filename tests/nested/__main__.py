@@ -1,14 +1,11 @@
 """./dev nested"""
 import argparse
-import os
-import resource
 import sys
 
 from world import enclose, kernel
 
 from . import machine
 
-PASSED_ON = ("EXEAT", "PYTHONPATH", "PYTHONDONTWRITEBYTECODE", "ASAN_OPTIONS", "UBSAN_OPTIONS")
 FAILED = 125
 
 
@@ -22,12 +19,10 @@ def main() -> int:
         parser.error("name a command")
     if not kernel.is_installed():
         parser.error(kernel.MISSING)
-    # The file server keeps a descriptor for each file that the guest remembers.
-    resource.setrlimit(resource.RLIMIT_NOFILE, resource.getrlimit(resource.RLIMIT_NOFILE)[1:] * 2)
     enclose()
     try:
-        return machine.run(options.command, {k: v for k, v in os.environ.items() if k in PASSED_ON},
-                           sys.stdout.buffer, sys.stderr.buffer, options.timeout, options.cpus)
+        return machine.run(options.command, sys.stdout.buffer, sys.stderr.buffer, options.timeout,
+                           options.cpus)
     except machine.Failure as failure:
         print(f"nested: {failure}", file=sys.stderr)
         return FAILED

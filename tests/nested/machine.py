@@ -1,5 +1,6 @@
 """Booting the outer guest. QEMU emulates AMD-V, so KVM works in it whatever this machine has."""
 import os
+import resource
 import selectors
 import shlex
 import socket
@@ -8,7 +9,7 @@ import tempfile
 import time
 from contextlib import ExitStack
 from pathlib import Path
-from typing import BinaryIO, Mapping, Sequence
+from typing import BinaryIO, Sequence
 
 from world import linux
 from world.kernel import EMULATED_OPTIONS, PREFIX, Kernel
@@ -21,14 +22,18 @@ MEMORY = "3G"
 # Emulated, five levels of page tables and byte-wise string instructions only cost time.
 PROCESSOR = "max,la57=off,erms=off"
 CONSOLE_LINES = 30
+PASSED_ON = ("EXEAT", "PYTHONPATH", "PYTHONDONTWRITEBYTECODE", "ASAN_OPTIONS", "UBSAN_OPTIONS")
 
 
 class Failure(Exception):
     """The guest gave no exit status."""
 
 
-def _see_files_read_only() -> None:
-    """virtiofsd has no such option."""
+def _prepare_file_server() -> None:
+    """virtiofsd has no read-only mode."""
+    # It keeps a descriptor for each file that the guest remembers.
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
     if (uid := os.geteuid()) != 0:
         gid = os.getegid()
         linux.unshare(linux.CLONE_NEWUSER)
@@ -37,9 +42,16 @@ def _see_files_read_only() -> None:
     linux.make_tree_read_only("/")
 
 
-def _script(argv: Sequence[str], env: Mapping[str, str]) -> bytes:
+def file_server(listener: int) -> list[str]:
+    """A command that serves this machine's root to the QEMU that connects."""
+    return [next(filter(os.path.exists, VIRTIOFSD)), f"--fd={listener}", "--rlimit-nofile=0",
+            "-o", "source=/,sandbox=chroot,cache=always,log_level=warn"]
+
+
+def _script(argv: Sequence[str]) -> bytes:
+    passed = {name: os.environ[name] for name in PASSED_ON if name in os.environ}
     variables = {"PATH": SYSTEM_PATH, "HOME": "/root", "LANG": "C.UTF-8", NESTED: "1",
-                 "EXEAT_TEST_KERNEL": str(PREFIX), **env}
+                 "EXEAT_TEST_KERNEL": str(PREFIX), **passed}
     command = ["env", "-i", "-C", os.getcwd(), *(f"{k}={v}" for k, v in variables.items()), *argv]
     return os.fsencode(f"{shlex.join(command)}\nexit $?\n")
 
@@ -53,7 +65,7 @@ class _Machine:
     def _start(self, argv: Sequence[str], fds: Sequence[socket.socket], read_only: bool) -> None:
         process = subprocess.Popen(argv, stdin=subprocess.DEVNULL, stdout=self._console,
                                    stderr=self._console, pass_fds=[fd.fileno() for fd in fds],
-                                   preexec_fn=_see_files_read_only if read_only else None)
+                                   preexec_fn=_prepare_file_server if read_only else None)
         self._cleanup.callback(process.wait)
         self._cleanup.callback(process.kill)
         for fd in fds:
@@ -64,9 +76,7 @@ class _Machine:
         listener = socket.socket(socket.AF_UNIX)
         listener.bind(str(path))
         listener.listen()
-        self._start([next(filter(os.path.exists, VIRTIOFSD)), f"--fd={listener.fileno()}", "-o",
-                     "source=/,sandbox=chroot,cache=always,log_level=warn", "--rlimit-nofile=0"],
-                    [listener], read_only=True)
+        self._start(file_server(listener.fileno()), [listener], read_only=True)
         return ["-object", f"memory-backend-memfd,id=memory,size={MEMORY},share=on",
                 "-chardev", f"socket,id=files,path={path}",
                 "-device", "vhost-user-fs-pci,chardev=files,tag=host"]
@@ -97,14 +107,14 @@ class _Machine:
         return Failure("\n".join([f"{cause}; its console ends:", *lines]))
 
 
-def run(argv: Sequence[str], env: Mapping[str, str], stdout: BinaryIO, stderr: BinaryIO,
-        seconds: float, cpus: int = 1) -> int:
+def run(argv: Sequence[str], stdout: BinaryIO, stderr: BinaryIO, seconds: float,
+        cpus: int = 1) -> int:
     """Run a command as the guest's root, in this directory. What it writes to files is lost."""
     give_up = time.monotonic() + seconds
     with ExitStack() as cleanup, selectors.DefaultSelector() as ports:
         machine = _Machine(cleanup)
         status = cleanup.enter_context(tempfile.TemporaryFile())
-        for port, sink in zip(machine.boot(_script(argv, env), cpus), (stdout, stderr, status)):
+        for port, sink in zip(machine.boot(_script(argv), cpus), (stdout, stderr, status)):
             ports.register(port, selectors.EVENT_READ, sink)
         while ports.get_map():
             if (left := give_up - time.monotonic()) <= 0:

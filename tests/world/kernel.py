@@ -10,8 +10,9 @@ PREFIX = Path(os.environ.get("EXEAT_TEST_KERNEL", f"/var/tmp/exeat-test-kernel-{
 BUSYBOX = Path("/bin/busybox")
 DIRECTORIES = ("bin", "dev", "etc", "proc", "sys")
 # These spare an emulated guest some work, and some timing checks that a loaded machine fails.
+# With addresses that are not random, QEMU translates each library once and not for each process.
 EMULATED_OPTIONS = "console=ttyS0 quiet panic=-1 mitigations=off tsc=reliable no_timer_check " \
-    "cryptomgr.notests init_on_alloc=0"
+    "cryptomgr.notests init_on_alloc=0 norandmaps"
 MISSING = "Debian's cloud kernel is missing; run tests/install-kernel"
 
 

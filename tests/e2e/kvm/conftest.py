@@ -8,7 +8,7 @@ from world.files import STATE
 
 @pytest.fixture(scope="session")
 def vm_flags():
-    return ["--vm", "--boot-timeout", "10m"]
+    return ["--vm", "--boot-timeout", "10m", "--kernel-args", "norandmaps mitigations=off"]
 
 
 @pytest.fixture(scope="session")
