@@ -22,7 +22,8 @@ MEMORY = "3G"
 # Emulated, five levels of page tables and byte-wise string instructions only cost time.
 PROCESSOR = "max,la57=off,erms=off"
 CONSOLE_LINES = 30
-PASSED_ON = ("EXEAT", "PYTHONPATH", "PYTHONDONTWRITEBYTECODE", "ASAN_OPTIONS", "UBSAN_OPTIONS")
+PASSED_ON = ("EXEAT", "PYTHONPATH", "PYTHONDONTWRITEBYTECODE", "PYTHONPYCACHEPREFIX",
+             "PYTEST_DISABLE_PLUGIN_AUTOLOAD", "ASAN_OPTIONS", "UBSAN_OPTIONS")
 
 
 class Failure(Exception):
