@@ -13,6 +13,7 @@
 #define BOOT_PAGE_TABLES_AT 0x5000
 #define BASE_MEMORY_END 0xa0000
 #define ACPI_AT 0xe0000
+#define RESET_VECTOR_AT 0xffff0
 #define EXTENDED_MEMORY_AT MEBIBYTE
 
 /* Memory that would lie in the hole for devices lies above it instead. */

@@ -56,6 +56,15 @@ static void write_page_tables(const struct guest_memory *memory)
 		pages[i] = i * 2 * MEBIBYTE | PAGE_HUGE | PAGE_WRITABLE;
 }
 
+/* Given hardware-reduced ACPI and no EFI, Linux restarts by jumping to the BIOS. */
+static void write_reset_vector(const struct guest_memory *memory)
+{
+	/* mov dx, RESET_PORT; out dx, al; hlt */
+	static const uint8_t code[] = { 0xba, RESET_PORT & 0xff, RESET_PORT >> 8, 0xee, 0xf4 };
+
+	memcpy(low(memory, RESET_VECTOR_AT), code, sizeof(code));
+}
+
 static void add_range(struct boot_params *params, uint64_t start, uint64_t end, uint32_t type)
 {
 	if (start < end)
@@ -105,6 +114,7 @@ int firmware_load(const struct guest_memory *memory, const struct machine_spec *
 	memcpy(low(memory, BOOT_COMMAND_LINE_AT), buffer_text(&line), line.len + 1);
 	acpi_write(&tables, spec->cpus);
 	memcpy(low(memory, ACPI_AT), buffer_slice(&tables).at, tables.len);
+	write_reset_vector(memory);
 	write_segments(memory);
 	write_page_tables(memory);
 	write_params(memory, &kernel.header);

@@ -127,6 +127,12 @@ static void large_memory_continues_above_the_hole(UNUSED_STATE)
 	assert_int_equal(params()->hdr.ramdisk_image, 0x80000000 - 8192);
 }
 
+static void a_jump_to_the_bios_reaches_the_reset_port(UNUSED_STATE)
+{
+	assert_int_equal(load(&elf, sizeof(elf)), 0);
+	assert_memory_equal(memory.base + 0xffff0, "\xba\x01\x06\xee", 4);
+}
+
 static void what_is_no_kernel_is_refused(UNUSED_STATE)
 {
 	assert_refused("", 0, "neither an ELF vmlinux nor a bzImage");
@@ -202,6 +208,7 @@ int main(void)
 		TEST(an_elf_kernel_is_loaded_with_its_initramfs_and_arguments),
 		TEST(a_bzimage_is_loaded_without_its_setup_code),
 		TEST(large_memory_continues_above_the_hole),
+		TEST(a_jump_to_the_bios_reaches_the_reset_port),
 		TEST(what_is_no_kernel_is_refused),
 		TEST(what_does_not_fit_is_refused),
 		TEST(the_acpi_tables_link_up_and_list_each_processor),
