@@ -31,6 +31,7 @@ libexeat_a_SOURCES += \
 	broker/tap.c broker/tap.h
 
 include broker/control/local.mk
+include broker/learn/local.mk
 include broker/limits/local.mk
 include broker/secrets/local.mk
 include broker/streams/local.mk

@@ -6,6 +6,7 @@
 #include "broker/audit/show.h"
 #include "broker/audit/verify.h"
 #include "broker/commands.h"
+#include "broker/learn/suggest.h"
 #include "broker/options.h"
 #include "lib/audit/reader.h"
 #include "lib/base/alloc.h"
@@ -17,7 +18,7 @@
 #define OUTPUT_BATCH 32768
 
 struct viewer {
-	bool denied_only, follow, as_json;
+	bool denied_only, follow, as_json, suggest;
 	size_t open_runs;
 	bool saw_exit;
 	struct buffer out;
@@ -39,6 +40,14 @@ static int set_follow(void *viewer, const char *value, struct error *err)
 	return 0;
 }
 
+static int set_suggest(void *viewer, const char *value, struct error *err)
+{
+	(void)value;
+	(void)err;
+	((struct viewer *)viewer)->suggest = true;
+	return 0;
+}
+
 static int set_format(void *viewer, const char *value, struct error *err)
 {
 	((struct viewer *)viewer)->as_json = strcmp(value, "json") == 0;
@@ -51,6 +60,7 @@ static const struct option_spec log_options[] = {
 	{ "denied", 0, NULL, "show only what was denied", set_denied },
 	{ "follow", 'f', NULL, "wait for more, until the run has ended", set_follow },
 	{ "format", 0, "text|json", "text by default", set_format },
+	{ "suggest", 0, NULL, "print a policy that would allow what was denied", set_suggest },
 };
 
 static const struct command_spec log_command = {
@@ -151,10 +161,15 @@ int command_log(int argc, char **argv)
 		return EXIT_SUCCESS;
 	if (result == OPTIONS_PARSED && operands.count > verify + 1)
 		error_set(&err, "name one file at a time");
+	else if (result == OPTIONS_PARSED && viewer.suggest &&
+		 (verify || viewer.follow || viewer.as_json))
+		error_set(&err, "--suggest prints one policy, as YAML; give it only a file");
 	else if (result == OPTIONS_PARSED)
 		path = operands.count > verify ? xstrdup(operands.items[verify])
 					       : log_file_latest(&err);
 	fd = path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+	if (fd >= 0 && viewer.suggest)
+		return suggest_from_log(fd, path);
 	if (fd >= 0)
 		return verify ? verify_log(fd, path) : show_log(&viewer, fd, path);
 	if (path)

@@ -19,7 +19,7 @@ struct vm_settings {
 /* The command line of `exeat run`, its policy aside. */
 struct run_settings {
 	struct strings command, labels;
-	char *audit; /* absolute */
+	char *audit, *learn; /* absolute */
 	const char *name, *workspace, *tap;
 	char *started_in; /* the current directory before `workspace` was entered, if it was */
 	uint64_t ask_timeout_ms;
@@ -49,6 +49,7 @@ struct session {
 	struct live live;
 	struct questions questions;
 	struct calls *calls;
+	struct learning *learning;
 	struct workspace *workspace;
 	struct limits *limits;
 	struct vm *vm;

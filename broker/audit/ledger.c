@@ -75,6 +75,8 @@ void ledger_add(struct ledger *ledger, const struct record *record)
 {
 	if (ledger->bytes > ledger->bytes_max && !ledger->full && !ledger->failed)
 		stop_as_full(ledger);
+	if (ledger->observe)
+		ledger->observe(ledger->observer, record);
 	if (!fold(&ledger->folder, record)) {
 		announce(&ledger->announcer, record);
 		write_record(ledger, record);

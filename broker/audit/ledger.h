@@ -13,6 +13,9 @@ struct ledger {
 	const char *path;
 	struct announcer announcer;
 	struct folder folder;
+	/* If set, sees every record, folded or not. */
+	void (*observe)(void *observer, const struct record *record);
+	void *observer;
 	struct task commit, unfold;
 	bool unfold_due;
 	uint64_t bytes, bytes_max; /* of this run's records */

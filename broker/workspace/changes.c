@@ -91,11 +91,6 @@ static void compare(struct listing *listing, const char *path)
 	}
 }
 
-static int compare_names(const void *left, const void *right)
-{
-	return strcmp(*(char *const *)left, *(char *const *)right);
-}
-
 static void list_paths(struct listing *listing, DIR *directory, const char *path,
 		       struct strings *paths)
 {
@@ -107,8 +102,7 @@ static void list_paths(struct listing *listing, DIR *directory, const char *path
 		}
 		strings_adopt(paths, pathname_join(path, entry->d_name));
 	}
-	if (paths->count)
-		qsort(paths->items, paths->count, sizeof(char *), compare_names);
+	strings_sort(paths);
 }
 
 /* A directory that was removed and made again has no marks for what it used to hold. */

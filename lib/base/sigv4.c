@@ -51,11 +51,6 @@ static void add_recoded(struct slice text, struct buffer *out)
 	percent_encode(buffer_slice(&plain), "", out);
 }
 
-static int compare_text(const void *a, const void *b)
-{
-	return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 /* A space stands for '=' while sorting, because it comes before any character of a name. */
 static void add_query(struct slice query, struct buffer *out)
 {
@@ -74,8 +69,7 @@ static void add_query(struct slice query, struct buffer *out)
 		add_recoded(value, &pair);
 		strings_add(&pairs, buffer_text(&pair));
 	}
-	if (pairs.count)
-		qsort(pairs.items, pairs.count, sizeof(char *), compare_text);
+	strings_sort(&pairs);
 	strings_each(pair, &pairs) {
 		(*pair)[strcspn(*pair, " ")] = '=';
 		buffer_format(out, "%s%s", pair == pairs.items ? "" : "&", *pair);
@@ -102,8 +96,7 @@ static void add_headers(const struct sigv4_request *request, struct buffer *out,
 			*c = ascii_lower(*c);
 		strings_add_once(&names, name);
 	}
-	if (names.count)
-		qsort(names.items, names.count, sizeof(char *), compare_text);
+	strings_sort(&names);
 	strings_each(name, &names) {
 		char separator = ':';
 

@@ -21,6 +21,17 @@ void strings_add_once(struct strings *list, const char *text)
 		strings_add(list, text);
 }
 
+static int compare_items(const void *a, const void *b)
+{
+	return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+void strings_sort(struct strings *list)
+{
+	if (list->count)
+		qsort(list->items, list->count, sizeof(char *), compare_items);
+}
+
 void strings_assign(struct strings *list, char *assignment)
 {
 	size_t len = strcspn(assignment, "=") + 1;

@@ -17,6 +17,7 @@ struct strings {
 void strings_adopt(struct strings *list, char *text);
 void strings_add(struct strings *list, const char *text);
 void strings_add_once(struct strings *list, const char *text);
+void strings_sort(struct strings *list);
 
 /* As strings_adopt() for KEY=VALUE, which replaces an item with the same key. */
 void strings_assign(struct strings *list, char *assignment);

@@ -20,11 +20,6 @@ static bool is_method(struct slice text)
 	return text.len > 0 && text.len <= METHOD_LEN_MAX;
 }
 
-static int compare_strings(const void *a, const void *b)
-{
-	return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 int rule_draft_add_method(struct rule_draft *draft, struct slice method, struct error *err)
 {
 	char upper[METHOD_LEN_MAX + 1] = "";
@@ -39,7 +34,7 @@ int rule_draft_add_method(struct rule_draft *draft, struct slice method, struct 
 	strings_add_once(&draft->methods, upper);
 	if (draft->methods.count > RULE_METHODS_MAX)
 		return error_set(err, "a rule has over %d methods; split it", RULE_METHODS_MAX);
-	qsort(draft->methods.items, draft->methods.count, sizeof(char *), compare_strings);
+	strings_sort(&draft->methods);
 	return 0;
 }
 

@@ -1,0 +1,153 @@
+#include "broker/learn/learning.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "broker/audit/speaker.h"
+#include "broker/learn/proposal.h"
+#include "lib/base/alloc.h"
+#include "lib/base/io.h"
+#include "lib/base/report.h"
+
+struct learning {
+	struct needs needs;
+	int directory;
+	char *name;
+	mode_t mode;
+	bool created;
+};
+
+/* Only an empty file is ever replaced. */
+static bool is_vacant(const struct learning *learning, struct stat *status)
+{
+	return fstatat(learning->directory, learning->name, status, AT_SYMLINK_NOFOLLOW) == 0 &&
+	       S_ISREG(status->st_mode) && status->st_size == 0;
+}
+
+static int open_directory(const char *path, const struct view *view, struct error *err)
+{
+	scoped_free char *parent = pathname_parent(path);
+	scoped_trail struct trail trail = { 0 };
+	int fd;
+
+	trail_follow(parent, &trail);
+	strings_each(link, &trail.links)
+		if (view_can_write(view, *link))
+			return error_set(err, "a workload could have made the link %s; go round it",
+					 *link);
+	fd = trail.exists ? open_without_links(AT_FDCWD, trail.end, O_PATH | O_DIRECTORY, 0) : -1;
+	return fd < 0 ? error_errno(err, "cannot open its directory") : fd;
+}
+
+/* The empty file is something to cover, and shows that the policy can be written. */
+static int claim(struct learning *learning, const char *path, struct view *view, struct error *err)
+{
+	struct stat status;
+
+	learning->directory = open_directory(path, view, err);
+	if (learning->directory < 0)
+		return -1;
+	learning->created = create_file(learning->directory, learning->name, 0666, SLICE("")) == 0;
+	if ((!learning->created && errno != EEXIST) ||
+	    faccessat(learning->directory, ".", W_OK, AT_EACCESS) < 0)
+		return error_errno(err, "cannot write there");
+	if (!is_vacant(learning, &status))
+		return error_set(err, "it exists, and is not an empty file; remove it, or name "
+				      "another");
+	learning->mode = status.st_mode & 0666;
+	view_cover(view, STEP_FREEZE, path);
+	return 0;
+}
+
+static void on_record(void *needs, const struct record *record)
+{
+	needs_note(needs, record);
+}
+
+int learning_plan(struct session *session, struct error *err)
+{
+	const char *path = session->settings->learn;
+	struct learning *learning;
+
+	if (!path)
+		return 0;
+	session->learning = learning = xalloc(sizeof(*learning));
+	learning->needs.source = NEEDS_FROM_LEARNING;
+	learning->needs.placeholders = &session->store.placeholders;
+	learning->name = xstrdup(pathname_last(path));
+	if (claim(learning, path, &session->view, err) < 0)
+		return error_prefix(err, "--learn %s", path);
+	session->ledger.observe = on_record;
+	session->ledger.observer = &learning->needs;
+	report("WARNING: --learn leaves EVERY PUBLIC HOST OPEN to this workload, which can send "
+	       "out all that it can read. Use it only on a workload that you trust.");
+	return 0;
+}
+
+/* A draft that cannot take the file's place is kept, since the run may be hard to repeat. */
+static int save(const struct learning *learning, const char *id, struct slice text,
+		struct error *err)
+{
+	scoped_free char *draft = xformat("exeat-%s.yaml", id);
+	struct stat status;
+
+	if (create_file(learning->directory, draft, learning->mode, text) < 0) {
+		error_errno(err, "cannot write it");
+		if (err->code != EEXIST)
+			unlinkat(learning->directory, draft, 0);
+		return -1;
+	}
+	if (!is_vacant(learning, &status))
+		error_set(err, "it was changed during the run");
+	else if (renameat(learning->directory, draft, learning->directory, learning->name) < 0)
+		error_errno(err, "cannot replace it");
+	else
+		return 0;
+	return error_remedy(err, "the policy is in %s beside it", draft);
+}
+
+static void write_policy(struct session *session)
+{
+	struct learning *learning = session->learning;
+	const char *path = session->settings->learn;
+	scoped_buffer struct buffer text = { 0 };
+	struct error err;
+	size_t count;
+
+	buffer_add_text(&text, "# Learned by exeat run --learn.\n");
+	if (session->status)
+		buffer_format(&text, "# The workload ended with status %d, so it may need more.\n",
+			      session->status);
+	count = proposal_print(&learning->needs, session->policy, &text);
+	speaker_drain();
+	if (count == 0 && session->status && learning->needs.refusals.count == 0) {
+		report("the workload failed before it needed any rule, so %s is not written", path);
+	} else if (save(learning, session->id, buffer_slice(&text), &err) < 0) {
+		error_prefix(&err, "--learn %s", path);
+		session_fail(session, err.text);
+	} else if (learning->needs.overflowed) {
+		report("warning: %s is incomplete, because over %d names and ports were used", path,
+		       NEEDS_MAX);
+	} else if (!session->settings->quiet) {
+		report("wrote %s; read it, then give it to --policy in place of --learn", path);
+	}
+}
+
+void learning_finish(struct session *session)
+{
+	struct learning *learning = session->learning;
+	struct stat status;
+
+	if (!learning)
+		return;
+	session->ledger.observe = NULL;
+	if (!session->failed)
+		write_policy(session);
+	if (learning->created && is_vacant(learning, &status))
+		unlinkat(learning->directory, learning->name, 0);
+	close_fd(&learning->directory);
+	needs_free(&learning->needs);
+	free(learning->name);
+	free(take_pointer(&session->learning));
+}

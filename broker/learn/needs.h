@@ -1,0 +1,50 @@
+/* What a workload wanted of the network and no rule gave it, gathered from audit records. */
+#pragma once
+
+#include "broker/learn/requests.h"
+#include "lib/audit/record.h"
+#include "lib/base/strings.h"
+#include "lib/base/table.h"
+#include "lib/policy/host.h"
+
+#define NEEDS_MAX 1024
+#define NEEDS_PATHS_MAX 4096
+#define NEEDS_PROGRAMS_MAX 64
+#define NEEDS_REFUSALS_MAX 100
+#define NEEDS_REFUSAL_LEN 400
+
+/* One host and port. */
+struct need {
+	struct host host;
+	uint16_t port; /* 0 for the look-up of a name */
+	uint64_t users;
+	struct requests requests;
+	bool whole;	/* more than `requests` could have passed */
+	bool not_tls;	/* although the port is 443 */
+	bool forbidden; /* by a deny rule or the private-address guard */
+	bool reached, failed;
+};
+
+enum needs_source {
+	NEEDS_FROM_DENIALS,
+	NEEDS_FROM_LEARNING, /* what --learn let through */
+};
+
+/* All zeroes to begin with, but for the first two. */
+struct needs {
+	enum needs_source source;
+	const struct strings *placeholders; /* or NULL */
+
+	struct need **items;
+	size_t count, path_count;
+	struct table by_place;
+	struct strings programs; /* by their bits in `users` */
+	struct strings refusals; /* denials that no allow rule should lift, in words */
+	bool overflowed, refusals_overflowed;
+};
+
+void needs_note(struct needs *needs, const struct record *record);
+
+/* Sorts, and drops the needs that call for no rule. Nothing may be noted afterwards. */
+void needs_settle(struct needs *needs);
+void needs_free(struct needs *needs);
