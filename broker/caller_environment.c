@@ -1,10 +1,14 @@
 #include "broker/caller_environment.h"
 
+#include <sys/mman.h>
+
+#include "lib/base/report.h"
 #include "lib/base/secret.h"
+
+static struct secret copy;
 
 void caller_environment_protect(void)
 {
-	static struct secret copy;
 	size_t count = 0, text_size = 0;
 	char **variables, *text;
 
@@ -26,4 +30,16 @@ void caller_environment_protect(void)
 		text = variables[i] + len + 1;
 	}
 	environ = variables;
+}
+
+pid_t caller_environment_fork(void)
+{
+	pid_t pid = madvise(copy.bytes, copy.len, MADV_KEEPONFORK) < 0 ? -1 : fork();
+
+	if (pid >= 0 && madvise(copy.bytes, copy.len, MADV_WIPEONFORK) < 0)
+		fatal("cannot protect the environment: %s", strerror(errno));
+	/* Locks are not inherited. If none may be had, the user has been warned already. */
+	if (pid == 0)
+		mlock2(copy.bytes, copy.len, MLOCK_ONFAULT);
+	return pid;
 }

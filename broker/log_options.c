@@ -1,10 +1,9 @@
 #include "broker/log_options.h"
 
+#include "broker/control/place.h"
 #include "broker/session.h"
 #include "lib/base/alloc.h"
-#include "lib/base/random.h"
 
-#define NAME_MAX_LEN 64
 #define LABELS_MAX 64
 #define LABEL_MAX_LEN 1024
 
@@ -22,11 +21,8 @@ int log_option_audit(void *context, const char *value, struct error *err)
 
 int log_option_name(void *context, const char *value, struct error *err)
 {
-	size_t len = strspn(value, ALPHABET_ALPHANUMERIC "._-");
-
-	if (len == 0 || value[len] || len > NAME_MAX_LEN || value[0] == '.')
-		return error_set(err, "--name '%s': use up to %d letters, digits, '.', '_' and '-'",
-				 value, NAME_MAX_LEN);
+	if (place_check_name(value, err) < 0)
+		return error_prefix(err, "--name");
 	((struct run_settings *)context)->name = value;
 	return 0;
 }

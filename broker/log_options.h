@@ -11,7 +11,7 @@ int log_option_quiet(void *context, const char *value, struct error *err);
 /* clang-format off */
 #define LOG_OPTIONS \
 	{ "audit", 0, "FILE", "append the audit log to FILE", log_option_audit }, \
-	{ "name", 0, "NAME", "name the run in the log", log_option_name }, \
+	{ "name", 0, "NAME", "name the run, for exeat ps and the log", log_option_name }, \
 	{ "label", 0, "KEY=VALUE", "label the run in the log", log_option_label }, \
 	{ "quiet", 'q', NULL, "do not print denials and warnings", log_option_quiet }
 /* clang-format on */

@@ -12,6 +12,14 @@ static const struct command {
 	const char *summary;
 } commands[] = {
 	{ "run", command_run, "run a command in a sandbox" },
+	{ "ps", command_ps, "list running sandboxes" },
+	{ "exec", command_exec, "run another command in one" },
+	{ "allow", command_allow, "add an allow rule to one" },
+	{ "deny", command_deny, "add a deny rule to one" },
+	{ "revoke", command_revoke, "end its use of a secret" },
+	{ "reload", command_reload, "have it read its policy files again" },
+	{ "answer", command_answer, "answer what it asks under --ask" },
+	{ "stop", command_stop, "end it" },
 	{ "check", command_check, "validate policy files" },
 	{ "explain", command_explain, "say whether a policy allows something, and why" },
 	{ "presets", command_presets, "list the built-in policies, or print one" },

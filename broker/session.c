@@ -3,6 +3,7 @@
 #include "broker/audit/bookends.h"
 #include "broker/audit/speaker.h"
 #include "broker/calls.h"
+#include "broker/control/control.h"
 #include "broker/launch.h"
 #include "broker/limits/limits.h"
 #include "broker/streams/streams.h"
@@ -19,6 +20,33 @@ void session_fail(struct session *session, const char *cause)
 	session->failed = true;
 	session->status = EXIT_OWN_FAILURE;
 	loop_stop();
+}
+
+const char *session_name(const struct session *session)
+{
+	return session->settings->name ? session->settings->name : session->id;
+}
+
+static void on_stop_deadline(void *session)
+{
+	sandbox_signal(&((struct session *)session)->sandbox, SIGKILL, true);
+}
+
+void session_stop(struct session *session, uint64_t grace_ms)
+{
+	struct record record;
+
+	record_init(&record, EVENT_POLICY);
+	record_text(&record, FIELD_ACTION, "stop");
+	ledger_add(&session->ledger, &record);
+	if (!session->sandbox.init) {
+		kill(getpid(), SIGTERM);
+		return;
+	}
+	sandbox_signal(&session->sandbox, SIGTERM, true);
+	task_cancel(&session->stop_deadline);
+	task_init(&session->stop_deadline, on_stop_deadline, session);
+	task_after(&session->stop_deadline, grace_ms);
 }
 
 static void conclude(struct session *session)
@@ -45,6 +73,8 @@ static void conclude(struct session *session)
 	speaker_drain();
 	if (session->failed)
 		report("%s", session->failure.text);
+	task_cancel(&session->stop_deadline);
+	control_close(session);
 	ledger_close(&session->ledger);
 	questions_free(&session->questions);
 	live_free(&session->live);

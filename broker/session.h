@@ -26,7 +26,7 @@ struct run_settings {
 	struct publication published[PUBLISHED_PORTS_MAX];
 	size_t published_count;
 	struct vm_settings vm;
-	bool quiet, ephemeral;
+	bool quiet, ephemeral, detach;
 };
 
 struct session {
@@ -48,6 +48,8 @@ struct session {
 	struct gate_link gate;
 	struct live live;
 	struct questions questions;
+	struct control *control;
+	struct task stop_deadline;
 	struct calls *calls;
 	struct learning *learning;
 	struct workspace *workspace;
@@ -62,6 +64,12 @@ struct session {
 
 /* Runs the workload to its end. Returns the exit status of `exeat run`. */
 int session_run(const struct policy *policy, const struct run_settings *settings);
+
+/* What --name says, or else the id. */
+const char *session_name(const struct session *session);
+
+/* Asks the workload to end, and kills it after `grace_ms`. */
+void session_stop(struct session *session, uint64_t grace_ms);
 
 /* Ends the run as exeat's own failure. The first cause is the one that is reported. */
 void session_fail(struct session *session, const char *cause);

@@ -5,6 +5,7 @@
 #include "broker/audit/bookends.h"
 #include "broker/audit/log_file.h"
 #include "broker/audit/speaker.h"
+#include "broker/control/control.h"
 #include "broker/supervise.h"
 #include "lib/base/alloc.h"
 #include "lib/base/random.h"
@@ -98,6 +99,7 @@ int standalone_conclude(struct session *session)
 	speaker_drain();
 	if (session->failed)
 		report("%s", session->failure.text);
+	control_close(session);
 	ledger_close(ledger);
 	questions_free(&session->questions);
 	live_free(&session->live);

@@ -1,13 +1,16 @@
 #include "broker/supervise.h"
 
+#include <fcntl.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 
+#include "broker/control/control.h"
+#include "broker/control/detach.h"
 #include "broker/streams/streams.h"
 #include "broker/terminal/suspend.h"
 #include "broker/terminal/terminal.h"
+#include "lib/base/report.h"
 
-#define SIGNAL_STATUS_BASE 128
 #define GATE_STOP_TIMEOUT_MS 10000
 
 static const int passed_signals[] = {
@@ -19,6 +22,7 @@ struct supervisor {
 	struct session *session;
 	struct terminal *terminal; /* NULL if there is none */
 	int signals;
+	bool had_terminal; /* a controlling one */
 	struct task signal_task, status_task, gate_deadline;
 };
 
@@ -64,13 +68,32 @@ static void pass_signal(struct supervisor *supervisor, int number, bool from_ter
 	}
 }
 
+static bool has_controlling_terminal(void)
+{
+	scoped_fd int terminal = open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+
+	return terminal >= 0;
+}
+
+/* A shell passes its terminal's hang-up on with kill(), so the sender does not tell them apart. */
+static bool asks_for_reload(const struct supervisor *supervisor,
+			    const struct signalfd_siginfo *info)
+{
+	return info->ssi_signo == SIGHUP && info->ssi_code != SI_KERNEL &&
+	       supervisor->session->policy->sources.count &&
+	       (!supervisor->had_terminal || has_controlling_terminal());
+}
+
 static void on_signal(void *context)
 {
 	struct supervisor *supervisor = context;
 	struct signalfd_siginfo info;
 
 	while (read(supervisor->signals, &info, sizeof(info)) == sizeof(info))
-		pass_signal(supervisor, (int)info.ssi_signo, info.ssi_code == SI_KERNEL);
+		if (asks_for_reload(supervisor, &info))
+			live_reload_unasked(supervisor->session);
+		else
+			pass_signal(supervisor, (int)info.ssi_signo, info.ssi_code == SI_KERNEL);
 }
 
 static void on_gate_deadline(void *context)
@@ -104,13 +127,16 @@ static void on_workload_status(void *context)
 
 int supervise(struct session *session, struct error *err)
 {
-	struct supervisor supervisor = { .session = session };
+	struct supervisor supervisor = { .session = session,
+					 .had_terminal = has_controlling_terminal() };
 	sigset_t passed;
 
 	fill_passed_signals(&passed);
 	supervisor.signals = signalfd(-1, &passed, SFD_NONBLOCK | SFD_CLOEXEC);
 	if (supervisor.signals < 0)
 		return error_errno(err, "cannot receive signals");
+	if (session->settings->detach && detach_check_command(session, err) < 0)
+		return -1;
 	if (streams_start(err) < 0 || terminal_open(session, &supervisor.terminal, err) < 0 ||
 	    sandbox_run(&session->sandbox, err) < 0) {
 		terminal_close(supervisor.terminal);
@@ -121,6 +147,8 @@ int supervise(struct session *session, struct error *err)
 	task_init(&supervisor.gate_deadline, on_gate_deadline, session);
 	task_watch(&supervisor.signal_task, supervisor.signals, EV_READ);
 	task_watch(&supervisor.status_task, session->sandbox.socket, EV_READ);
+	control_start(session);
+	detach_finish(session_name(session));
 	loop_run();
 	task_cancel(&supervisor.signal_task);
 	task_cancel(&supervisor.status_task);

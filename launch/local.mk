@@ -3,9 +3,11 @@ libexeat_a_SOURCES += \
 	launch/ns/diagnose.c launch/ns/diagnose.h \
 	launch/ns/etc.c launch/ns/etc.h \
 	launch/ns/init.c launch/ns/init.h \
+	launch/ns/joiners.c launch/ns/joiners.h \
 	launch/ns/mount_calls.c launch/ns/mount_calls.h \
 	launch/ns/mounts.c launch/ns/mounts.h \
 	launch/ns/plan.c launch/ns/plan.h \
+	launch/ns/program.c launch/ns/program.h \
 	launch/ns/protocol.h \
 	launch/ns/restrict.c launch/ns/restrict.h \
 	launch/ns/sandbox.c launch/ns/sandbox.h \

@@ -7,7 +7,7 @@
 #include "lib/base/alloc.h"
 #include "lib/base/text.h"
 
-static void add_labels(const struct strings *labels, struct buffer *json)
+void bookends_add_labels(const struct strings *labels, struct buffer *json)
 {
 	buffer_add_byte(json, '{');
 	strings_each(label, labels) {
@@ -43,10 +43,10 @@ void bookends_start(struct session *session)
 
 	uname(&machine);
 	bookends_hash_policy(session->policy, hash);
-	add_labels(&settings->labels, &labels);
+	bookends_add_labels(&settings->labels, &labels);
 	arguments_to_json(&settings->command, false, &arguments);
 	record_init(&record, EVENT_START);
-	record_text(&record, FIELD_NAME, settings->name ? settings->name : session->id);
+	record_text(&record, FIELD_NAME, session_name(session));
 	record_text(&record, FIELD_USER, user);
 	record_text(&record, FIELD_MACHINE, machine.nodename);
 	record_text(&record, FIELD_WORKSPACE, session->view.workspace);

@@ -7,5 +7,8 @@
 /* The `policy_hash` of the log. */
 void bookends_hash_policy(const struct policy *policy, char hash[DIGEST_HEX_LEN + 1]);
 
+/* As a JSON object. */
+void bookends_add_labels(const struct strings *labels, struct buffer *json);
+
 void bookends_start(struct session *session);
 void bookends_exit(struct session *session);

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "broker/audit/bookends.h"
+#include "broker/audit/speaker.h"
 #include "broker/calls.h"
 #include "broker/session.h"
 #include "lib/base/alloc.h"
@@ -264,6 +265,15 @@ int live_reload(struct session *session, struct strings *warnings, struct error 
 	record_text(&record, FIELD_DETAIL, err->text);
 	ledger_add(&session->ledger, &record);
 	return -1;
+}
+
+void live_reload_unasked(struct session *session)
+{
+	scoped_strings struct strings warnings = { 0 };
+	struct error err;
+
+	if (live_reload(session, &warnings, &err) == 0 && !session->settings->quiet)
+		speaker_say("the policy has been reloaded");
 }
 
 int live_revoke(struct session *session, const char *secret, struct error *err)

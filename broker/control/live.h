@@ -26,6 +26,10 @@ MUST_CHECK int live_deny(struct session *session, const char *rule, struct strin
 			 struct error *err);
 
 MUST_CHECK int live_reload(struct session *session, struct strings *warnings, struct error *err);
+
+/* For SIGHUP, which leaves only the log and standard error to say how it went. */
+void live_reload_unasked(struct session *session);
+
 MUST_CHECK int live_revoke(struct session *session, const char *secret, struct error *err);
 
 void live_free(struct live *live);

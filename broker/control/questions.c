@@ -6,6 +6,18 @@
 #include "lib/base/cursor.h"
 #include "lib/policy/ports.h"
 
+static const char *const words[] = {
+	[ANSWER_NO] = "no", [ANSWER_ONCE] = "once", [ANSWER_RUN] = "run"
+};
+
+bool answer_parse(const char *word, enum answer *answer)
+{
+	for (*answer = 0; *answer < ARRAY_SIZE(words); ++*answer)
+		if (strcmp(word, words[*answer]) == 0)
+			return true;
+	return false;
+}
+
 static void begin_record(const struct question *question, const char *action, struct record *record)
 {
 	record_init(record, EVENT_POLICY);
@@ -62,7 +74,8 @@ static struct question *add_question(struct session *session, const struct host 
 
 	record_init(&record, EVENT_POLICY);
 	record.caller = caller;
-	calls_annotate(session, &record);
+	if (session->calls)
+		calls_annotate(session, &record);
 	*question = (struct question){ .session = session,
 				       .number = ++questions->last_number,
 				       .ends_at = loop_now() + timeout_ms,
@@ -139,7 +152,6 @@ struct question *questions_find(const struct questions *questions, uint64_t numb
 int question_answer(struct question *question, enum answer answer, const char *through,
 		    struct error *err)
 {
-	static const char *const words[] = { "no", "once", "run" };
 	struct session *session = question->session;
 	scoped_strings struct strings warnings = { 0 };
 	struct record record;

@@ -43,6 +43,8 @@ struct questions {
 	struct task *prompter; /* if set, woken when one is opened or closed */
 };
 
+MUST_CHECK bool answer_parse(const char *word, enum answer *answer);
+
 /* Takes the payload of GATE_ASK. False if it is malformed. */
 MUST_CHECK bool questions_open(struct session *session, uint64_t call, struct slice subject);
 

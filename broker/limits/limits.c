@@ -6,8 +6,8 @@
 #include "broker/limits/controllers.h"
 #include "broker/limits/nproc.h"
 #include "lib/base/alloc.h"
+#include "lib/base/report.h"
 
-#define EXIT_TIME_LIMIT 124
 #define GRACE_MS 2000
 #define LOOK_INTERVAL_MS 200
 

@@ -57,12 +57,11 @@ static const char *common_device(const struct stat *status)
 	return by_minor[minor(status->st_rdev)];
 }
 
-static bool is_nameless_pipe(const struct stream *stream)
+bool streams_is_nameless_pipe(int fd)
 {
 	struct statfs system;
 
-	return S_ISFIFO(stream->status.st_mode) && fstatfs(stream->fd, &system) == 0 &&
-	       system.f_type == PIPEFS_MAGIC;
+	return fstatfs(fd, &system) == 0 && system.f_type == PIPEFS_MAGIC;
 }
 
 static bool is_ours(const struct stat *status)
@@ -124,7 +123,7 @@ static void choose(struct stream *stream)
 		if (is_ours(&stream->status))
 			stream->stand_in = (struct stream_stand_in){ .kind = STAND_IN_DEVICE,
 								     .path = xstrdup(device) };
-	} else if (!S_ISSOCK(mode) && !is_nameless_pipe(stream) &&
+	} else if (!S_ISSOCK(mode) && !streams_is_nameless_pipe(stream->fd) &&
 		   !(S_ISCHR(mode) && device_streams() >> stream->fd & 1)) {
 		stream->stand_in.kind = STAND_IN_PIPE;
 	}
@@ -137,14 +136,19 @@ static bool flows_inward(const struct stream *stream)
 	return access == O_RDWR ? stream->fd == STDIN_FILENO : access == O_RDONLY;
 }
 
+bool streams_are_alike(int one, int other)
+{
+	struct stat a, b;
+
+	return fstat(one, &a) == 0 && fstat(other, &b) == 0 && a.st_dev == b.st_dev &&
+	       a.st_ino == b.st_ino && fcntl(one, F_GETFL) == fcntl(other, F_GETFL);
+}
+
 /* After 2>&1 the two must stay in order. */
 static bool follows_output(const struct stream *stream)
 {
-	const struct stream *output = &streams[STDOUT_FILENO];
-
-	return stream->fd == STDERR_FILENO && output->is_copied && output->flags == stream->flags &&
-	       output->status.st_dev == stream->status.st_dev &&
-	       output->status.st_ino == stream->status.st_ino;
+	return stream->fd == STDERR_FILENO && streams[STDOUT_FILENO].is_copied &&
+	       streams_are_alike(STDOUT_FILENO, STDERR_FILENO);
 }
 
 static int make_pipe(struct stream *stream, struct error *err)

@@ -15,3 +15,9 @@ MUST_CHECK int streams_start(struct error *err);
 
 /* Once the sandbox is gone. Fails if input or output was lost. */
 MUST_CHECK int streams_finish(struct error *err);
+
+/* Such a pipe can be passed on as it is. */
+bool streams_is_nameless_pipe(int fd);
+
+/* Are they one file, opened in one way? */
+bool streams_are_alike(int one, int other);

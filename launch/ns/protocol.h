@@ -7,7 +7,9 @@ enum init_message {
 	INIT_SEAL,   /* a struct sandbox_seal: its two flags, then blocks */
 	INIT_RUN,    /* a struct sandbox_start: its numbers, with its descriptors */
 	INIT_SIGNAL, /* its number, and whether it is for the whole process group: a byte each */
-	INIT_FOREGROUND, /* whether the workload is to be in its terminal's foreground: a byte */
+	INIT_FOREGROUND,  /* whether the workload is to be in its terminal's foreground: a byte */
+	INIT_JOIN,	  /* a struct joiner_order, with its descriptors */
+	INIT_JOIN_SIGNAL, /* its id, and a signal's number */
 	/* From init. */
 	INIT_FAILED,  /* why */
 	INIT_NETWORK, /* the descriptors that the network hook made */

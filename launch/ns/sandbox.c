@@ -35,6 +35,7 @@ int sandbox_create(struct sandbox *sandbox, const struct sandbox_spec *spec, str
 		return -1;
 	}
 	sandbox->init = (pid_t)pid;
+	sandbox->is_hosted = spec->host != NULL;
 	return 0;
 }
 

@@ -68,6 +68,7 @@ struct sandbox_start {
 struct sandbox {
 	pid_t init; /* 0 once it has been reaped */
 	int socket;
+	bool is_hosted;		    /* see `host` in the spec */
 	struct parcel handles;	    /* once sealed */
 	struct sandbox_start start; /* for sandbox_run() */
 };

@@ -3,17 +3,15 @@
 #include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 
+#include "launch/ns/joiners.h"
+#include "launch/ns/program.h"
 #include "launch/ns/protocol.h"
 #include "launch/ns/socket_maker.h"
 #include "lib/base/io.h"
 #include "lib/base/report.h"
-
-#define EXIT_CANNOT_EXECUTE 126
-#define EXIT_NOT_FOUND 127
 
 struct workload {
 	pid_t pid;
@@ -22,30 +20,10 @@ struct workload {
 	bool is_hosted, stop_reported, ended;
 };
 
-/* Init stays outside the limits, so that it is never the one that is killed for memory. */
-static void enter_limits(const struct sandbox_start *start)
-{
-	rlim_t with_init = start->tasks_max + 1;
-	struct rlimit tasks;
-
-	for (size_t i = 0; i < start->cgroup_count; i++)
-		if (write(start->cgroups[i], "0", 1) != 1)
-			fatal("cannot move the workload into its cgroup: %s", strerror(errno));
-	if (!start->tasks_max)
-		return;
-	if (getrlimit(RLIMIT_NPROC, &tasks) < 0 ||
-	    setrlimit(RLIMIT_NPROC, &(struct rlimit){ size_min(tasks.rlim_cur, with_init),
-						      size_min(tasks.rlim_max, with_init) }) < 0)
-		fatal("cannot limit the workload's processes: %s", strerror(errno));
-}
-
 static _Noreturn void execute(const struct sandbox_spec *spec, const struct sandbox_start *start,
 			      char **environment)
 {
-	const char *program = spec->argv[0];
-	int cause;
-
-	enter_limits(start);
+	program_enter_limits(start);
 	setpgid(0, 0);
 	if (start->foreground)
 		tcsetpgrp(start->terminal, getpid());
@@ -59,17 +37,7 @@ static _Noreturn void execute(const struct sandbox_spec *spec, const struct sand
 		spec->host(spec->host_context, spec->argv, start->handed);
 		abort();
 	}
-	execvp(program, spec->argv);
-	cause = errno;
-	if (cause == ENOENT && access(program, F_OK) == 0 && strchr(program, '/'))
-		report("%s: its interpreter is not found in the sandbox; share it with --read",
-		       program);
-	else if (cause == ENOENT)
-		report("%s: not found in the sandbox; if it exists outside, share it with --read",
-		       program);
-	else
-		report("%s: %s", program, strerror(cause));
-	_exit(cause == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE);
+	program_execute(spec->argv);
 }
 
 static void set_foreground(struct workload *workload, bool foreground)
@@ -101,7 +69,8 @@ static void pass_signal(struct workload *workload, int number, bool whole_group)
 		workload->stop_reported = false;
 }
 
-static int obey(int socket, struct workload *workload, struct error *err)
+static int obey(int socket, struct workload *workload, const struct sandbox_spec *spec,
+		const struct sandbox_start *start, struct error *err)
 {
 	scoped_parcel struct parcel order = { 0 };
 	struct slice payload;
@@ -113,7 +82,7 @@ static int obey(int socket, struct workload *workload, struct error *err)
 		pass_signal(workload, payload.at[0], payload.at[1]);
 	else if (order.type == INIT_FOREGROUND && payload.len == 1)
 		set_foreground(workload, payload.at[0]);
-	else
+	else if (!joiners_obey(&order, spec, start))
 		return error_set(err, "the broker spoke out of turn");
 	return 0;
 }
@@ -138,6 +107,7 @@ static int reap(int socket, int children, struct workload *workload, struct erro
 	while (read(children, &ignored, sizeof(ignored)) > 0)
 		continue;
 	while (!workload->ended && (pid = waitpid(-1, &status, options)) > 0) {
+		joiners_reaped(pid, status);
 		if (pid != workload->pid ||
 		    (WIFSTOPPED(status) && (workload->stop_reported || workload->terminal < 0)))
 			continue;
@@ -203,7 +173,7 @@ int workload_host(int socket, int socket_maker, const struct sandbox_spec *spec,
 			return error_errno(err, "cannot wait for the workload");
 		if (watched[2].revents && !socket_maker_serve(socket_maker))
 			watched[2].fd = -1;
-		if ((watched[0].revents && obey(socket, &workload, err) < 0) ||
+		if ((watched[0].revents && obey(socket, &workload, spec, start, err) < 0) ||
 		    (watched[1].revents && reap(socket, watched[1].fd, &workload, err) < 0))
 			return -1;
 	}

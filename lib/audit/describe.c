@@ -20,6 +20,9 @@ void describe_subject(const struct record *record, struct buffer *out)
 
 	if (record->event == EVENT_PACKET)
 		add_field(record, "", FIELD_PROTOCOL, " to ", out);
+	if (record->event == EVENT_POLICY && record_has(record, FIELD_ERROR) &&
+	    !record_has(record, FIELD_PATH))
+		add_field(record, "to ", FIELD_ACTION, "", out);
 	if (record->event == EVENT_LEASE)
 		add_field(record, "secret ", FIELD_SECRET,
 			  host.len			   ? " for "

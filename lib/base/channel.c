@@ -20,19 +20,16 @@ static void add_message(struct buffer *out, unsigned int type, struct slice payl
 	buffer_add_block(out, 3, payload);
 }
 
-int parcel_send(int socket, unsigned int type, struct slice payload, const int *fds,
-		size_t fd_count)
+ssize_t socket_send(int socket, struct slice bytes, const int *fds, size_t fd_count)
 {
-	scoped_buffer struct buffer out = { 0 };
 	union fd_control control = { .space = "" };
-	struct iovec piece;
+	struct iovec piece = { (char *)bytes.at, bytes.len };
 	struct msghdr message = { .msg_iov = &piece, .msg_iovlen = 1 };
 
-	if (payload.len > CHANNEL_PAYLOAD_MAX || fd_count > CHANNEL_FDS_MAX) {
+	if (fd_count > CHANNEL_FDS_MAX) {
 		errno = EMSGSIZE;
 		return -1;
 	}
-	add_message(&out, type, payload);
 	if (fd_count) {
 		message.msg_control = &control;
 		message.msg_controllen = CMSG_SPACE(fd_count * sizeof(int));
@@ -41,19 +38,35 @@ int parcel_send(int socket, unsigned int type, struct slice payload, const int *
 		control.header.cmsg_type = SCM_RIGHTS;
 		memcpy(CMSG_DATA(&control.header), fds, fd_count * sizeof(int));
 	}
-	while (out.len) {
-		ssize_t sent;
+	return sendmsg(socket, &message, MSG_NOSIGNAL);
+}
 
-		piece = (struct iovec){ out.storage + out.start, out.len };
-		sent = sendmsg(socket, &message, MSG_NOSIGNAL);
+int socket_send_all(int socket, struct slice bytes, const int *fds, size_t fd_count)
+{
+	while (bytes.len) {
+		ssize_t sent = socket_send(socket, bytes, fds, fd_count);
+
 		if (sent < 0 && errno == EINTR)
 			continue;
 		if (sent < 0)
 			return -1;
-		buffer_consume(&out, (size_t)sent);
-		message.msg_controllen = 0;
+		bytes = slice_skip(bytes, (size_t)sent);
+		fd_count = 0;
 	}
 	return 0;
+}
+
+int parcel_send(int socket, unsigned int type, struct slice payload, const int *fds,
+		size_t fd_count)
+{
+	scoped_buffer struct buffer out = { 0 };
+
+	if (payload.len > CHANNEL_PAYLOAD_MAX) {
+		errno = EMSGSIZE;
+		return -1;
+	}
+	add_message(&out, type, payload);
+	return socket_send_all(socket, buffer_slice(&out), fds, fd_count);
 }
 
 static void keep_fds(const struct msghdr *message, struct parcel *parcel)
@@ -66,17 +79,30 @@ static void keep_fds(const struct msghdr *message, struct parcel *parcel)
 	memcpy(parcel->fds, CMSG_DATA(header), parcel->fd_count * sizeof(int));
 }
 
+ssize_t socket_receive(int socket, size_t max, struct buffer *in, struct parcel *carried)
+{
+	union fd_control control;
+	struct iovec piece = { buffer_reserve(in, max), max };
+	struct msghdr message = { .msg_iov = &piece,
+				  .msg_iovlen = 1,
+				  .msg_control = &control,
+				  .msg_controllen = carried->fd_count ? 0 : sizeof(control) };
+	ssize_t got = recvmsg(socket, &message, MSG_CMSG_CLOEXEC);
+
+	if (got <= 0)
+		return got;
+	keep_fds(&message, carried);
+	if (message.msg_flags & MSG_CTRUNC) {
+		errno = EMFILE;
+		return -1;
+	}
+	buffer_commit(in, (size_t)got);
+	return got;
+}
+
 static int receive_exactly(int socket, int timeout_ms, size_t len, struct parcel *parcel)
 {
 	while (parcel->payload.len < len) {
-		size_t missing = len - parcel->payload.len;
-		union fd_control control;
-		struct iovec piece = { buffer_reserve(&parcel->payload, missing), missing };
-		struct msghdr message = { .msg_iov = &piece,
-					  .msg_iovlen = 1,
-					  .msg_control = &control,
-					  .msg_controllen =
-						  parcel->fd_count ? 0 : sizeof(control) };
 		ssize_t got =
 			poll(&(struct pollfd){ .fd = socket, .events = POLLIN }, 1, timeout_ms);
 
@@ -85,19 +111,14 @@ static int receive_exactly(int socket, int timeout_ms, size_t len, struct parcel
 			return -1;
 		}
 		if (got > 0)
-			got = recvmsg(socket, &message, MSG_CMSG_CLOEXEC);
+			got = socket_receive(socket, len - parcel->payload.len, &parcel->payload,
+					     parcel);
 		if (got < 0 && errno == EINTR)
 			continue;
 		if (got == 0 || (got < 0 && errno == ECONNRESET))
 			errno = EPIPE;
 		if (got <= 0)
 			return -1;
-		keep_fds(&message, parcel);
-		if (message.msg_flags & MSG_CTRUNC) {
-			errno = EMFILE;
-			return -1;
-		}
-		buffer_commit(&parcel->payload, (size_t)got);
 	}
 	return 0;
 }

@@ -26,7 +26,12 @@ MUST_CHECK int parcel_receive(int socket, int timeout_ms, struct parcel *parcel)
 /* Closes the descriptors that were not taken. */
 void parcel_free(struct parcel *parcel);
 
-/* The same messages from within the event loop. What one turn sends goes out in one write. */
+/* Bare bytes with descriptors. The first and last return as sendmsg() and recvmsg() do. */
+ssize_t socket_send(int socket, struct slice bytes, const int *fds, size_t fd_count);
+MUST_CHECK int socket_send_all(int socket, struct slice bytes, const int *fds, size_t fd_count);
+ssize_t socket_receive(int socket, size_t max, struct buffer *in, struct parcel *carried);
+
+/* Messages from within the event loop. What one turn sends goes out in one write. */
 struct channel {
 	int socket;
 	struct buffer in, out;

@@ -10,6 +10,10 @@
 #define MESSAGE_MAX 2048
 
 static void (*before_fatal)(void);
+static struct {
+	pid_t process;
+	int fd;
+} diversion;
 
 /* A terminal in raw mode needs the carriage return spelled out. */
 static struct slice line_end(void)
@@ -32,7 +36,8 @@ static PRINTF_LIKE(1, 0) void report_list(const char *format, va_list args)
 	(void)vsnprintf(message, sizeof(message), format, args);
 	len += text_escape(slice_of(message), line + len);
 	memcpy(line + len, end.at, end.len);
-	if (write_all(STDERR_FILENO, line, len + end.len) < 0)
+	if (write_all(diversion.process == getpid() ? diversion.fd : STDERR_FILENO, line,
+		      len + end.len) < 0)
 		return; /* There is nowhere left to say so. */
 }
 
@@ -43,6 +48,12 @@ void report(const char *format, ...)
 	va_start(args, format);
 	report_list(format, args);
 	va_end(args);
+}
+
+void report_divert(int fd)
+{
+	diversion.process = getpid();
+	diversion.fd = fd;
 }
 
 void report_before_fatal(void (*hook)(void))

@@ -1,6 +1,7 @@
 #include "lib/base/strings.h"
 
 #include "lib/base/alloc.h"
+#include "lib/base/cursor.h"
 
 void strings_adopt(struct strings *list, char *text)
 {
@@ -60,4 +61,23 @@ void strings_free(struct strings *list)
 		free(*item);
 	free(list->items);
 	*list = (struct strings){ 0 };
+}
+
+void strings_encode(const struct strings *list, struct buffer *out)
+{
+	buffer_add_number(out, sizeof(uint32_t), list->count);
+	strings_each(text, list)
+		buffer_add_block(out, sizeof(uint32_t), slice_of(*text));
+}
+
+bool strings_decode(struct slice *in, struct strings *list)
+{
+	struct slice text;
+	uint64_t count;
+
+	if (!cursor_number(in, sizeof(uint32_t), &count))
+		return false;
+	while (list->count < count && cursor_block(in, sizeof(uint32_t), &text))
+		strings_adopt(list, slice_dup(text));
+	return list->count == count;
 }

@@ -1,7 +1,7 @@
 /* A list that owns its strings. All zeroes is an empty list. */
 #pragma once
 
-#include "lib/base/slice.h"
+#include "lib/base/buffer.h"
 
 struct strings {
 	char **items; /* ends with NULL, as argv does; itself NULL while the list is empty */
@@ -24,3 +24,7 @@ void strings_assign(struct strings *list, char *assignment);
 
 bool strings_contain(const struct strings *list, const char *text);
 void strings_free(struct strings *list);
+
+/* For messages between processes. `list` is empty before it is decoded into. */
+void strings_encode(const struct strings *list, struct buffer *out);
+MUST_CHECK bool strings_decode(struct slice *in, struct strings *list);

@@ -9,25 +9,6 @@
 
 #define LENGTH_SIZE 3
 
-static void add_texts(struct buffer *out, const struct strings *texts)
-{
-	buffer_add_number(out, LENGTH_SIZE, texts->count);
-	strings_each(text, texts)
-		buffer_add_block(out, LENGTH_SIZE, slice_of(*text));
-}
-
-static bool take_texts(struct slice *in, struct strings *texts)
-{
-	struct slice text;
-	uint64_t count;
-
-	if (!cursor_number(in, LENGTH_SIZE, &count))
-		return false;
-	while (texts->count < count && cursor_block(in, LENGTH_SIZE, &text))
-		strings_adopt(texts, slice_dup(text));
-	return texts->count == count;
-}
-
 static void add_rules(struct buffer *out, const struct rule_set *set)
 {
 	buffer_add_number(out, LENGTH_SIZE, set->count);
@@ -39,7 +20,7 @@ static void add_rules(struct buffer *out, const struct rule_set *set)
 		buffer_add_number(out, 4, rule->column);
 		buffer_add_number(out, 1, rule->inspect);
 		buffer_add_number(out, 8, rule->upload_bytes);
-		add_texts(out, &rule->programs);
+		strings_encode(&rule->programs, out);
 	}
 }
 
@@ -52,7 +33,7 @@ static struct rule *take_rule(struct slice *in, enum rule_role role, struct erro
 
 	if (!cursor_block(in, LENGTH_SIZE, &text) || !cursor_block(in, LENGTH_SIZE, &origin) ||
 	    !cursor_number(in, 4, &column) || !cursor_number(in, 1, &inspect) ||
-	    !cursor_number(in, 8, &draft.upload_bytes) || !take_texts(in, &draft.programs) ||
+	    !cursor_number(in, 8, &draft.upload_bytes) || !strings_decode(in, &draft.programs) ||
 	    rule_draft_parse(&draft, text, err) < 0)
 		return NULL;
 	draft.inspect = inspect;
@@ -97,7 +78,7 @@ void snapshot_take(const struct policy *policy, const struct strings *numbered, 
 		strings_add(&programs, *program);
 	strings_each(program, &network->programs)
 		strings_add_once(&programs, *program);
-	add_texts(out, &programs);
+	strings_encode(&programs, out);
 	buffer_add_block(out, LENGTH_SIZE,
 			 (struct slice){ (const char *)network->private_subnets,
 					 network->private_count * sizeof(struct subnet) });
@@ -118,7 +99,7 @@ struct policy *snapshot_open(const struct policy *launched, struct slice snapsho
 	network->programs = (struct strings){ 0 };
 	network->private_subnets = NULL;
 	error_set(err, "the rules are malformed");
-	whole = take_texts(&snapshot, &network->programs) && take_subnets(&snapshot, network) &&
+	whole = strings_decode(&snapshot, &network->programs) && take_subnets(&snapshot, network) &&
 		take_rules(&snapshot, ROLE_ALLOW, network->allow, err) &&
 		take_rules(&snapshot, ROLE_DENY, network->deny, err) && snapshot.len == 0;
 	if (whole && network->programs.count <= PROGRAMS_MAX)

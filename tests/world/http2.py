@@ -1,4 +1,5 @@
 """HTTP/2 peers on the h2 library, which do exactly what a test tells them to."""
+import contextlib
 import socket
 import ssl
 from dataclasses import dataclass, field
@@ -51,7 +52,9 @@ class Endpoint:
         self.flush()
 
     def flush(self) -> None:
-        self.socket.sendall(self.h2.data_to_send())
+        # A peer that has closed may have said why, and that is still to be read.
+        with contextlib.suppress(ConnectionError, ssl.SSLEOFError):
+            self.socket.sendall(self.h2.data_to_send())
 
     def _note(self, event: Any) -> None:
         if isinstance(event, h2.events.ConnectionTerminated):

@@ -6,7 +6,7 @@ from typing import Callable, Optional, TypeVar
 # Set in the emulated machine of tests/nested, where everything is many times slower.
 NESTED = "EXEAT_NESTED"
 # Only a test that is about to fail waits this long, so it can suit the most loaded machine.
-DEADLINE, POLL_INTERVAL = (240.0, 0.1) if NESTED in os.environ else (30.0, 0.005)
+DEADLINE, POLL_INTERVAL = (240.0, 0.1) if NESTED in os.environ else (60.0, 0.005)
 
 T = TypeVar("T")
 

@@ -1,0 +1,112 @@
+#include "broker/control/detach.h"
+
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "broker/caller_environment.h"
+#include "broker/session.h"
+#include "lib/base/alloc.h"
+#include "lib/base/io.h"
+#include "lib/base/report.h"
+
+#define MESSAGES_MAX ((size_t)1 << 20)
+
+/* It carries messages for standard error and then, if all is well, a NUL and the name. */
+static int to_caller = -1;
+
+static _Noreturn void await_readiness(int from_run, pid_t run)
+{
+	scoped_buffer struct buffer said = { 0 };
+	struct slice name, messages;
+	int status = 0;
+	bool is_ready;
+
+	if (read_all(from_run, MESSAGES_MAX, &said) < 0)
+		fatal("cannot hear from the detached run: %s", strerror(errno));
+	name = buffer_slice(&said);
+	is_ready = slice_cut(&name, '\0', &messages);
+	if (write_all(STDERR_FILENO, messages.at, messages.len) < 0 && !is_ready)
+		_exit(EXIT_OWN_FAILURE);
+	if (is_ready)
+		_exit(write_all(STDOUT_FILENO, name.at, name.len) < 0 ? EXIT_OWN_FAILURE : 0);
+	waitpid(run, &status, 0);
+	_exit(WIFEXITED(status) && WEXITSTATUS(status) ? WEXITSTATUS(status) : EXIT_OWN_FAILURE);
+}
+
+static int leave_caller(struct error *err)
+{
+	scoped_fd int null = -1;
+
+	/* A caller that reads a pipe of its own to the end must not wait for the sandbox. */
+	if (setsid() < 0 || close_other_fds(&to_caller, 1) < 0)
+		return error_errno(err, "cannot detach");
+	null = open("/dev/null", O_RDWR | O_CLOEXEC);
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (null < 0 || dup2(null, fd) < 0)
+			return error_errno(err, "cannot open /dev/null");
+	return 0;
+}
+
+int detach_begin(struct error *err)
+{
+	int ends[2];
+	pid_t run = pipe2(ends, O_CLOEXEC) < 0 ? -1 : caller_environment_fork();
+
+	if (run < 0)
+		return error_errno(err, "cannot detach");
+	close(ends[run != 0]);
+	if (run != 0)
+		await_readiness(ends[0], run);
+	to_caller = ends[1];
+	report_divert(to_caller);
+	return leave_caller(err);
+}
+
+static bool exists_inside(const struct session *session, struct slice directory, const char *name)
+{
+	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT };
+	scoped_free char *relative =
+		xformat("%.*s%s%s", SLICE_ARGS(directory), directory.len ? "/" : "", name);
+	scoped_free char *path = pathname_join(session->view.workspace, relative);
+	scoped_fd int found = (int)syscall(SYS_openat2, session->sandbox.handles.fds[HANDLE_ROOT],
+					   path, &how, sizeof(how));
+
+	return found >= 0 || (errno != ENOENT && errno != ENOTDIR);
+}
+
+int detach_check_command(const struct session *session, struct error *err)
+{
+	const char *name = session->settings->command.items[0];
+	struct slice rest = SLICE("/bin:/usr/bin"), directory;
+
+	strings_each(variable, &session->environment)
+		if (slice_starts(slice_of(*variable), SLICE("PATH=")))
+			rest = slice_of(*variable + strlen("PATH="));
+	if (strchr(name, '/'))
+		rest = SLICE("");
+	for (bool more = true; more;) {
+		more = slice_cut(&rest, ':', &directory);
+		if (exists_inside(session, directory, name))
+			return 0;
+	}
+	return error_set(err,
+			 "%s: not found in the sandbox; if it exists outside, share it with --read",
+			 name);
+}
+
+void detach_finish(const char *name)
+{
+	scoped_buffer struct buffer ready = { 0 };
+
+	if (to_caller < 0)
+		return;
+	report_divert(STDERR_FILENO);
+	buffer_add_byte(&ready, '\0');
+	buffer_format(&ready, "%s\n", name);
+	/* A caller that has gone leaves the sandbox running, as it would have a moment later. */
+	if (write_all(to_caller, buffer_slice(&ready).at, ready.len) < 0)
+		errno = 0;
+	close_fd(&to_caller);
+}

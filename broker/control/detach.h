@@ -1,0 +1,15 @@
+/* run --detach: going into the background, with the caller waiting until the sandbox is ready. */
+#pragma once
+
+#include "lib/base/error.h"
+
+struct session;
+
+/* Returns in a new process. The old one passes its messages on, and ends with it or when told. */
+MUST_CHECK int detach_begin(struct error *err);
+
+/* The sandbox is sealed. Fails if the command is not there, since nobody would hear of it later. */
+MUST_CHECK int detach_check_command(const struct session *session, struct error *err);
+
+/* Has the caller print the name and end. Does nothing unless detach_begin() was called. */
+void detach_finish(const char *name);
