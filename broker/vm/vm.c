@@ -39,15 +39,16 @@ static char *cache_path(void)
 static char *choose_kernel(const char *named, struct error *err)
 {
 	struct utsname host = { 0 };
-	scoped_free char *found = NULL;
+	scoped_free char *path = NULL;
 	scoped_trail struct trail trail = { 0 };
 
 	uname(&host);
-	if (!named && !(named = found = kernel_find(KERNELS, host.release, err)))
+	path = named ? xstrdup(named) : kernel_find(KERNELS, host.release, err);
+	if (!path)
 		return NULL;
 	/* Its modules are looked for near where it really is. */
-	trail_follow(named, &trail);
-	return xstrdup(trail.exists ? trail.end : named);
+	trail_follow(path, &trail);
+	return xstrdup(trail.exists ? trail.end : path);
 }
 
 static int open_image(struct vm *vm, const char *named, struct error *err)

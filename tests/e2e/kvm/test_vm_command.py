@@ -1,0 +1,180 @@
+"""The command in a guest: what it inherits, its streams, its terminal and its end.
+
+Every test costs a boot, so each follows one run through several things.
+"""
+import os
+import random
+import select
+import shlex
+import signal
+
+import pytest
+
+from checks import CANARY, FAILURE
+from world import eventually
+from world.audit import AuditLog
+from world.shell import GUEST_DEADLINE, Shell
+from world.terminals import PROMPT, Tmux
+
+NOISE = random.Random(1).randbytes(600_000)
+INHERITED = """id -u; id -g; pwd; echo $$; umask; ulimit -n; ulimit -s; uname -n; env | sort
+grep -E '^(Sig(Blk|Ign)|CapEff|NoNewPrivs)' /proc/self/status"""
+
+
+@pytest.fixture
+def flags(exeat, vm_flags):
+    return [*vm_flags, *exeat.policy(limits={"memory": "256M"})]
+
+
+@pytest.fixture
+def start(exeat, user, flags, cache_of):
+    def start_guest(script, *more_flags, **options):
+        run = exeat.start("run", "--audit", "../log", *flags, *more_flags, "--", "bash", "-c",
+                          script, env=cache_of(user), **options)
+        run.log = AuditLog(user.path("../log"))
+        return run
+    return start_guest
+
+
+def status_of(run):
+    assert run.ends(GUEST_DEADLINE), run
+    return run.status
+
+
+def test_a_command_inherits_and_delivers_what_it_would_in_a_sandbox(world, exeat, start):
+    origin = world.tcp("db.test", 5432, lambda peer: peer.read_to_end())
+    script = f"""tee /tmp/input; ({INHERITED}) >/dev/stderr; date +%s >now
+        exec 3<>/dev/tcp/db.test/5432; cat /tmp/input >&3; kill -SEGV $$"""
+    options = {"stdin": NOISE, "under": ["sh", "-c", 'umask 027; ulimit -Sn 777; trap "" USR2; '
+                                         'ulimit -c 0; exec "$@"', "-"]}
+    plain = exeat("run", "-a", "db.test:5432", "--", "bash", "-c", script, **options)
+    run = start(script, "-a", "db.test:5432", **options)
+    assert status_of(run) == plain.status == 128 + signal.SIGSEGV
+    assert run.output == NOISE
+    assert run.stderr == plain.stderr and "777" in run.stderr
+    run.log.find("exit", signal=signal.SIGSEGV)
+    now = exeat.user.path("now")
+    assert abs(int(now.read_text()) - now.stat().st_mtime) < GUEST_DEADLINE
+    assert origin.connections[1].finished.wait(GUEST_DEADLINE)
+    assert origin.connections[1].received == NOISE
+
+
+def test_signals_pass_streams_that_are_stuck_both_ways(user, start):
+    user.run("mkfifo", "../output")
+    reader = os.open(user.path("../output"), os.O_RDONLY | os.O_NONBLOCK)
+    user.cleanup.callback(os.close, reader)
+    run = start("trap 'echo heard >&2' USR1; yes & while :; do wait; done", stdin=NOISE,
+                under=["sh", "-c", 'exec "$@" >../output', "-"])
+    assert select.select([reader], [], [], GUEST_DEADLINE)[0]
+    run.signal(signal.SIGUSR1)
+    eventually(lambda: run.stderr == "heard\n", lambda: repr(run))
+    run.signal(signal.SIGTERM)
+    assert status_of(run) == 128 + signal.SIGTERM
+
+
+def test_files_and_limits_hold_in_a_guest(exeat, user, vm_flags, cache_of):
+    user.run("git", "init", "--quiet")
+    rows, key = user.write("~/data/a.csv", "rows"), user.write("~/data/b.key", "key")
+    policy = exeat.policy(
+        limits={"memory": "160M", "pids": 8, "cpus": 1},
+        files={"brokered": [f"{rows.parent}/*.csv"]},
+        secrets={"TOKEN": {"from": {"env": "TOKEN"},
+                           "files": [{"path": "~/token", "hydrate": True}]}})
+    shell = Shell(exeat, [*vm_flags, *policy], env={**cache_of(user), "TOKEN": CANARY})
+
+    assert shell.output("echo a; echo b >&2; echo c; nproc") == "a\nb\nc\n1\n"
+    assert shell.output(f"cat {rows}") == "rows" and shell.run(f"cat {key}").status == 1
+    shell.log.denial("file-not-allowed", path=str(key))
+    assert shell.output("cat ~/token") == CANARY
+
+    shell.output("git config user.name Ada")
+    assert shell.run("git config core.fsmonitor ./run").status != 0
+    shell.log.denial("git-config")
+    assert user.run("git", "config", "--local", "--get-regexp", "user|fsmon") == "user.name Ada\n"
+
+    assert shell.output("unshare --map-root-user id -u") == "0\n"
+    assert shell.run("dd if=/dev/zero of=/dev/null bs=140M count=1").status == 128 + signal.SIGKILL
+    assert "Cannot fork" in shell.run("f() { (f; :); }; f").output
+    shell.process.signal(signal.SIGTERM)
+    status_of(shell.process)
+    assert [record["limit"] for record in shell.log.all("limit")] == ["memory", "pids"]
+
+
+class Screen(Tmux):
+    def see(self, text, times=1):
+        eventually(lambda: self.screen.count(text) >= times, lambda: f"{text!r} in\n{self.screen}",
+                   GUEST_DEADLINE)
+
+    def see_status(self, status):
+        eventually(lambda: self.screen.rstrip().endswith(PROMPT), lambda: self.screen)
+        self.enter("echo status=${PIPESTATUS[*]}.")
+        self.see(f"status={status}.")
+
+
+@pytest.fixture
+def screen(exeat, user, flags, cache_of):
+    screen = Screen(exeat)
+    cache = cache_of(user)["XDG_CACHE_HOME"]
+    screen.enter(f'vm() {{ XDG_CACHE_HOME={cache} exeat run {shlex.join(flags)} -- "$@"; }}')
+    return screen
+
+
+def test_a_terminal_resizes_suspends_shows_denials_and_interrupts(screen):
+    screen.enter("""vm sh -c 'while stty size; read a; do getent hosts $a; done'""")
+    screen.see("40 120")
+    screen.command("resize-window", "-x", "100", "-y", "30")
+    eventually(lambda: screen.press("Enter") or "30 100" in screen.screen, lambda: screen.screen)
+    screen.press("C-z")
+    screen.see("Stopped")
+    screen.enter("clear; echo resumed$((6*7)); fg")
+    screen.see("resumed42")
+    screen.enter("no.testx\x7f")
+    screen.see("--allow no.test")
+    screen.press("C-c")
+    screen.see_status(130)
+
+
+def test_in_a_pipeline_the_keyboard_is_taken_on_demand_and_a_closed_pipe_is_felt(screen):
+    screen.enter("""echo ready$((6*7)) | vm sh -c 'cat; read a </dev/tty; exec yes "<$a>"' """
+                 "| head -2")
+    screen.see("ready42")
+    screen.enter("word")
+    screen.see("<word>")
+    screen.see_status(f"0 {128 + signal.SIGPIPE} 0")
+
+
+def test_a_boot_that_stalls_ends_with_the_consoles_last_lines(start):
+    run = start("true", "--boot-timeout", "10s", "--kernel-args",
+                "earlyprintk=serial loglevel=7 rdinit=/none root=/dev/none rootwait")
+    assert status_of(run) == FAILURE
+    *console, cause = run.stderr.splitlines()
+    assert 0 < len(console) <= 20 and all(line.startswith("exeat: console: ") for line in console)
+    assert "did not boot within" in cause and "--boot-timeout" in cause
+    run.log.find("exit", error="own-failure")
+
+
+def test_a_guest_that_resets_is_a_failure_and_its_words_stay_text(root_exeat, flags, cache_of):
+    run = root_exeat.start("run", *flags, "--", "sh", "-c", """
+        printf '\\033[2Jlast words\\n' >/dev/console; echo b >/proc/sysrq-trigger; sleep 600""",
+                           env=cache_of(root_exeat.user))
+    assert status_of(run) == FAILURE
+    assert "stopped under the command" in run.stderr
+    assert "\\x1b[2Jlast words" in run.stderr and "\x1b" not in run.stderr
+
+
+def test_a_signal_ends_a_boot(start):
+    run = start("true", "--kernel-args", "rdinit=/none root=/dev/none rootwait")
+    eventually(lambda: "exeat-vm" in [task.name for task in run.descendants()], lambda: repr(run),
+               GUEST_DEADLINE)
+    run.signal(signal.SIGINT)
+    assert status_of(run) == 128 + signal.SIGINT
+
+
+def test_a_grant_beneath_dev_is_refused(start):
+    run = start("true", "--write", "/dev/net/tun")
+    assert status_of(run) == FAILURE and "/dev/net/tun cannot be shared with --vm" in run.stderr
+
+
+def test_doctor_finds_kvm_and_a_kernel(exeat):
+    report = exeat("doctor").succeeded()
+    assert "ok      --vm: KVM" in report and "ok      --vm: kernel" in report
