@@ -11,9 +11,9 @@ import signal
 import pytest
 
 from checks import CANARY, FAILURE
-from world import eventually
+from world import DEADLINE, eventually
 from world.audit import AuditLog
-from world.shell import GUEST_DEADLINE, Shell
+from world.shell import Shell
 from world.terminals import PROMPT, Tmux
 
 NOISE = random.Random(1).randbytes(600_000)
@@ -23,7 +23,7 @@ grep -E '^(Sig(Blk|Ign)|CapEff|NoNewPrivs)' /proc/self/status"""
 
 @pytest.fixture
 def flags(exeat, vm_flags):
-    return [*vm_flags, *exeat.policy(limits={"memory": "256M"})]
+    return [*vm_flags, *exeat.policy(limits={"memory": "256M", "cpus": 1})]
 
 
 @pytest.fixture
@@ -36,11 +36,6 @@ def start(exeat, user, flags, cache_of):
     return start_guest
 
 
-def status_of(run):
-    assert run.ends(GUEST_DEADLINE), run
-    return run.status
-
-
 def test_a_command_inherits_and_delivers_what_it_would_in_a_sandbox(world, exeat, start):
     origin = world.tcp("db.test", 5432, lambda peer: peer.read_to_end())
     script = f"""tee /tmp/input; ({INHERITED}) >/dev/stderr; date +%s >now
@@ -49,13 +44,13 @@ def test_a_command_inherits_and_delivers_what_it_would_in_a_sandbox(world, exeat
                                          'ulimit -c 0; exec "$@"', "-"]}
     plain = exeat("run", "-a", "db.test:5432", "--", "bash", "-c", script, **options)
     run = start(script, "-a", "db.test:5432", **options)
-    assert status_of(run) == plain.status == 128 + signal.SIGSEGV
+    assert run.status == plain.status == 128 + signal.SIGSEGV
     assert run.output == NOISE
     assert run.stderr == plain.stderr and "777" in run.stderr
     run.log.find("exit", signal=signal.SIGSEGV)
     now = exeat.user.path("now")
-    assert abs(int(now.read_text()) - now.stat().st_mtime) < GUEST_DEADLINE
-    assert origin.connections[1].finished.wait(GUEST_DEADLINE)
+    assert abs(int(now.read_text()) - now.stat().st_mtime) < DEADLINE
+    assert origin.connections[1].finished.wait(DEADLINE)
     assert origin.connections[1].received == NOISE
 
 
@@ -65,11 +60,11 @@ def test_signals_pass_streams_that_are_stuck_both_ways(user, start):
     user.cleanup.callback(os.close, reader)
     run = start("trap 'echo heard >&2' USR1; yes & while :; do wait; done", stdin=NOISE,
                 under=["sh", "-c", 'exec "$@" >../output', "-"])
-    assert select.select([reader], [], [], GUEST_DEADLINE)[0]
+    assert select.select([reader], [], [], DEADLINE)[0]
     run.signal(signal.SIGUSR1)
     eventually(lambda: run.stderr == "heard\n", lambda: repr(run))
     run.signal(signal.SIGTERM)
-    assert status_of(run) == 128 + signal.SIGTERM
+    assert run.status == 128 + signal.SIGTERM
 
 
 def test_files_and_limits_hold_in_a_guest(exeat, user, vm_flags, cache_of):
@@ -96,57 +91,52 @@ def test_files_and_limits_hold_in_a_guest(exeat, user, vm_flags, cache_of):
     assert shell.run("dd if=/dev/zero of=/dev/null bs=140M count=1").status == 128 + signal.SIGKILL
     assert "Cannot fork" in shell.run("f() { (f; :); }; f").output
     shell.process.signal(signal.SIGTERM)
-    status_of(shell.process)
+    shell.process.finished()
     assert [record["limit"] for record in shell.log.all("limit")] == ["memory", "pids"]
 
 
-class Screen(Tmux):
-    def see(self, text, times=1):
-        eventually(lambda: self.screen.count(text) >= times, lambda: f"{text!r} in\n{self.screen}",
-                   GUEST_DEADLINE)
-
-    def see_status(self, status):
-        eventually(lambda: self.screen.rstrip().endswith(PROMPT), lambda: self.screen)
-        self.enter("echo status=${PIPESTATUS[*]}.")
-        self.see(f"status={status}.")
+def see_status(tmux, status):
+    eventually(lambda: tmux.screen.rstrip().endswith(PROMPT), lambda: tmux.screen)
+    tmux.enter("echo status=${PIPESTATUS[*]}.")
+    tmux.see(f"status={status}.")
 
 
 @pytest.fixture
-def screen(exeat, user, flags, cache_of):
-    screen = Screen(exeat)
+def tmux(exeat, user, flags, cache_of):
+    tmux = Tmux(exeat)
     cache = cache_of(user)["XDG_CACHE_HOME"]
-    screen.enter(f'vm() {{ XDG_CACHE_HOME={cache} exeat run {shlex.join(flags)} -- "$@"; }}')
-    return screen
+    tmux.enter(f'vm() {{ XDG_CACHE_HOME={cache} exeat run {shlex.join(flags)} -- "$@"; }}')
+    return tmux
 
 
-def test_a_terminal_resizes_suspends_shows_denials_and_interrupts(screen):
-    screen.enter("""vm sh -c 'while stty size; read a; do getent hosts $a; done'""")
-    screen.see("40 120")
-    screen.command("resize-window", "-x", "100", "-y", "30")
-    eventually(lambda: screen.press("Enter") or "30 100" in screen.screen, lambda: screen.screen)
-    screen.press("C-z")
-    screen.see("Stopped")
-    screen.enter("clear; echo resumed$((6*7)); fg")
-    screen.see("resumed42")
-    screen.enter("no.testx\x7f")
-    screen.see("--allow no.test")
-    screen.press("C-c")
-    screen.see_status(130)
+def test_a_terminal_resizes_suspends_shows_denials_and_interrupts(tmux):
+    tmux.enter("""vm sh -c 'while stty size; read a; do getent hosts $a; done'""")
+    tmux.see("40 120")
+    tmux.command("resize-window", "-x", "100", "-y", "30")
+    eventually(lambda: tmux.press("Enter") or "30 100" in tmux.screen, lambda: tmux.screen)
+    tmux.press("C-z")
+    tmux.see("Stopped")
+    tmux.enter("clear; echo resumed$((6*7)); fg")
+    tmux.see("resumed42")
+    tmux.enter("no.testx\x7f")
+    tmux.see("--allow no.test")
+    tmux.press("C-c")
+    see_status(tmux, 130)
 
 
-def test_in_a_pipeline_the_keyboard_is_taken_on_demand_and_a_closed_pipe_is_felt(screen):
-    screen.enter("""echo ready$((6*7)) | vm sh -c 'cat; read a </dev/tty; exec yes "<$a>"' """
+def test_in_a_pipeline_the_keyboard_is_taken_on_demand_and_a_closed_pipe_is_felt(tmux):
+    tmux.enter("""echo ready$((6*7)) | vm sh -c 'cat; read a </dev/tty; exec yes "<$a>"' """
                  "| head -2")
-    screen.see("ready42")
-    screen.enter("word")
-    screen.see("<word>")
-    screen.see_status(f"0 {128 + signal.SIGPIPE} 0")
+    tmux.see("ready42")
+    tmux.enter("word")
+    tmux.see("<word>")
+    see_status(tmux, f"0 {128 + signal.SIGPIPE} 0")
 
 
 def test_a_boot_that_stalls_ends_with_the_consoles_last_lines(start):
     run = start("true", "--boot-timeout", "10s", "--kernel-args",
                 "earlyprintk=serial loglevel=7 rdinit=/none root=/dev/none rootwait")
-    assert status_of(run) == FAILURE
+    assert run.status == FAILURE
     *console, cause = run.stderr.splitlines()
     assert 0 < len(console) <= 20 and all(line.startswith("exeat: console: ") for line in console)
     assert "did not boot within" in cause and "--boot-timeout" in cause
@@ -157,22 +147,21 @@ def test_a_guest_that_resets_is_a_failure_and_its_words_stay_text(root_exeat, fl
     run = root_exeat.start("run", *flags, "--", "sh", "-c", """
         printf '\\033[2Jlast words\\n' >/dev/console; echo b >/proc/sysrq-trigger; sleep 600""",
                            env=cache_of(root_exeat.user))
-    assert status_of(run) == FAILURE
+    assert run.status == FAILURE
     assert "stopped under the command" in run.stderr
     assert "\\x1b[2Jlast words" in run.stderr and "\x1b" not in run.stderr
 
 
 def test_a_signal_ends_a_boot(start):
     run = start("true", "--kernel-args", "rdinit=/none root=/dev/none rootwait")
-    eventually(lambda: "exeat-vm" in [task.name for task in run.descendants()], lambda: repr(run),
-               GUEST_DEADLINE)
+    eventually(lambda: "exeat-vm" in [task.name for task in run.descendants()], lambda: repr(run))
     run.signal(signal.SIGINT)
-    assert status_of(run) == 128 + signal.SIGINT
+    assert run.status == 128 + signal.SIGINT
 
 
 def test_a_grant_beneath_dev_is_refused(start):
     run = start("true", "--write", "/dev/net/tun")
-    assert status_of(run) == FAILURE and "/dev/net/tun cannot be shared with --vm" in run.stderr
+    assert run.status == FAILURE and "/dev/net/tun cannot be shared with --vm" in run.stderr
 
 
 def test_doctor_finds_kvm_and_a_kernel(exeat):
