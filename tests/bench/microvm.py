@@ -1,6 +1,7 @@
 """Time to a command's first output with --vm, and the monitor's own memory, beside QEMU."""
 import os
 import re
+import select
 import shlex
 import signal
 import socket
@@ -19,7 +20,7 @@ from world.waiting import NESTED
 
 ROUNDS = 3 if NESTED in os.environ else 15
 GUEST_MIB = 256
-PATIENCE = 600
+PATIENCE = 120
 TIME_TARGET, MEMORY_TARGET_MIB = 0.6, 5
 COMMAND = ["sh", "-c", "read -r line </proc/cmdline; echo \"ready: $line\"; read -r line"]
 READY = re.compile(rb"ready: (.*?)\r?\n")
@@ -56,16 +57,17 @@ def _own_memory(tasks: Sequence[Task], field: str) -> float:
 def _sample(start: Callable[[int, ExitStack], tuple[Process, Callable[[], list[Task]]]]) -> Sample:
     ours, theirs = socket.socketpair()
     with ours, theirs, ExitStack() as cleanup:
-        ours.settimeout(PATIENCE)
         began, heard = time.perf_counter(), b""
         process, monitors = start(theirs.fileno(), cleanup)
         theirs.close()
         while not (ready := READY.search(heard)):
-            heard += (more := ours.recv(4096))
+            more = ours.recv(4096) if select.select([ours], [], [], PATIENCE)[0] else b""
+            heard += more
             assert more, f"{heard!r} {process!r}"
         seconds, tasks = time.perf_counter() - began, monitors()
+        arguments = ready[1].decode()
         rss, pss = _own_memory(tasks, "Rss"), _own_memory(tasks, "Pss")
-    return Sample(seconds, rss, pss, ready[1].decode())
+    return Sample(seconds, rss, pss, arguments)
 
 
 def _exeat(world: World, linux: kernel.Kernel) -> Sample:
@@ -135,13 +137,12 @@ def _compare(world: World) -> None:
 
 
 def measure(world: World) -> None:
-    if not kernel.is_installed():
-        print(f"NOT MEASURED: {kernel.MISSING}")
-    elif NESTED in os.environ or (
-            os.geteuid() == 0 and re.search(r"^ok +--vm: KVM", world.exeat("doctor").stdout, re.M)):
+    if obstacle := machine.obstacle():
+        print(f"NOT MEASURED: {obstacle}")
+    elif NESTED in os.environ or re.search(r"^ok +--vm: KVM", world.exeat("doctor").stdout, re.M):
         _compare(world)
     else:
-        print("This needs root and a fast KVM, so it runs under emulated AMD-V.", flush=True)
+        print("There is no usable KVM here, so this runs under emulated AMD-V.", flush=True)
         if machine.run([PYTHON, "-m", "bench", "microvm"], sys.stdout.buffer, sys.stderr.buffer,
-                       3 * PATIENCE) != 0:
+                       4 * ROUNDS * PATIENCE) != 0:
             sys.exit("the benchmark failed in the emulated machine")

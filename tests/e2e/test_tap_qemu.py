@@ -48,7 +48,7 @@ def start_qemu(exeat, flags, env):
     linux = kernel.Kernel()
     programs = (shutil.which(name, path=SYSTEM_PATH) for name in PROGRAMS)
     files = {**kernel.with_libraries(*programs), "on-lease": ON_LEASE, "loop": LOOP.encode(),
-             str(BUNDLE)[1:]: BUNDLE.read_bytes(), "usr/bin/busybox": kernel.BUSYBOX.read_bytes()}
+             str(BUNDLE)[1:]: BUNDLE.read_bytes()}
     exeat.user.write("initramfs", linux.initramfs(MODULES, INIT, files))
     exeat.user.write("vmlinuz", linux.image.read_bytes())
     return Shell(exeat, ["--tap", "tap0", "--env", "NOTE=it's $HOME", *flags], ["sh", "-c", QEMU],

@@ -2,7 +2,7 @@
 import argparse
 import sys
 
-from world import enclose, kernel
+from world import enclose
 
 from . import machine
 
@@ -17,8 +17,8 @@ def main() -> int:
     options = parser.parse_args()
     if not options.command:
         parser.error("name a command")
-    if not kernel.is_installed():
-        parser.error(kernel.MISSING)
+    if obstacle := machine.obstacle():
+        parser.error(obstacle)
     enclose()
     try:
         return machine.run(options.command, sys.stdout.buffer, sys.stderr.buffer, options.timeout,

@@ -38,7 +38,7 @@ done
 # A port can be open only once, so the command writes to pipes. The PID namespace takes what the
 # command leaves running with it, and that closes them.
 # shellcheck disable=SC2016
-exec /busybox switch_root /new /bin/sh -c '
+exec switch_root /new /bin/sh -c '
 	PATH=/usr/bin:/bin
 	cat /run/stdout >/dev/vport0p1 &
 	cat /run/stderr >/dev/vport0p2 &

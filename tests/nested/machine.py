@@ -9,14 +9,14 @@ import tempfile
 import time
 from contextlib import ExitStack
 from pathlib import Path
-from typing import BinaryIO, Sequence
+from typing import BinaryIO, Optional, Sequence
 
 from world import linux
-from world.kernel import EMULATED_OPTIONS, PREFIX, Kernel
+from world.kernel import EMULATED_OPTIONS, MISSING, PREFIX, Kernel, is_installed
 from world.network import SYSTEM_PATH
 from world.waiting import NESTED
 
-VIRTIOFSD = ("/usr/lib/qemu/virtiofsd", "/usr/libexec/virtiofsd")
+VIRTIOFSD = "/usr/lib/qemu/virtiofsd"
 MODULES = ("virtio_pci", "virtio_console", "virtiofs", "overlay", "kvm_amd", "tun")
 MEMORY = "3G"
 # Emulated, five levels of page tables and byte-wise string instructions only cost time.
@@ -30,22 +30,25 @@ class Failure(Exception):
     """The guest gave no exit status."""
 
 
+def obstacle() -> Optional[str]:
+    # The guest's overlay opens files with O_NOATIME, which only their owner and root may do.
+    if os.geteuid() != 0:
+        return "this needs root"
+    return None if is_installed() else MISSING
+
+
 def _prepare_file_server() -> None:
     """virtiofsd has no read-only mode."""
     # It keeps a descriptor for each file that the guest remembers.
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
-    if (uid := os.geteuid()) != 0:
-        gid = os.getegid()
-        linux.unshare(linux.CLONE_NEWUSER)
-        linux.map_ids(f"0 {uid} 1", f"0 {gid} 1")
     linux.unshare_mounts()
     linux.make_tree_read_only("/")
 
 
 def file_server(listener: int) -> list[str]:
     """A command that serves this machine's root to the QEMU that connects."""
-    return [next(filter(os.path.exists, VIRTIOFSD)), f"--fd={listener}", "--rlimit-nofile=0",
+    return [VIRTIOFSD, f"--fd={listener}", "--rlimit-nofile=0",
             "-o", "source=/,sandbox=chroot,cache=always,log_level=warn"]
 
 

@@ -20,7 +20,9 @@ def _gain_capabilities() -> None:
     uid, gid = os.geteuid(), os.getegid()
     try:
         linux.unshare(linux.CLONE_NEWUSER)
-        linux.map_ids(f"{uid} {uid} 1", f"{gid} {gid} 1")
+        Path("/proc/self/setgroups").write_text("deny")
+        Path("/proc/self/uid_map").write_text(f"{uid} {uid} 1")
+        Path("/proc/self/gid_map").write_text(f"{gid} {gid} 1")
     except OSError as error:
         sys.exit(f"cannot make a user namespace ({error}); `./dev exeat doctor` has the remedy")
     linux.keep_capabilities_across_exec()

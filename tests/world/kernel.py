@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Iterable, Mapping
 
 PREFIX = Path(os.environ.get("EXEAT_TEST_KERNEL", f"/var/tmp/exeat-test-kernel-{os.geteuid()}"))
-BUSYBOX = Path("/bin/busybox")
-DIRECTORIES = ("bin", "dev", "etc", "proc", "sys")
+BUSYBOX = "/bin/busybox"
+DIRECTORIES = ("dev", "etc", "proc", "sys")
 # These spare an emulated guest some work, and some timing checks that a loaded machine fails.
 # With addresses that are not random, QEMU translates each library once and not for each process.
 EMULATED_OPTIONS = "console=ttyS0 quiet panic=-1 mitigations=off tsc=reliable no_timer_check " \
@@ -22,7 +22,7 @@ def is_installed() -> bool:
 
 def with_libraries(*programs: str) -> dict[str, bytes]:
     """Files for an initramfs: this machine's programs, and all that they load."""
-    listing = subprocess.run(["ldd", *programs], capture_output=True, text=True, check=True).stdout
+    listing = subprocess.run(["ldd", *programs], capture_output=True, text=True).stdout
     paths = {*programs, *re.findall(r"(/\S+) \(0x", listing)}
     return {path[1:]: Path(path).read_bytes() for path in paths}
 
@@ -52,13 +52,13 @@ class Kernel:
         """It has BusyBox and the files, and its init loads the modules and runs the script."""
         ordered = self._load_order(modules)
         init = "\n".join([
-            "#!/busybox sh", "set -e", "export PATH=/bin", "/busybox --install -s /bin",
+            f"#!{BUSYBOX} sh", "set -e", "export PATH=/bin", f"{BUSYBOX} --install -s /bin",
             "mount -t proc proc /proc", "mount -t sysfs sysfs /sys",
             "mount -t devtmpfs devtmpfs /dev",
             *(f"insmod /{path.name}" for path in ordered), script])
-        contents = {"init": init.encode(), "busybox": BUSYBOX.read_bytes(), **files,
+        contents = {"init": init.encode(), **with_libraries(BUSYBOX), **files,
                     **{path.name: path.read_bytes() for path in ordered}}
-        parents = {str(parent) for name in files for parent in Path(name).parents[:-1]}
+        parents = {str(parent) for name in contents for parent in Path(name).parents[:-1]}
         return b"".join([
             *(_cpio_entry(name, stat.S_IFDIR | 0o755) for name in sorted({*DIRECTORIES, *parents})),
             *(_cpio_entry(name, stat.S_IFREG | 0o755, data) for name, data in contents.items()),

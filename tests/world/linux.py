@@ -67,12 +67,6 @@ def make_tree_read_only(top: PathLike) -> None:
           ctypes.sizeof(attributes))
 
 
-def map_ids(users: str, groups: str) -> None:
-    Path("/proc/self/setgroups").write_text("deny")
-    Path("/proc/self/uid_map").write_text(users)
-    Path("/proc/self/gid_map").write_text(groups)
-
-
 def signal_on_parent_death(signal: int) -> None:
     _call("prctl", PR_SET_PDEATHSIG, int(signal), 0, 0, 0)
 
