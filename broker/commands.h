@@ -4,6 +4,7 @@
 #define EXIT_USAGE 2
 
 int command_run(int argc, char **argv);
+int command_attach(int argc, char **argv);
 int command_check(int argc, char **argv);
 int command_explain(int argc, char **argv);
 int command_presets(int argc, char **argv);

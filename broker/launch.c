@@ -96,15 +96,12 @@ static int choose_parent(struct session *session, struct error *err)
 	return network->allow->count || network->unlisted != UNLISTED_DENIED ? -1 : 0;
 }
 
-static int spawn_gate(struct session *session, struct error *err)
+int launch_gate(struct session *session, struct gate_setup setup, struct error *err)
 {
-	struct gate_setup setup = { .policy = session->policy,
-				    .placeholders = &session->store.placeholders,
-				    .parent = &session->parent,
-				    .has_guest = session->settings->tap || session->vm,
-				    .guest_has_door = session->vm != NULL,
-				    .inspects = judge_inspects(session->policy) };
-
+	setup.policy = session->policy;
+	setup.placeholders = &session->store.placeholders;
+	setup.parent = &session->parent;
+	setup.inspects = judge_inspects(session->policy);
 	if (store_open(&session->store, session->policy, &session->ledger, &session->callers_mask,
 		       err) < 0 ||
 	    choose_parent(session, err) < 0 ||
@@ -112,6 +109,14 @@ static int spawn_gate(struct session *session, struct error *err)
 		return -1;
 	setup.roots = buffer_slice(&session->trust.roots);
 	return gate_link_spawn(&session->gate, &setup, err);
+}
+
+static int spawn_gate(struct session *session, struct error *err)
+{
+	struct gate_setup setup = { .has_guest = session->settings->tap || session->vm,
+				    .guest_has_door = session->vm != NULL };
+
+	return launch_gate(session, setup, err);
 }
 
 static int open_log(struct session *session, struct error *err)

@@ -30,6 +30,7 @@ libexeat_a_SOURCES += \
 	broker/supervise.c broker/supervise.h \
 	broker/tap.c broker/tap.h
 
+include broker/attach/local.mk
 include broker/client/local.mk
 include broker/control/local.mk
 include broker/learn/local.mk

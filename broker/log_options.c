@@ -7,16 +7,20 @@
 #define LABELS_MAX 64
 #define LABEL_MAX_LEN 1024
 
-int log_option_audit(void *context, const char *value, struct error *err)
+int log_option_path(char **path, const char *value, struct error *err)
 {
-	struct run_settings *settings = context;
 	scoped_free char *here = getcwd(NULL, 0);
 
 	if (!here)
 		return error_errno(err, "cannot find the current directory");
-	free(settings->audit);
-	settings->audit = pathname_join(here, value);
+	free(*path);
+	*path = pathname_join(here, value);
 	return 0;
+}
+
+int log_option_audit(void *context, const char *value, struct error *err)
+{
+	return log_option_path(&((struct run_settings *)context)->audit, value, err);
 }
 
 int log_option_name(void *context, const char *value, struct error *err)

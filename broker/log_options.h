@@ -3,6 +3,9 @@
 
 #include "lib/base/error.h"
 
+/* Replaces `path` with the absolute form of `value`. */
+MUST_CHECK int log_option_path(char **path, const char *value, struct error *err);
+
 int log_option_audit(void *context, const char *value, struct error *err);
 int log_option_name(void *context, const char *value, struct error *err);
 int log_option_label(void *context, const char *value, struct error *err);

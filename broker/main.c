@@ -12,6 +12,7 @@ static const struct command {
 	const char *summary;
 } commands[] = {
 	{ "run", command_run, "run a command in a sandbox" },
+	{ "attach", command_attach, "police a container or a network namespace" },
 	{ "ps", command_ps, "list running sandboxes" },
 	{ "exec", command_exec, "run another command in one" },
 	{ "allow", command_allow, "add an allow rule to one" },

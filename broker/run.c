@@ -1,6 +1,6 @@
 /* exeat run: its command line. */
 #include "broker/commands.h"
-#include "broker/control/detach.h"
+#include "broker/control/control_options.h"
 #include "broker/log_options.h"
 #include "broker/options.h"
 #include "broker/session.h"
@@ -24,33 +24,6 @@ static int set_ephemeral(void *context, const char *value, struct error *err)
 	(void)value;
 	(void)err;
 	((struct run_settings *)context)->ephemeral = true;
-	return 0;
-}
-
-static int set_detach(void *context, const char *value, struct error *err)
-{
-	(void)value;
-	(void)err;
-	((struct run_settings *)context)->detach = true;
-	return 0;
-}
-
-static int set_ask_timeout(void *context, const char *value, struct error *err)
-{
-	uint64_t *ms = &((struct run_settings *)context)->ask_timeout_ms;
-
-	if (!duration_parse(slice_of(value), ms) || *ms == 0)
-		return error_set(err, "--ask-timeout '%s': write a duration, such as 2m", value);
-	return 0;
-}
-
-static int set_ask(void *context, const char *value, struct error *err)
-{
-	uint64_t *ms = &((struct run_settings *)context)->ask_timeout_ms;
-
-	(void)value;
-	(void)err;
-	*ms = *ms ? *ms : QUESTION_TIMEOUT_DEFAULT_MS;
 	return 0;
 }
 
@@ -112,11 +85,7 @@ static const struct option_spec run_options[] = {
 	  set_boot_timeout },
 	{ "tap", 0, "NAME", "give a virtual machine monitor a tap that leads to the gate",
 	  set_tap },
-	{ "detach", 'd', NULL, "print its name once it is ready, and leave it running",
-	  set_detach },
-	{ "ask", 0, NULL, "hold a connection that no rule covers, and ask", set_ask },
-	{ "ask-timeout", 0, "DURATION", "the same, waiting this long for an answer, not 1m",
-	  set_ask_timeout },
+	CONTROL_OPTIONS,
 	{ "workspace", 0, "DIR", "work in DIR instead of the current directory", set_workspace },
 	LOG_OPTIONS,
 };
@@ -167,12 +136,7 @@ static int prepare(struct policy *policy, struct run_settings *settings, struct 
 		return error_errno(err, "--workspace %s", settings->workspace);
 	if (settings->workspace && presets_check_workspace(policy, err) < 0)
 		return -1;
-	strings_each(warning, &policy->warnings)
-		if (!settings->quiet)
-			report("warning: %s", *warning);
-	if (settings->ask_timeout_ms)
-		policy->network.unlisted = UNLISTED_ASKED;
-	return settings->detach ? detach_begin(err) : 0;
+	return control_options_apply(policy, settings, err);
 }
 
 int command_run(int argc, char **argv)

@@ -28,6 +28,7 @@ struct gate {
 	LIST_HEAD(, passage) passages;
 	uint32_t client;       /* whose it is, in a process that has a gate for each; or 0 */
 	struct task *on_empty; /* woken when the last job ends. If NULL, the event loop stops */
+	bool leaving;	       /* a connection that has had its answers should go */
 	struct names *names;
 	struct tls *tls; /* NULL if nothing can be inspected */
 	struct keyring *keyring;

@@ -98,6 +98,17 @@ void opening_start(struct connection *connection)
 		relay_start(connection, DIAL_RELAY);
 }
 
+void opening_turn_away(struct connection *connection)
+{
+	struct trouble trouble;
+
+	if (admit(connection, &trouble))
+		trouble_deny(&trouble, "stopping",
+			     "exeat is stopping, and takes no new connections");
+	journal_trouble(EVENT_CONNECT, &connection->to, &trouble);
+	connection_reset(connection);
+}
+
 void opening_start_published(struct connection *connection)
 {
 	union socket_address peer = { 0 };

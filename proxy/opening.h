@@ -7,3 +7,6 @@ void opening_start(struct connection *connection);
 
 /* For a connection from outside to a published port, which is its `to.port`. */
 void opening_start_published(struct connection *connection);
+
+/* Instead of opening_start(), once exeat has been told to stop. */
+void opening_turn_away(struct connection *connection);

@@ -26,10 +26,12 @@
 #include "proxy/uplink.h"
 
 #define SPARE_DESCRIPTORS 32
+#define LEAVING_CHECK_MS 50
 #define HEAP_SLACK (1 << 20)
 
 static struct gate gate;
-static struct task drain_deadline;
+static struct task drain_deadline, leaving_check;
+static uint64_t patience_ms, patience_ends;
 
 /* Signals from the terminal are the broker's to handle, and the caller's pipes are not ours. */
 static int detach(int socket, struct error *err)
@@ -64,11 +66,42 @@ static void on_drain_deadline(void *context)
 	gate_enter_phase(context, GATE_CLOSING);
 }
 
-static void on_stop(void)
+static void drain(void)
 {
+	task_cancel(&leaving_check);
 	gate_enter_phase(&gate, GATE_DRAINING);
 	task_init(&drain_deadline, on_drain_deadline, &gate);
 	task_after(&drain_deadline, DRAIN_TIMEOUT_MS);
+}
+
+static void check_leaving(void *context)
+{
+	(void)context;
+	if (gate.connection_count == 0 || loop_now() >= patience_ends)
+		drain();
+	else
+		task_after(&leaving_check, LEAVING_CHECK_MS);
+}
+
+static void on_stop(void)
+{
+	if (patience_ms && !gate.leaving) {
+		gate.leaving = true;
+		gate_enter_phase(&gate, GATE_SERVING);
+		patience_ends = loop_now() + patience_ms;
+		task_init(&leaving_check, check_leaving, NULL);
+		task_wake(&leaving_check);
+	} else if (gate.phase == GATE_SERVING) {
+		drain();
+	}
+}
+
+static void open_unless_leaving(struct connection *connection)
+{
+	if (gate.leaving && gate.phase == GATE_SERVING)
+		opening_turn_away(connection);
+	else
+		opening_start(connection);
 }
 
 static bool on_amend(struct slice amendment)
@@ -86,6 +119,7 @@ static int prepare(int socket, const struct gate_setup *setup, struct error *err
 	gate.policy = setup->policy;
 	gate.parent = setup->parent;
 	gate.has_guest = setup->has_guest;
+	patience_ms = setup->patience_ms;
 	gate.guest_has_door = setup->guest_has_door;
 	gate.connection_max = affordable_connections();
 	if (gate.connection_max == 0)
@@ -132,12 +166,21 @@ static bool take_welcome(struct parcel *order)
 	return true;
 }
 
+static bool take_resolver(struct parcel *order)
+{
+	if (order->fd_count != 1)
+		return false;
+	dns_answer_datagrams(&gate, take_fd(&order->fds[0]));
+	return true;
+}
+
 static int await_start(int socket, struct parcel *start)
 {
 	while (parcel_receive(socket, -1, start) == 0) {
 		if (start->type == GATE_START)
-			return start->fd_count == GATE_SOCKETS ? 0 : -1;
+			return start->fd_count >= GATE_SOCKET_MAKER ? 0 : -1;
 		if (!(start->type == GATE_PUBLISH && take_publication(start)) &&
+		    !(start->type == GATE_RESOLVER && take_resolver(start)) &&
 		    !(start->type == GATE_WELCOME && take_welcome(start)))
 			break;
 	}
@@ -159,8 +202,9 @@ void gate_main(int socket, const struct gate_setup *setup)
 	buffer_free(&start.payload);
 	uplink_start(socket, on_stop);
 	uplink_accept_amendments(on_amend);
-	listener_start(&gate, start.fds[GATE_SOCKET_TCP], 0, opening_start);
-	inside_connect_to_maker(start.fds[GATE_SOCKET_MAKER]);
+	listener_start(&gate, start.fds[GATE_SOCKET_TCP], 0, open_unless_leaving);
+	if (start.fd_count > GATE_SOCKET_MAKER)
+		inside_connect_to_maker(start.fds[GATE_SOCKET_MAKER]);
 	dns_start(&gate, start.fds[GATE_SOCKET_DNS_UDP], start.fds[GATE_SOCKET_DNS_TCP]);
 	packets_start(&gate, start.fds[GATE_SOCKET_REFUSED]);
 	loop_run();

@@ -11,7 +11,10 @@ struct gate_setup {
 	bool inspects;
 	bool has_guest;	     /* the sandbox has a tap */
 	bool guest_has_door; /* see TAP_DOOR_PORT */
-	struct slice roots;  /* PEM: the authorities that origins are verified against */
+	/* If set, the workload outlives a first GATE_STOP, and its open connections get this long.
+	 */
+	uint64_t patience_ms;
+	struct slice roots; /* PEM: the authorities that origins are verified against */
 };
 
 /* Call in a new process. `socket` leads to the broker; see protocol.h. */

@@ -14,12 +14,13 @@ enum gate_message {
 	GATE_PUBLISH, /* before GATE_START: a port inside, and a listener on the host for it */
 	GATE_WELCOME, /* before GATE_START: a guest's variables and CAs as blocks, and a DHCP socket
 		       */
-	GATE_START,   /* the descriptors of enum gate_socket */
-	GATE_SYNCED,  /* the id of the last GATE_SYNC that is answered */
-	GATE_ANSWER,  /* a call's id, and its answer */
-	GATE_FAILED,  /* a call's id, and the cause in words */
-	GATE_AMEND,   /* an id, a bit for each revoked secret (8 bytes), and a snapshot */
-	GATE_STOP,    /* the workload has ended */
+	GATE_RESOLVER, /* before GATE_START: one more socket at which DNS queries arrive */
+	GATE_START,    /* the descriptors of enum gate_socket */
+	GATE_SYNCED,   /* the id of the last GATE_SYNC that is answered */
+	GATE_ANSWER,   /* a call's id, and its answer */
+	GATE_FAILED,   /* a call's id, and the cause in words */
+	GATE_AMEND,    /* an id, a bit for each revoked secret (8 bytes), and a snapshot */
+	GATE_STOP,     /* the workload has ended; but see gate_setup.patience_ms */
 	GATE_MESSAGES,
 };
 
@@ -39,6 +40,6 @@ enum gate_socket {
 	GATE_SOCKET_DNS_UDP,
 	GATE_SOCKET_DNS_TCP,
 	GATE_SOCKET_REFUSED,
-	GATE_SOCKET_MAKER, /* leads to the sandbox's init */
+	GATE_SOCKET_MAKER, /* leads to the sandbox's init; left out where there is none */
 	GATE_SOCKETS,
 };

@@ -14,7 +14,12 @@
 #define SANDBOX_LINK_PEER "void0"
 #define LOOPBACK_INDEX 1
 
+/* Our end of a veth to somebody else's namespace. */
+#define GATEWAY_LINK "gate0"
+#define GATEWAY_INDEX 102
+
 bool links_have_ipv6(void);
+bool links_ipv6_is_on(const char *name);
 
 /*
  * Raises loopback and adds eth0 with the default routes. Its other end lies in the same namespace:
@@ -24,3 +29,12 @@ MUST_CHECK int links_create(bool ipv6, struct error *err);
 
 /* Makes a new tap the gateway of tap.h. */
 MUST_CHECK int links_raise_tap(int index, bool ipv6, struct error *err);
+
+/* Makes GATEWAY_LINK where the routing `socket` is, with eth0 in `far_namespace` as its peer. */
+MUST_CHECK int links_reach_into(int socket, int far_namespace, struct error *err);
+
+/* Raises loopback and that eth0, as the guest of tap.h. `socket` is in their namespace. */
+MUST_CHECK int links_raise_far_end(int socket, int index, bool ipv6, struct error *err);
+
+/* Undoes links_reach_into() at once. */
+void links_withdraw(int socket);

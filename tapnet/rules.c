@@ -25,8 +25,6 @@
 
 #include "tapnet/links.h"
 
-#define DNS_PORT 53
-
 void rules_redirect_to_gate(struct nft *nft)
 {
 	nft_if_port(nft, IPPROTO_UDP, DNS_PORT);

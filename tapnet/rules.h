@@ -5,6 +5,8 @@
 
 #include "tapnet/nft.h"
 
+#define DNS_PORT 53
+
 /* Unassigned by IANA, and below 1024, so that they collide with nothing of the workload's. */
 #define CAPTURE_TCP_PORT 4
 #define CAPTURE_DNS_PORT 6

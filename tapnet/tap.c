@@ -64,11 +64,19 @@ static int tune(const char *name, bool ipv6, struct error *err)
 	return 0;
 }
 
+int tap_make_gateway(const char *name, unsigned int index, struct error *err)
+{
+	bool ipv6 = links_have_ipv6();
+
+	if (tune(name, ipv6, err) < 0 || tap_rules_install(index, err) < 0)
+		return -1;
+	return links_raise_tap((int)index, ipv6, err);
+}
+
 int tap_create(const char *name, struct error *err)
 {
 	struct ifreq request = { .ifr_flags = IFF_TAP | IFF_NO_PI | IFF_VNET_HDR };
 	scoped_fd int tap = open_device(err);
-	bool ipv6 = links_have_ipv6();
 	unsigned int index;
 
 	if (tap < 0)
@@ -77,10 +85,7 @@ int tap_create(const char *name, struct error *err)
 	index = ioctl(tap, TUNSETIFF, &request) < 0 ? 0 : if_nametoindex(name);
 	if (index == 0)
 		return error_errno(err, "cannot create the tap %s", name);
-	if (tune(name, ipv6, err) < 0 || tap_rules_install(index, err) < 0 ||
-	    links_raise_tap((int)index, ipv6, err) < 0)
-		return -1;
-	return take_fd(&tap);
+	return tap_make_gateway(name, index, err) < 0 ? -1 : take_fd(&tap);
 }
 
 int tap_create_for_others(const char *name, struct error *err)

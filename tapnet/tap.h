@@ -35,6 +35,9 @@
 
 MUST_CHECK int tap_check_name(const char *name, struct error *err);
 
+/* Gives a link the gateway's addresses and rules. Call after capture_create(), in its namespace. */
+MUST_CHECK int tap_make_gateway(const char *name, unsigned int index, struct error *err);
+
 /*
  * Call after capture_create(), in its namespace. Returns the tap, attached with IFF_NO_PI and
  * IFF_VNET_HDR. It blocks, and the link goes when it is closed.

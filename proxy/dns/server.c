@@ -95,11 +95,16 @@ static void on_connection(struct connection *connection)
 	connection_hand_over(connection, &stage, NULL);
 }
 
+void dns_answer_datagrams(struct gate *gate, int udp)
+{
+	datagrams_start(gate, udp, take_datagram);
+}
+
 void dns_start(struct gate *gate, int udp, int tcp)
 {
 	gate->names = names_new(&gate->policy->network.dns_pool);
 	/* Where the kernel lacks this, queries over UDP are logged without their program. */
 	setsockopt(udp, SOL_SOCKET, OPTION_RECEIVE_MARK, &(int){ 1 }, sizeof(int));
-	datagrams_start(gate, udp, take_datagram);
+	dns_answer_datagrams(gate, udp);
 	listener_start(gate, tcp, 0, on_connection);
 }

@@ -71,6 +71,11 @@ class Guest:
     def udp(self, address: str, port: int, payload: bytes) -> bytes:
         return bytes(self._call("datagram", address, port, payload, 0, DEADLINE))
 
+    def listen_udp(self, address: str, port: int) -> socket.socket:
+        sock: socket.socket = self._call("listen_udp", address, port)
+        sock.settimeout(DEADLINE)
+        return self._cleanup.enter_context(sock)
+
     def ping(self, address: str) -> bytes:
         protocol, kind = ECHO_V6 if ":" in address else ECHO_V4
         request = bytes([kind, 0, 0, 0, 0, 0, 0, 1]) + b"ping"
