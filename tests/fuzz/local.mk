@@ -1,4 +1,5 @@
 # With FUZZ_ENGINE=-fsanitize=fuzzer, libFuzzer's main() is linked in place of the driver's.
+AM_CFLAGS += $(FUZZ_ENGINE:%=%-no-link)
 check_LIBRARIES = tests/fuzz/libdriver.a
 tests_fuzz_libdriver_a_SOURCES = tests/fuzz/driver.c tests/fuzz/fuzz.h
 FUZZ_LIBS = $(FUZZ_ENGINE) tests/fuzz/libdriver.a libexeat.a $(DEPS_LIBS)
