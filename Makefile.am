@@ -12,7 +12,7 @@ bin_PROGRAMS =
 noinst_PROGRAMS =
 check_PROGRAMS =
 TESTS =
-EXTRA_DIST = LICENSE README.md docs examples
+EXTRA_DIST = LICENSE README.md deploy docs examples
 
 include lib/base/local.mk
 include lib/policy/local.mk

@@ -5,6 +5,7 @@
 
 int command_run(int argc, char **argv);
 int command_attach(int argc, char **argv);
+int command_serve(int argc, char **argv);
 int command_check(int argc, char **argv);
 int command_explain(int argc, char **argv);
 int command_presets(int argc, char **argv);

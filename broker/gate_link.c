@@ -9,6 +9,7 @@
 #include "broker/session.h"
 #include "lib/base/cursor.h"
 #include "lib/policy/judge.h"
+#include "proxy/front/front.h"
 
 #define START_TIMEOUT_MS 60000
 #define UNREAD_ANSWERS_MAX ((size_t)16 << 20)
@@ -22,6 +23,8 @@ int gate_link_spawn(struct gate_link *link, const struct gate_setup *setup, stru
 		return error_errno(err, "cannot create a channel to the gate");
 	link->socket = pair[0];
 	pid = fork();
+	if (pid == 0 && setup->front)
+		front_main(pair[1], setup->front);
 	if (pid == 0)
 		gate_main(pair[1], setup);
 	close_fd(&pair[1]);
@@ -33,7 +36,7 @@ int gate_link_spawn(struct gate_link *link, const struct gate_setup *setup, stru
 
 int gate_link_await(struct gate_link *link, struct buffer *own_ca, struct error *err)
 {
-	scoped_parcel struct parcel ready = { 0 };
+	scoped_parcel struct parcel ready = { .payload.sensitive = true };
 
 	if (parcel_receive(link->socket, START_TIMEOUT_MS, &ready) < 0)
 		return error_errno(err, "no word from the gate");
@@ -43,8 +46,7 @@ int gate_link_await(struct gate_link *link, struct buffer *own_ca, struct error 
 	return 0;
 }
 
-static void send_with_id(struct gate_link *link, enum gate_message type, uint64_t id,
-			 struct slice text)
+void gate_link_send(struct gate_link *link, enum gate_message type, uint64_t id, struct slice text)
 {
 	scoped_buffer struct buffer message = { .sensitive = true };
 
@@ -55,12 +57,12 @@ static void send_with_id(struct gate_link *link, enum gate_message type, uint64_
 
 static void answer(struct session *session, enum gate_message type, uint64_t id, struct slice text)
 {
-	send_with_id(&session->gate, type, id, text);
+	gate_link_send(&session->gate, type, id, text);
 }
 
 void gate_link_reply(struct gate_link *link, uint64_t id, const char *refusal)
 {
-	send_with_id(link, refusal ? GATE_FAILED : GATE_ANSWER, id, slice_of(refusal));
+	gate_link_send(link, refusal ? GATE_FAILED : GATE_ANSWER, id, slice_of(refusal));
 }
 
 void gate_link_amend(struct gate_link *link, uint64_t id, uint64_t revoked, struct slice snapshot)
@@ -69,7 +71,7 @@ void gate_link_amend(struct gate_link *link, uint64_t id, uint64_t revoked, stru
 
 	buffer_add_number(&amendment, 8, revoked);
 	buffer_add(&amendment, snapshot);
-	send_with_id(link, GATE_AMEND, id, buffer_slice(&amendment));
+	gate_link_send(link, GATE_AMEND, id, buffer_slice(&amendment));
 }
 
 static bool take_tenant(struct session *session, struct slice *payload, struct tenant *tenant)
@@ -78,7 +80,7 @@ static bool take_tenant(struct session *session, struct slice *payload, struct t
 
 	if (!cursor_number(payload, CLIENT_NUMBER_SIZE, &client))
 		return false;
-	*tenant = (struct tenant){ live_policy(session), &session->parent, &session->store };
+	*tenant = (struct tenant){ live_policy(session), &session->store };
 	return session->gate.hooks ? session->gate.hooks->find((uint32_t)client, tenant)
 				   : client == 0;
 }
@@ -131,8 +133,12 @@ static bool on_resolve(struct session *session, uint64_t id, struct slice payloa
 
 	if (!take_tenant(session, &payload, &tenant) || !host_parse(payload, &host))
 		return false;
-	/* The gate may have asked just before it heard that the rules have changed. */
-	if (judge_name(tenant.policy, &host).refusal && !host_equal(&host, &tenant.parent->host))
+	/*
+	 * The gate may have asked just before it heard that the rules have changed. A proxy's gate
+	 * could name any client, so holding all their rules here would check next to nothing.
+	 */
+	if (!session->gate.hooks && judge_name(tenant.policy, &host).refusal &&
+	    !host_equal(&host, &session->parent.host))
 		answer(session, GATE_FAILED, id, SLICE("no rule allows it"));
 	else
 		resolver_look_up(&host, on_resolved, session, id);
@@ -172,6 +178,11 @@ static bool on_amended(struct session *session, uint64_t id, struct slice payloa
 	return payload.len == 0;
 }
 
+static bool on_front(struct session *session, uint64_t id, struct slice payload)
+{
+	return session->gate.hooks && session->gate.hooks->on_call(id, payload);
+}
+
 /* Everything that the gate can make the broker do. */
 static const struct {
 	bool (*handle)(struct session *session, uint64_t id, struct slice payload);
@@ -180,6 +191,7 @@ static const struct {
 	[GATE_RECORD] = { on_record, false },  [GATE_SYNC] = { on_sync, true },
 	[GATE_RESOLVE] = { on_resolve, true }, [GATE_LEASE] = { on_lease, true },
 	[GATE_ASK] = { questions_open, true }, [GATE_AMENDED] = { on_amended, true },
+	[GATE_FRONT] = { on_front, true },
 };
 
 static bool on_message(void *context, unsigned int type, struct slice payload)
@@ -210,7 +222,9 @@ static void on_close(void *context)
 	struct session *session = context;
 
 	if (!session->gate.stopping)
-		session_fail(session, "the gate died, so the sandbox was stopped");
+		session_fail(session, session->gate.hooks
+					      ? "the gate died, so the proxy was stopped"
+					      : "the gate died, so the sandbox was stopped");
 	loop_stop();
 }
 
@@ -241,6 +255,11 @@ void gate_link_serve(struct session *session)
 					  .backlog_max = UNREAD_ANSWERS_MAX,
 					  .out.sensitive = true };
 	channel_start(&link->channel, link->socket);
+}
+
+void gate_link_forgive_backlog(struct gate_link *link)
+{
+	link->channel.backlog_max = link->channel.out.len + UNREAD_ANSWERS_MAX;
 }
 
 void gate_link_stop(struct gate_link *link)

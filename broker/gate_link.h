@@ -11,7 +11,6 @@ struct session;
 /* Whom a call of the gate's is for: the sandbox, or one of a proxy's clients. */
 struct tenant {
 	const struct policy *policy;
-	const struct parent_proxy *parent;
 	struct store *store;
 };
 
@@ -19,6 +18,7 @@ struct tenant {
 struct gate_hooks {
 	bool (*find)(uint32_t client, struct tenant *tenant);
 	void (*annotate)(struct record *record);
+	bool (*on_call)(uint64_t id, struct slice payload); /* false if it is not valid */
 };
 
 struct gate_link {
@@ -43,6 +43,9 @@ MUST_CHECK int gate_link_await(struct gate_link *link, struct buffer *own_ca, st
 MUST_CHECK int gate_link_start(struct session *session, const struct parcel *sockets,
 			       struct error *err);
 
+/* For any message that starts with an id. */
+void gate_link_send(struct gate_link *link, enum gate_message type, uint64_t id, struct slice text);
+
 /* See GATE_AMEND. */
 void gate_link_amend(struct gate_link *link, uint64_t id, uint64_t revoked, struct slice snapshot);
 
@@ -51,6 +54,9 @@ void gate_link_reply(struct gate_link *link, uint64_t id, const char *refusal);
 
 /* Serves a gate that has its sockets already. */
 void gate_link_serve(struct session *session);
+
+/* After a great deal was sent unasked: the gate is not to blame for not having read it yet. */
+void gate_link_forgive_backlog(struct gate_link *link);
 
 /* Asks it to finish. The event loop stops when it has. */
 void gate_link_stop(struct gate_link *link);

@@ -36,6 +36,7 @@ include broker/control/local.mk
 include broker/learn/local.mk
 include broker/limits/local.mk
 include broker/secrets/local.mk
+include broker/serve/local.mk
 include broker/streams/local.mk
 include broker/terminal/local.mk
 include broker/trust/local.mk

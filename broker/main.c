@@ -13,6 +13,7 @@ static const struct command {
 } commands[] = {
 	{ "run", command_run, "run a command in a sandbox" },
 	{ "attach", command_attach, "police a container or a network namespace" },
+	{ "serve", command_serve, "serve as a proxy for what something else launched" },
 	{ "ps", command_ps, "list running sandboxes" },
 	{ "exec", command_exec, "run another command in one" },
 	{ "allow", command_allow, "add an allow rule to one" },

@@ -19,6 +19,9 @@
 #define SIGNED_BODY_MAX (32 << 20)
 #define SIGNED_BODIES_MAX (128 << 20)
 #define VALUES_REMEMBERED 4
+#define CONNECT_HEAD_MAX 16384
+#define MONITOR_CONNECTIONS_MAX 32
+#define CLIENT_SHARES 4 /* one of several clients may have this fraction of the connections */
 #define HELLO_MAX 32768
 #define CERTIFICATES_MAX 1024
 #define IDLE_LINKS_MAX 256
@@ -31,6 +34,7 @@
 #define WINDOW 65536
 
 #define OPENING_TIMEOUT_MS 60000
+#define RECEPTION_TIMEOUT_MS 10000
 #define DIAL_TIMEOUT_MS 30000
 #define IDLE_LINK_TIMEOUT_MS 30000
 #define PING_TIMEOUT_MS 15000

@@ -10,9 +10,8 @@ void job_start(struct job *job, struct gate *gate, void (*run)(void *context), v
 	task_wake(&job->task);
 }
 
-void job_end(struct job *job)
+static void leave_gate(struct job *job)
 {
-	task_cancel(&job->task);
 	LIST_REMOVE(job, entry);
 	if (!LIST_EMPTY(&job->gate->jobs))
 		return;
@@ -20,6 +19,19 @@ void job_end(struct job *job)
 		task_wake(job->gate->on_empty);
 	else
 		loop_stop();
+}
+
+void job_end(struct job *job)
+{
+	task_cancel(&job->task);
+	leave_gate(job);
+}
+
+void job_move(struct job *job, struct gate *gate)
+{
+	leave_gate(job);
+	job->gate = gate;
+	LIST_INSERT_HEAD(&gate->jobs, job, entry);
 }
 
 void gate_enter_phase(struct gate *gate, enum gate_phase phase)

@@ -26,9 +26,10 @@ struct gate {
 	enum gate_phase phase;
 	LIST_HEAD(, job) jobs;
 	LIST_HEAD(, passage) passages;
-	uint32_t client;       /* whose it is, in a process that has a gate for each; or 0 */
-	struct task *on_empty; /* woken when the last job ends. If NULL, the event loop stops */
-	bool leaving;	       /* a connection that has had its answers should go */
+	uint32_t client;	   /* whose it is, in a process that has a gate for each; or 0 */
+	struct task *on_empty;	   /* woken when the last job ends. If NULL, the event loop stops */
+	bool leaving;		   /* a connection that has had its answers should go */
+	const uint16_t *own_ports; /* a proxy's, which it never dials; ends with 0, or is NULL */
 	struct names *names;
 	struct tls *tls; /* NULL if nothing can be inspected */
 	struct keyring *keyring;
@@ -60,6 +61,7 @@ struct destination {
 /* The job runs soon, and whenever the gate's phase changes. The gate ends when no job is left. */
 void job_start(struct job *job, struct gate *gate, void (*run)(void *context), void *context);
 void job_end(struct job *job);
+void job_move(struct job *job, struct gate *gate);
 void gate_enter_phase(struct gate *gate, enum gate_phase phase);
 
 /* For a connection or a request in the log: unique in this process. */

@@ -59,3 +59,5 @@ libexeat_a_SOURCES += \
 	proxy/tls/roots.c proxy/tls/roots.h \
 	proxy/tls/tls.c proxy/tls/tls.h \
 	proxy/uplink.c proxy/uplink.h
+
+include proxy/front/local.mk

@@ -34,13 +34,13 @@ static struct task drain_deadline, leaving_check;
 static uint64_t patience_ms, patience_ends;
 
 /* Signals from the terminal are the broker's to handle, and the caller's pipes are not ours. */
-static int detach(int socket, struct error *err)
+static int detach(const int *keep, size_t count, struct error *err)
 {
 	scoped_fd int null = -1;
 
 	if (prctl(PR_SET_PDEATHSIG, (unsigned long)SIGKILL, 0UL, 0UL, 0UL) < 0 ||
 	    prctl(PR_SET_NAME, "exeat-gate", 0UL, 0UL, 0UL) < 0 || setsid() < 0 ||
-	    close_other_fds(&socket, 1) < 0 || chdir("/") < 0)
+	    close_other_fds(keep, count) < 0 || chdir("/") < 0)
 		return error_errno(err, "cannot detach from the caller");
 	null = open("/dev/null", O_RDWR | O_CLOEXEC);
 	if (null < 0 || dup2(null, STDIN_FILENO) < 0 || dup2(null, STDOUT_FILENO) < 0)
@@ -59,6 +59,27 @@ static size_t affordable_connections(void)
 	if (files.rlim_max < SPARE_DESCRIPTORS)
 		return 0;
 	return size_min(CONNECTIONS_MAX, (files.rlim_max - SPARE_DESCRIPTORS) / 3);
+}
+
+int gate_become(const int *keep, size_t count, size_t *connection_max, struct error *err)
+{
+	/* Buffers come and go with every request; without slack the heap would too. */
+	mallopt(M_TRIM_THRESHOLD, HEAP_SLACK);
+	mallopt(M_MMAP_THRESHOLD, HEAP_SLACK);
+	*connection_max = affordable_connections();
+	if (*connection_max == 0)
+		return error_set(err, "may open too few files; raise `ulimit -n`");
+	if (detach(keep, count, err) < 0)
+		return -1;
+	loop_init();
+	return confine_gate(err);
+}
+
+void gate_give_up(int socket, const struct error *err)
+{
+	if (parcel_send(socket, GATE_FAILED, slice_of(err->text), NULL, 0) < 0)
+		report("%s", err->text);
+	_exit(EXIT_OWN_FAILURE);
 }
 
 static void on_drain_deadline(void *context)
@@ -113,21 +134,12 @@ static int prepare(int socket, const struct gate_setup *setup, struct error *err
 {
 	scoped_buffer struct buffer certificate = { 0 };
 
-	/* Buffers come and go with every request; without slack the heap would too. */
-	mallopt(M_TRIM_THRESHOLD, HEAP_SLACK);
-	mallopt(M_MMAP_THRESHOLD, HEAP_SLACK);
 	gate.policy = setup->policy;
 	gate.parent = setup->parent;
 	gate.has_guest = setup->has_guest;
 	patience_ms = setup->patience_ms;
 	gate.guest_has_door = setup->guest_has_door;
-	gate.connection_max = affordable_connections();
-	if (gate.connection_max == 0)
-		return error_set(err, "may open too few files; raise `ulimit -n`");
-	if (detach(socket, err) < 0)
-		return -1;
-	loop_init();
-	if (confine_gate(err) < 0)
+	if (gate_become(&socket, 1, &gate.connection_max, err) < 0)
 		return -1;
 	gate.keyring = keyring_new(&gate, setup->placeholders);
 	if (setup->inspects) {
@@ -192,11 +204,8 @@ void gate_main(int socket, const struct gate_setup *setup)
 	struct parcel start = { 0 };
 	struct error err;
 
-	if (prepare(socket, setup, &err) < 0) {
-		if (parcel_send(socket, GATE_FAILED, slice_of(err.text), NULL, 0) < 0)
-			report("%s", err.text);
-		_exit(EXIT_OWN_FAILURE);
-	}
+	if (prepare(socket, setup, &err) < 0)
+		gate_give_up(socket, &err);
 	if (await_start(socket, &start) < 0)
 		_exit(EXIT_OWN_FAILURE);
 	buffer_free(&start.payload);

@@ -10,6 +10,7 @@ enum gate_message {
 	GATE_LEASE,   /* call: a secret's index; answered with two times of 8 bytes and the value */
 	GATE_ASK, /* call: a caller (4 bytes), a port (2) and a host; answered if it may connect */
 	GATE_AMENDED, /* the id of the GATE_AMEND that is now in force */
+	GATE_FRONT,   /* call: see front/orders.h */
 	/* From the broker. */
 	GATE_PUBLISH, /* before GATE_START: a port inside, and a listener on the host for it */
 	GATE_WELCOME, /* before GATE_START: a guest's variables and CAs as blocks, and a DHCP socket

@@ -119,3 +119,9 @@ void relay_start(struct connection *connection, enum dial_purpose purpose)
 
 	connection_hand_over(connection, &stage, relay);
 }
+
+void relay_resume(struct connection *connection, struct passage *passage)
+{
+	relay_start(connection, DIAL_RELAY);
+	((struct relay *)connection->state)->passage = passage;
+}

@@ -5,3 +5,6 @@
 
 /* Carries an allowed connection's bytes unread, once its TLS server name, if any, is checked. */
 void relay_start(struct connection *connection, enum dial_purpose purpose);
+
+/* The same, where the origin has been dialled already. Takes over `passage`. */
+void relay_resume(struct connection *connection, struct passage *passage);

@@ -30,7 +30,8 @@ static int open_listener(bool ipv6, int type, uint16_t port)
 	socklen_t len = address_to_socket(&any, port, &place);
 	scoped_fd int fd = socket(place.any.sa_family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 
-	if (fd < 0 || bind(fd, &place.any, len) < 0)
+	if (fd < 0 || (type == SOCK_STREAM && enable(fd, SOL_SOCKET, SO_REUSEADDR) < 0) ||
+	    bind(fd, &place.any, len) < 0)
 		return -1;
 	if (type == SOCK_STREAM &&
 	    (enable(fd, IPPROTO_TCP, TCP_NODELAY) < 0 || listen(fd, BACKLOG) < 0))
@@ -71,23 +72,29 @@ static int tune(struct error *err)
 	return 0;
 }
 
-int capture_create(struct capture *capture, const uint16_t *host_ports, size_t host_port_count,
-		   struct error *err)
+int capture_listen(struct capture *capture, uint16_t tcp_port, uint16_t dns_port, struct error *err)
 {
 	bool ipv6 = links_have_ipv6();
 
 	*capture = (struct capture){ -1, -1, -1, -1 };
-	if (links_create(ipv6, err) < 0 || tune(err) < 0)
-		return -1;
-	capture->tcp = open_listener(ipv6, SOCK_STREAM, CAPTURE_TCP_PORT);
-	capture->dns_udp = open_listener(ipv6, SOCK_DGRAM, CAPTURE_DNS_PORT);
-	capture->dns_tcp = open_listener(ipv6, SOCK_STREAM, CAPTURE_DNS_PORT);
-	if (capture->tcp < 0 || capture->dns_udp < 0 || capture->dns_tcp < 0)
+	if ((capture->tcp = open_listener(ipv6, SOCK_STREAM, tcp_port)) < 0 ||
+	    (capture->dns_udp = open_listener(ipv6, SOCK_DGRAM, dns_port)) < 0 ||
+	    (capture->dns_tcp = open_listener(ipv6, SOCK_STREAM, dns_port)) < 0)
 		return error_errno(err, "cannot create the gate's listeners");
 	capture->refused = netlink_open(NETLINK_NETFILTER);
-	if (capture->refused < 0 || subscribe_to_refusals(capture->refused) < 0) {
-		error_errno(err, "cannot subscribe to refused packets");
-		return error_remedy(err, "the kernel needs nf_tables and nfnetlink_log");
-	}
+	if (capture->refused >= 0 && subscribe_to_refusals(capture->refused) == 0)
+		return 0;
+	error_errno(err, "cannot subscribe to refused packets");
+	return error_remedy(err, err->code == EPERM
+					 ? "it takes CAP_NET_ADMIN"
+					 : "the kernel needs nf_tables and nfnetlink_log");
+}
+
+int capture_create(struct capture *capture, const uint16_t *host_ports, size_t host_port_count,
+		   struct error *err)
+{
+	if (links_create(links_have_ipv6(), err) < 0 || tune(err) < 0 ||
+	    capture_listen(capture, CAPTURE_TCP_PORT, CAPTURE_DNS_PORT, err) < 0)
+		return -1;
 	return rules_install(capture->refused, host_ports, host_port_count, err);
 }

@@ -5,6 +5,7 @@ libexeat_a_SOURCES += \
 	tapnet/links.c tapnet/links.h \
 	tapnet/netlink.c tapnet/netlink.h \
 	tapnet/nft.c tapnet/nft.h \
+	tapnet/pod.c tapnet/pod.h \
 	tapnet/routes.c tapnet/routes.h \
 	tapnet/rules.c tapnet/rules.h \
 	tapnet/tap.c tapnet/tap.h \

@@ -22,18 +22,31 @@
 static struct nlmsghdr *begin_request(struct nft *nft, uint16_t type, uint16_t flags)
 {
 	return nftnl_nlmsg_build_hdr(netlink_next(&nft->batch), type, NFPROTO_INET,
-				     NLM_F_CREATE | flags, 0);
+				     type == NFT_MSG_DELTABLE ? flags : NLM_F_CREATE | flags, 0);
+}
+
+static void change_table(struct nft *nft, uint16_t type)
+{
+	struct nftnl_table *table = xcheck(nftnl_table_alloc());
+
+	nftnl_table_set_str(table, NFTNL_TABLE_NAME, TABLE);
+	nftnl_table_nlmsg_build_payload(begin_request(nft, type, 0), table);
+	nftnl_table_free(table);
 }
 
 void nft_begin(struct nft *nft)
 {
-	struct nftnl_table *table = xcheck(nftnl_table_alloc());
-
 	*nft = (struct nft){ 0 };
 	nftnl_batch_begin(netlink_next(&nft->batch), 0);
-	nftnl_table_set_str(table, NFTNL_TABLE_NAME, TABLE);
-	nftnl_table_nlmsg_build_payload(begin_request(nft, NFT_MSG_NEWTABLE, 0), table);
-	nftnl_table_free(table);
+	change_table(nft, NFT_MSG_NEWTABLE);
+}
+
+/* Deleting a table that is not there would fail, so it is made first. */
+void nft_begin_afresh(struct nft *nft)
+{
+	nft_begin(nft);
+	change_table(nft, NFT_MSG_DELTABLE);
+	change_table(nft, NFT_MSG_NEWTABLE);
 }
 
 void nft_add_chain(struct nft *nft, const char *name, int priority, uint32_t hook, uint32_t policy)
@@ -147,6 +160,12 @@ void nft_if_not_for_us_alone(struct nft *nft)
 void nft_if_owned(struct nft *nft)
 {
 	load_meta(nft, NFT_META_SKUID);
+}
+
+void nft_if_owned_by(struct nft *nft, uint32_t uid)
+{
+	nft_if_owned(nft);
+	compare(nft, NFT_CMP_EQ, &uid, sizeof(uid));
 }
 
 void nft_if_protocol(struct nft *nft, uint8_t protocol)

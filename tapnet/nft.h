@@ -30,6 +30,9 @@ enum nft_end {
 
 void nft_begin(struct nft *nft);
 
+/* The same, and drops what an earlier process left in the table. */
+void nft_begin_afresh(struct nft *nft);
+
 /* Rules go to the end of this chain from now on. */
 void nft_add_chain(struct nft *nft, const char *name, int priority, uint32_t hook, uint32_t policy);
 
@@ -43,6 +46,7 @@ void nft_if_link(struct nft *nft, uint32_t key, uint32_t operation, uint32_t ind
 void nft_if_address(struct nft *nft, enum nft_end end, uint32_t operation, struct address address);
 void nft_if_not_for_us_alone(struct nft *nft);
 void nft_if_owned(struct nft *nft);
+void nft_if_owned_by(struct nft *nft, uint32_t uid);
 void nft_if_protocol(struct nft *nft, uint8_t protocol);
 void nft_if_port(struct nft *nft, uint8_t protocol, uint16_t port);
 void nft_if_icmpv6(struct nft *nft, uint8_t type);

@@ -151,6 +151,12 @@ int store_furnish(struct store *store, struct view *view, struct strings *enviro
 	return 0;
 }
 
+void store_share_roots(struct store *store, struct slice roots)
+{
+	trust_free(&store->trust);
+	store->https.roots = roots;
+}
+
 int store_start(struct store *store, int root, struct error *err)
 {
 	return store->ssh_agent ? ssh_agent_start(store->ssh_agent, root, err) : 0;

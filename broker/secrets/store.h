@@ -36,6 +36,9 @@ MUST_CHECK int store_furnish(struct store *store, struct view *view, struct stri
 MUST_CHECK int store_furnish_variables(struct store *store, const char *client,
 				       struct strings *environment, struct error *err);
 
+/* Frees its own copy of the roots, and borrows this one for good. */
+void store_share_roots(struct store *store, struct slice roots);
+
 /* The sandbox is sealed, and `root` is its view. The workload has not yet started. */
 MUST_CHECK int store_start(struct store *store, int root, struct error *err);
 

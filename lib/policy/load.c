@@ -118,6 +118,15 @@ static int load_preset(struct reader *includer, const struct preset *preset)
 	return includer->error_has_place ? -1 : 0;
 }
 
+int load_text(struct policy *policy, const char *name, struct slice text, struct error *err)
+{
+	struct policy_file file = { .directory = SLICE("/") };
+
+	return merge_text(
+		&(struct reader){ .policy = policy, .name = name, .file = &file, .err = err },
+		text);
+}
+
 /* The one place where a name becomes a policy's text. */
 int load_policy(struct reader *reader, const char *name, void *policy)
 {

@@ -14,3 +14,7 @@ struct policy_file {
 
 /* Merges in the policy that --policy or `include` names. */
 text_reader load_policy;
+
+/* Merges in what policy_print() gave, which names no other file. */
+MUST_CHECK int load_text(struct policy *policy, const char *name, struct slice text,
+			 struct error *err);

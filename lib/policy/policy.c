@@ -101,7 +101,7 @@ static int add_flags(struct policy *policy, const struct strings *given, struct 
 	return 0;
 }
 
-struct policy *policy_reread(const struct policy *policy, struct error *err)
+struct policy *policy_replay(const struct policy *policy, struct error *err)
 {
 	struct policy *fresh;
 	struct stat status;
@@ -115,10 +115,19 @@ struct policy *policy_reread(const struct policy *policy, struct error *err)
 		}
 	}
 	fresh = policy_new();
-	if (add_flags(fresh, &policy->flags, err) == 0 && policy_finish(fresh, err) == 0)
+	if (add_flags(fresh, &policy->flags, err) == 0)
 		return fresh;
 	policy_free(fresh);
 	return NULL;
+}
+
+struct policy *policy_reread(const struct policy *policy, struct error *err)
+{
+	struct policy *fresh = policy_replay(policy, err);
+
+	if (fresh && policy_finish(fresh, err) < 0)
+		policy_free(take_pointer(&fresh));
+	return fresh;
 }
 
 int policy_finish(struct policy *policy, struct error *err)

@@ -111,6 +111,9 @@ MUST_CHECK int policy_add_flag(struct policy *policy, enum policy_flag flag, con
 /* Reads a policy again, by the flags that made it. The result is finished; or NULL. */
 struct policy *policy_reread(const struct policy *policy, struct error *err);
 
+/* The same, but unfinished, so that more can be merged in. */
+struct policy *policy_replay(const struct policy *policy, struct error *err);
+
 /* Checks the whole, and makes it ready for judging. */
 MUST_CHECK int policy_finish(struct policy *policy, struct error *err);
 

@@ -111,6 +111,14 @@ struct policy *snapshot_open(const struct policy *launched, struct slice snapsho
 	return NULL;
 }
 
+void snapshot_drop_rules(struct policy *policy)
+{
+	rule_set_free(policy->network.allow);
+	rule_set_free(policy->network.deny);
+	policy->network.allow = rule_set_new();
+	policy->network.deny = rule_set_new();
+}
+
 void snapshot_close(struct policy *policy)
 {
 	if (!policy)

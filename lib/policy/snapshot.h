@@ -13,6 +13,9 @@ void snapshot_take(const struct policy *policy, const struct strings *numbered, 
 struct policy *snapshot_open(const struct policy *launched, struct slice snapshot,
 			     struct error *err);
 
+/* Frees the rules of a policy whose snapshot has been taken, and leaves it with none. */
+void snapshot_drop_rules(struct policy *policy);
+
 /* For what snapshot_open() gave. Accepts NULL. */
 void snapshot_close(struct policy *policy);
 

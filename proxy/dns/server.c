@@ -102,7 +102,8 @@ void dns_answer_datagrams(struct gate *gate, int udp)
 
 void dns_start(struct gate *gate, int udp, int tcp)
 {
-	gate->names = names_new(&gate->policy->network.dns_pool);
+	if (!gate->names)
+		gate->names = names_new(&gate->policy->network.dns_pool);
 	/* Where the kernel lacks this, queries over UDP are logged without their program. */
 	setsockopt(udp, SOL_SOCKET, OPTION_RECEIVE_MARK, &(int){ 1 }, sizeof(int));
 	dns_answer_datagrams(gate, udp);

@@ -72,7 +72,7 @@ static bool parse_version(struct h1_parser *parser, struct slice version)
 	       refuse(parser, "it is not HTTP/1.1 or HTTP/1.0");
 }
 
-static void split_absolute_target(struct message *request)
+static enum h1_scheme split_absolute_target(struct message *request)
 {
 	const char *separator = slice_find(request->target, SLICE("://"));
 	struct slice scheme = slice_head(request->target,
@@ -81,10 +81,11 @@ static void split_absolute_target(struct message *request)
 
 	if (!slice_equal_nocase(scheme, SLICE("http")) &&
 	    !slice_equal_nocase(scheme, SLICE("https")))
-		return;
+		return H1_NO_SCHEME;
 	slice_cut(&path, '/', &request->authority);
 	path = slice_skip(rest, request->authority.len);
 	request->target = request->authority.len == 0 ? SLICE("") : path.len ? path : SLICE("/");
+	return scheme.len == strlen("http") ? H1_HTTP : H1_HTTPS;
 }
 
 static bool parse_request_line(struct head *head, struct slice line)
@@ -94,7 +95,7 @@ static bool parse_request_line(struct head *head, struct slice line)
 	if (!slice_cut(&line, ' ', &request->method) || !http_is_token(request->method) ||
 	    !slice_cut(&line, ' ', &request->target))
 		return refuse(head->parser, "it is not an HTTP request");
-	split_absolute_target(request);
+	head->parser->scheme = split_absolute_target(request);
 	if (!http_is_target(request->method, request->target))
 		return refuse(head->parser, "its target is not a path");
 	return parse_version(head->parser, line);
@@ -183,6 +184,8 @@ static bool settle_authority(const struct head *head)
 {
 	struct message *request = head->message;
 
+	if (head->parser->is_proxy && request->authority.len)
+		return true;
 	if (head->host.len == 0 && (head->has_host || !head->parser->http10))
 		return refuse(head->parser, "it has no Host header");
 	if (request->authority.len && head->has_host &&

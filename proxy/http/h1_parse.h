@@ -14,10 +14,18 @@ enum h1_framing {
 	H1_UNTIL_CLOSE,
 };
 
+enum h1_scheme {
+	H1_NO_SCHEME,
+	H1_HTTP,
+	H1_HTTPS,
+};
+
 /* All zeroes to begin with; it is given the same growing bytes until it is done with them. */
 struct h1_parser {
 	size_t scanned;
+	bool is_proxy; /* RFC 9112, 3.2.2: a target that is a URL overrules the Host header */
 	/* After PARSE_DONE: */
+	enum h1_scheme scheme;
 	enum h1_framing framing;
 	bool http10, keep_alive;
 	/* After PARSE_BAD: */

@@ -14,7 +14,8 @@ struct h1_server {
 	struct h1_decoder decoder;
 	enum h1_framing sending; /* H1_NO_BODY once the response is written */
 	bool answered;		 /* the final response's head is written */
-	bool tunnel;
+	bool tunnel, has_served;
+	h1_router *route; /* or NULL */
 	enum {
 		SERVER_OPEN,
 		SERVER_CLOSING,
@@ -71,14 +72,24 @@ static bool receive_head(struct h1_server *server, struct stream *stream)
 	if (result == PARSE_BAD)
 		return refuse(server, &server->parser);
 	if (result == PARSE_SHORT) {
+		if (connection->job.gate->leaving && server->has_served && !stream->in.len &&
+		    !stream->out.len)
+			return connection_close(connection);
 		if (stream->in.len && !stream->deadline)
 			stream_set_deadline(stream, OPENING_TIMEOUT_MS);
 		return stream->read_ended && begin_ending(server, false);
 	}
 	stream_set_deadline(stream, 0);
+	if (server->route && !server->route(connection, request, server->parser.scheme)) {
+		message_free(request);
+		return begin_ending(server, false);
+	}
+	server->has_served = true;
 	h1_decoder_begin(&server->decoder, server->parser.framing, request->length);
 	server->exchange = exchange_start(connection->job.gate, &connection->to,
-					  stream->tls != NULL, request, &connection->job.task);
+					  server->route ? server->parser.scheme == H1_HTTPS
+							: stream->tls != NULL,
+					  request, &connection->job.task);
 	return true;
 }
 
@@ -218,11 +229,18 @@ static bool run(struct connection *connection)
 	return moved;
 }
 
-void h1_server_start(struct connection *connection)
+void h1_server_start_routed(struct connection *connection, h1_router *route)
 {
 	static const struct stage stage = { run, release };
 	struct h1_server *server = xalloc(sizeof(*server));
 
 	server->connection = connection;
+	server->route = route;
+	server->parser.is_proxy = route != NULL;
 	connection_hand_over(connection, &stage, server);
+}
+
+void h1_server_start(struct connection *connection)
+{
+	h1_server_start_routed(connection, NULL);
 }

@@ -8,6 +8,7 @@
 struct h2_server {
 	struct h2_session session;
 	struct connection *connection;
+	bool said_goodbye;
 	uint64_t resets_paid_until; /* each reset costs a slice of time, and a burst may run into
 				       debt */
 	bool sent_away;
@@ -130,6 +131,16 @@ static void tend(struct h2_session *session, struct h2_stream *stream)
 		h2_reset(session, stream, NGHTTP2_NO_ERROR);
 }
 
+static void say_goodbye(struct h2_server *server)
+{
+	nghttp2_session *library = server->session.library;
+	int32_t last = nghttp2_session_get_last_proc_stream_id(library);
+
+	if (last > 0 && !server->said_goodbye)
+		server->said_goodbye = nghttp2_submit_goaway(library, NGHTTP2_FLAG_NONE, last,
+							     NGHTTP2_NO_ERROR, NULL, 0) == 0;
+}
+
 static bool run(struct connection *connection)
 {
 	struct h2_server *server = connection->state;
@@ -140,6 +151,8 @@ static bool run(struct connection *connection)
 	TAILQ_FOREACH(stream, &session->streams, entry)
 		if (!stream->reset)
 			tend(session, stream);
+	if (connection->job.gate->leaving)
+		say_goodbye(server);
 	moved |= h2_send(session);
 	if (session->failure)
 		journal_malformed(&connection->to, session->failure, 400, &(struct trouble){ 0 },

@@ -25,6 +25,7 @@ static const struct {
 	{ 403, "Forbidden" },
 	{ 404, "Not Found" },
 	{ 405, "Method Not Allowed" },
+	{ 407, "Proxy Authentication Required" },
 	{ 409, "Conflict" },
 	{ 429, "Too Many Requests" },
 	{ 431, "Request Header Fields Too Large" },

@@ -26,9 +26,8 @@ static void record_timeout(const struct connection *connection)
 static void run(void *context)
 {
 	struct connection *connection = context;
-	struct gate *gate = connection->job.gate;
 
-	if (gate->phase == GATE_CLOSING)
+	if (connection->job.gate->phase == GATE_CLOSING)
 		connection_reset(connection);
 	if (connection->fate == CONNECTION_OPEN && connection->stage->run(connection))
 		task_wake(&connection->job.task);
@@ -38,7 +37,8 @@ static void run(void *context)
 		record_timeout(connection);
 	release_stage(connection);
 	stream_free(connection->stream, connection->fate == CONNECTION_BROKEN);
-	gate->connection_count--;
+	connection_move(connection, connection->entrance);
+	connection->entrance->connection_count--;
 	job_end(&connection->job);
 	free(connection);
 }
@@ -74,11 +74,21 @@ struct connection *connection_new(struct gate *gate, int fd)
 
 	/* An accepted socket inherits the mark that the broker put on the workload's. */
 	getsockopt(fd, SOL_SOCKET, SO_MARK, &connection->to.caller, &len);
+	connection->entrance = gate;
 	gate->connection_count++;
 	job_start(&connection->job, gate, run, connection);
 	connection->job.review = review;
 	connection->stream = stream_new(fd, &connection->job.task);
 	return connection;
+}
+
+void connection_move(struct connection *connection, struct gate *gate)
+{
+	if (gate == connection->job.gate)
+		return;
+	connection->job.gate->connection_count -= connection->job.gate != connection->entrance;
+	gate->connection_count += gate != connection->entrance;
+	job_move(&connection->job, gate);
 }
 
 void connection_hand_over(struct connection *connection, const struct stage *stage, void *state)

@@ -15,6 +15,7 @@ struct stage {
 
 struct connection {
 	struct job job;
+	struct gate *entrance; /* accepted it, and counts it wherever it has moved */
 	struct stream *stream;
 	struct destination to;
 	struct verdict verdict;
@@ -29,6 +30,8 @@ struct connection {
 
 /* Takes over `fd`. The caller gives it its first stage. */
 struct connection *connection_new(struct gate *gate, int fd);
+
+void connection_move(struct connection *connection, struct gate *gate);
 
 /* Releases the present stage's state. */
 void connection_hand_over(struct connection *connection, const struct stage *stage, void *state);

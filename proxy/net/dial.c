@@ -231,6 +231,21 @@ static struct slice resolved(const struct dial *dial, const char *what, struct t
 	return failed ? SLICE("") : answer;
 }
 
+/* No rule can allow this: it would loop, or show one client what the others do. */
+static bool is_own_port(const struct gate *gate, const struct address *address, bool own,
+			uint16_t port, struct trouble *trouble)
+{
+	for (const uint16_t *ours = gate->own_ports; ours && *ours; ours++) {
+		if (*ours != port || !(own || address_is_loopback(address)))
+			continue;
+		trouble_deny(trouble, "own-port", "that would lead back to port %u of this proxy",
+			     port);
+		address_format(address, trouble->address);
+		return true;
+	}
+	return false;
+}
+
 static enum dial_result await_proxy_addresses(struct dial *dial, struct trouble *trouble)
 {
 	struct address address;
@@ -239,8 +254,12 @@ static enum dial_result await_proxy_addresses(struct dial *dial, struct trouble 
 	if (dial->call.state == CALL_PENDING)
 		return DIAL_PENDING;
 	for (struct slice answer = resolved(dial, "the upstream proxy", trouble);
-	     next_address(&answer, &address, &own);)
-		race_enter(&dial->race, &address);
+	     next_address(&answer, &address, &own);) {
+		if (is_own_port(dial->gate, &address, own, dial->gate->parent->port, trouble))
+			trouble_remedy(trouble, "unset HTTPS_PROXY where exeat serve starts");
+		else
+			race_enter(&dial->race, &address);
+	}
 	return dial->race.count ? start_race(dial, dial->gate->parent->port) : DIAL_FAILED;
 }
 
@@ -260,6 +279,8 @@ static enum dial_result await_addresses(struct dial *dial, struct trouble *troub
 	     next_address(&answer, &address, &own);) {
 		struct verdict verdict = judge_address(dial->gate->policy, &access, &address, own);
 
+		if (is_own_port(dial->gate, &address, own, dial->to.port, trouble))
+			continue;
 		if (verdict.refusal) {
 			trouble_from_verdict(trouble, &verdict, &access, &address);
 			continue;

@@ -61,6 +61,9 @@ static void run(void *context)
 	if (listener->job.gate->phase != GATE_CLOSING && accept_some(listener)) {
 		task_wake(&listener->job.task);
 	} else if (listener->job.gate->phase != GATE_SERVING) {
+		/* Whoever comes during a long drain is refused, and not left waiting. */
+		if (listener->job.gate->phase == GATE_DRAINING)
+			shutdown(listener->socket, SHUT_RD);
 		task_cancel(&listener->retry);
 		job_end(&listener->job);
 		free(listener);

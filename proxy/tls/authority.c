@@ -21,7 +21,7 @@
 struct authority {
 	EVP_PKEY *key, *leaf_key;
 	X509 *certificate;
-	time_t born;
+	time_t from, until;
 	struct table leaves;
 };
 
@@ -82,15 +82,22 @@ static X509 *issue(const struct authority *authority, const struct order *order)
 	return NULL;
 }
 
-static bool add_pem(X509 *certificate, struct buffer *pem)
+/* Frees `memory`. */
+static bool take_text(BIO *memory, bool written, struct buffer *pem)
 {
-	BIO *memory = xcheck(BIO_new(BIO_s_mem()));
 	char *text = NULL;
-	long len = PEM_write_bio_X509(memory, certificate) ? BIO_get_mem_data(memory, &text) : 0;
+	long len = written ? BIO_get_mem_data(memory, &text) : 0;
 
 	buffer_add(pem, (struct slice){ text, (size_t)len });
 	BIO_free(memory);
 	return len > 0;
+}
+
+static bool add_pem(X509 *certificate, struct buffer *pem)
+{
+	BIO *memory = xcheck(BIO_new(BIO_s_mem()));
+
+	return take_text(memory, PEM_write_bio_X509(memory, certificate), pem);
 }
 
 struct authority *authority_new(time_t now, struct buffer *pem)
@@ -106,15 +113,67 @@ struct authority *authority_new(time_t now, struct buffer *pem)
 
 	/* Stores that outlive the sandbox would be confused by two CAs of one name. */
 	random_text(strchr(name, '.'), strlen(strchr(name, '.')), ALPHABET_ALPHANUMERIC);
-	authority->born = now;
+	authority->from = now - CA_BACKDATE;
+	authority->until = now + CA_LIFE;
 	authority->key = EVP_EC_gen("P-256");
 	authority->certificate =
-		issue(authority, &(struct order){ name, authority->key, now - CA_BACKDATE,
-						  now + CA_LIFE, extensions });
+		issue(authority, &(struct order){ name, authority->key, authority->from,
+						  authority->until, extensions });
 	if (authority->certificate && add_pem(authority->certificate, pem))
 		return authority;
 	authority_free(authority);
 	return NULL;
+}
+
+static time_t time_of(const ASN1_TIME *moment)
+{
+	struct tm parts;
+
+	return ASN1_TIME_to_tm(moment, &parts) ? timegm(&parts) : 0;
+}
+
+static const char *read_kept(struct authority *authority, struct slice kept, time_t now)
+{
+	char no_password[] = ""; /* Or OpenSSL would ask for one at the terminal. */
+	BIO *text = xcheck(BIO_new_mem_buf(kept.at, (int)kept.len));
+
+	authority->certificate = PEM_read_bio_X509(text, NULL, NULL, no_password);
+	(void)BIO_reset(text);
+	authority->key = PEM_read_bio_PrivateKey(text, NULL, NULL, no_password);
+	BIO_free(text);
+	if (!authority->certificate || !authority->key)
+		return "it does not hold a certificate and an unencrypted key in PEM form";
+	if (!X509_check_private_key(authority->certificate, authority->key))
+		return "its key is not its certificate's";
+	if (!X509_check_ca(authority->certificate))
+		return "its certificate is not a CA's";
+	authority->from = time_of(X509_get0_notBefore(authority->certificate));
+	authority->until = time_of(X509_get0_notAfter(authority->certificate));
+	return now < authority->from || now >= authority->until
+		       ? "its certificate has expired, or is not yet valid"
+		       : NULL;
+}
+
+struct authority *authority_load(struct slice kept, time_t now, struct buffer *pem,
+				 struct error *err)
+{
+	struct authority *authority = xalloc(sizeof(*authority));
+	const char *fault = read_kept(authority, kept, now);
+
+	if (!fault && add_pem(authority->certificate, pem))
+		return authority;
+	error_set(err, "%s", fault ? fault : "its certificate cannot be encoded");
+	authority_free(authority);
+	return NULL;
+}
+
+bool authority_reveal_key(const struct authority *authority, struct buffer *pem)
+{
+	BIO *memory = xcheck(BIO_new(BIO_s_secmem()));
+
+	return take_text(
+		memory, PEM_write_bio_PrivateKey(memory, authority->key, NULL, NULL, 0, NULL, NULL),
+		pem);
 }
 
 static void release_leaf(void *leaf)
@@ -133,9 +192,9 @@ void authority_free(struct authority *authority)
 
 static time_t within_ca(const struct authority *authority, time_t moment)
 {
-	time_t first = authority->born - CA_BACKDATE, last = authority->born + CA_LIFE;
-
-	return moment < first ? first : moment > last ? last : moment;
+	if (moment < authority->from)
+		return authority->from;
+	return moment > authority->until ? authority->until : moment;
 }
 
 static X509 *issue_leaf(struct authority *authority, const struct host *host, time_t now)

@@ -1,4 +1,4 @@
-/* The sandbox's own certificate authority. Its key never leaves the gate's memory. */
+/* The sandbox's own certificate authority. Its key stays in the gate unless the user keeps it. */
 #pragma once
 
 #include <openssl/types.h>
@@ -9,6 +9,11 @@
 
 /* Adds the CA's certificate to `pem`. NULL on failure. */
 struct authority *authority_new(time_t now, struct buffer *pem);
+
+/* The same for a CA that was kept: its certificate and key, in PEM. */
+struct authority *authority_load(struct slice kept, time_t now, struct buffer *pem,
+				 struct error *err);
+MUST_CHECK bool authority_reveal_key(const struct authority *authority, struct buffer *pem);
 void authority_free(struct authority *authority);
 
 /* A certificate for the host that is good at `now`, borrowed until the next call; or NULL. */

@@ -16,25 +16,67 @@
 struct tls {
 	struct authority *authority;
 	struct slice roots;
+	struct buffer more_roots;
 	SSL_CTX *server, *client;
 };
 
-struct tls *tls_new(struct slice roots, struct buffer *pem, struct error *err)
+static struct tls *wrap(struct authority *authority, struct slice roots)
 {
-	struct authority *authority = NULL;
-	struct tls *tls;
+	struct tls *tls = xalloc(sizeof(*tls));
 
-	if (OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG | OPENSSL_INIT_NO_ATEXIT, NULL))
-		authority = authority_new(time(NULL), pem);
-	if (!authority) {
-		error_set(err, "cannot make the sandbox's CA: %s",
-			  ERR_error_string(ERR_get_error(), NULL));
-		return NULL;
-	}
-	tls = xalloc(sizeof(*tls));
 	tls->authority = authority;
 	tls->roots = roots;
 	return tls;
+}
+
+static bool start_library(void)
+{
+	return OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG | OPENSSL_INIT_NO_ATEXIT, NULL);
+}
+
+struct tls *tls_new(struct slice roots, struct buffer *pem, struct error *err)
+{
+	struct authority *authority = start_library() ? authority_new(time(NULL), pem) : NULL;
+
+	if (authority)
+		return wrap(authority, roots);
+	error_set(err, "cannot make the sandbox's CA: %s", ERR_error_string(ERR_get_error(), NULL));
+	return NULL;
+}
+
+struct tls *tls_load(struct slice roots, struct slice kept, struct buffer *pem, struct error *err)
+{
+	struct authority *authority = NULL;
+
+	error_set(err, "OpenSSL does not start");
+	if (start_library())
+		authority = authority_load(kept, time(NULL), pem, err);
+	ERR_clear_error();
+	if (authority)
+		return wrap(authority, roots);
+	error_prefix(err, "cannot use the CA");
+	return NULL;
+}
+
+bool tls_reveal_key(const struct tls *tls, struct buffer *pem)
+{
+	return authority_reveal_key(tls->authority, pem);
+}
+
+struct tls *tls_with_roots(const struct tls *base, struct slice more)
+{
+	struct tls *tls = wrap(base->authority, base->roots);
+
+	buffer_add(&tls->more_roots, more);
+	return tls;
+}
+
+static struct slice all_roots(struct tls *tls)
+{
+	if (tls->more_roots.len == 0)
+		return tls->roots;
+	buffer_add(&tls->more_roots, tls->roots);
+	return buffer_slice(&tls->more_roots);
 }
 
 static SSL_CTX *new_context(const SSL_METHOD *method)
@@ -98,7 +140,7 @@ SSL *tls_connect_to(struct tls *tls, const struct host *host, bool offer_http2)
 	if (!tls->client) {
 		tls->client = new_context(TLS_client_method());
 		SSL_CTX_set_verify(tls->client, SSL_VERIFY_PEER, NULL);
-		roots_trust(SSL_CTX_get_cert_store(tls->client), tls->roots);
+		roots_trust(SSL_CTX_get_cert_store(tls->client), all_roots(tls));
 	}
 	session = xcheck(SSL_new(tls->client));
 	SSL_set_connect_state(session);

@@ -9,6 +9,13 @@
 /* Makes the sandbox's CA, and adds its certificate to `pem`. `roots` is borrowed for good. */
 struct tls *tls_new(struct slice roots, struct buffer *pem, struct error *err);
 
+/* The same with a CA that was kept: its certificate and key, in PEM. */
+struct tls *tls_load(struct slice roots, struct slice kept, struct buffer *pem, struct error *err);
+MUST_CHECK bool tls_reveal_key(const struct tls *tls, struct buffer *pem);
+
+/* Has the same CA, and trusts `more` too. */
+struct tls *tls_with_roots(const struct tls *base, struct slice more);
+
 /* For facing the workload as `host`. NULL if no certificate could be made. */
 SSL *tls_accept_as(struct tls *tls, const struct host *host);
 

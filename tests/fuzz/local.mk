@@ -16,6 +16,9 @@ tests_fuzz_file_server_SOURCES = tests/fuzz/file_server.c \
 	tests/unit/fs/scene.c tests/unit/fs/scene.h
 tests_fuzz_file_server_LDADD = $(FUZZ_LIBS)
 
+FUZZ_TARGETS += tests/fuzz/proxy_opening
+tests_fuzz_proxy_opening_LDADD = $(FUZZ_LIBS)
+
 if HAVE_KVM
 FUZZ_TARGETS += tests/fuzz/board tests/fuzz/virtqueue
 tests_fuzz_board_SOURCES = tests/fuzz/board.c tests/unit/kvm/rig.c
