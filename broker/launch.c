@@ -8,6 +8,7 @@
 #include "broker/audit/log_file.h"
 #include "broker/calls.h"
 #include "broker/control/control.h"
+#include "broker/learn/learning.h"
 #include "broker/limits/limits.h"
 #include "broker/secrets/spill.h"
 #include "broker/state.h"
@@ -168,7 +169,8 @@ static int plan_files(struct session *session, struct error *err)
 
 	if (plan_view(view, &session->policy->files, err) < 0 || calls_plan(session, err) < 0 ||
 	    workspace_plan(session, err) < 0 || control_plan(session, err) < 0 ||
-	    open_log(session, err) < 0 || vm_plan(session, err) < 0)
+	    open_log(session, err) < 0 || learning_plan(session, err) < 0 ||
+	    vm_plan(session, err) < 0)
 		return -1;
 	if (session->settings->tap)
 		tap_plan(view);

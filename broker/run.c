@@ -27,6 +27,11 @@ static int set_ephemeral(void *context, const char *value, struct error *err)
 	return 0;
 }
 
+static int set_learn(void *context, const char *value, struct error *err)
+{
+	return log_option_path(&((struct run_settings *)context)->learn, value, err);
+}
+
 static int add_publication(void *context, const char *value, struct error *err)
 {
 	struct run_settings *settings = context;
@@ -86,6 +91,8 @@ static const struct option_spec run_options[] = {
 	{ "tap", 0, "NAME", "give a virtual machine monitor a tap that leads to the gate",
 	  set_tap },
 	CONTROL_OPTIONS,
+	{ "learn", 0, "FILE", "open every public host, and write the policy that was needed",
+	  set_learn },
 	{ "workspace", 0, "DIR", "work in DIR instead of the current directory", set_workspace },
 	LOG_OPTIONS,
 };
@@ -136,6 +143,10 @@ static int prepare(struct policy *policy, struct run_settings *settings, struct 
 		return error_errno(err, "--workspace %s", settings->workspace);
 	if (settings->workspace && presets_check_workspace(policy, err) < 0)
 		return -1;
+	if (settings->learn && settings->ask_timeout_ms)
+		return error_set(err, "--learn allows what --ask would ask about; give only one");
+	if (settings->learn)
+		policy->network.unlisted = UNLISTED_OPEN;
 	return control_options_apply(policy, settings, err);
 }
 
@@ -158,6 +169,7 @@ int command_run(int argc, char **argv)
 	strings_free(&settings.command);
 	strings_free(&settings.labels);
 	free(settings.audit);
+	free(settings.learn);
 	free(settings.started_in);
 	policy_free(policy);
 	return status;

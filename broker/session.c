@@ -5,6 +5,7 @@
 #include "broker/calls.h"
 #include "broker/control/control.h"
 #include "broker/launch.h"
+#include "broker/learn/learning.h"
 #include "broker/limits/limits.h"
 #include "broker/streams/streams.h"
 #include "broker/supervise.h"
@@ -60,6 +61,7 @@ static void conclude(struct session *session)
 	vm_finish(session);
 	workspace_finish(session);
 	parcel_free(&session->sandbox.handles);
+	learning_finish(session);
 	store_close(&session->store);
 	if (streams_finish(&err) < 0)
 		session_fail(session, err.text);
