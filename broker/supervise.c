@@ -7,6 +7,7 @@
 #include "broker/control/control.h"
 #include "broker/control/detach.h"
 #include "broker/streams/streams.h"
+#include "broker/terminal/prompter.h"
 #include "broker/terminal/suspend.h"
 #include "broker/terminal/terminal.h"
 #include "lib/base/report.h"
@@ -21,6 +22,7 @@ static const int passed_signals[] = {
 struct supervisor {
 	struct session *session;
 	struct terminal *terminal; /* NULL if there is none */
+	struct prompter *prompter;
 	int signals;
 	bool had_terminal; /* a controlling one */
 	struct task signal_task, status_task, gate_deadline;
@@ -51,6 +53,8 @@ static void pass_signal(struct supervisor *supervisor, int number, bool from_ter
 	struct terminal *terminal = supervisor->terminal;
 	bool stops = number == SIGTSTP || number == SIGTTIN || number == SIGTTOU;
 
+	if (stops || number == SIGCONT)
+		prompter_withdraw(supervisor->prompter);
 	if (terminal && number == SIGCONT) {
 		terminal_continue(terminal);
 		return;
@@ -113,10 +117,12 @@ static void on_workload_status(void *context)
 		return;
 	}
 	if (WIFSTOPPED(status)) {
+		prompter_withdraw(supervisor->prompter);
 		terminal_follow_stop(supervisor->terminal, WSTOPSIG(status));
 		return;
 	}
 	task_cancel(&supervisor->status_task);
+	prompter_close(take_pointer(&supervisor->prompter));
 	session->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
 	session->status =
 		session->signal ? SIGNAL_STATUS_BASE + session->signal : WEXITSTATUS(status);
@@ -149,7 +155,9 @@ int supervise(struct session *session, struct error *err)
 	task_watch(&supervisor.status_task, session->sandbox.socket, EV_READ);
 	control_start(session);
 	detach_finish(session_name(session));
+	supervisor.prompter = prompter_open(session, supervisor.terminal);
 	loop_run();
+	prompter_close(supervisor.prompter);
 	task_cancel(&supervisor.signal_task);
 	task_cancel(&supervisor.status_task);
 	task_cancel(&supervisor.gate_deadline);

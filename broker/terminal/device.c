@@ -1,10 +1,17 @@
 #include "broker/terminal/device.h"
 
 #include <fcntl.h>
+#include <signal.h>
 #include <strings.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 
 #include "lib/base/alloc.h"
+#include "lib/base/report.h"
+
+/* For the hooks that have no argument. */
+static struct device *current;
+static pid_t broker; /* its children inherit the hooks */
 
 /* 0 for anything but a terminal. It sees through /dev/tty; a pty's master is just a stream. */
 static unsigned int terminal_number(int fd)
@@ -49,6 +56,59 @@ bool device_open(struct device *device)
 	if (device->streams)
 		reopen(device, ffs((int)device->streams) - 1);
 	return device->streams;
+}
+
+bool device_open_controlling(struct device *device)
+{
+	*device = (struct device){ .fd = open("/dev/tty", O_RDWR | O_NONBLOCK | O_CLOEXEC) };
+	if (device->fd >= 0)
+		device_restore_at_any_end(device);
+	return device->fd >= 0;
+}
+
+static void restore_modes(void)
+{
+	if (current && getpid() == broker)
+		device_restore(current);
+}
+
+static void on_crash(int number)
+{
+	restore_modes();
+	(void)raise(number);
+}
+
+void device_restore_at_any_end(struct device *device)
+{
+	static const int crashes[] = { SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGXCPU };
+	const struct sigaction once = { .sa_handler = on_crash, .sa_flags = (int)SA_RESETHAND };
+	struct sigaction found;
+
+	current = device;
+	broker = getpid();
+	report_before_fatal(restore_modes);
+	for (size_t i = 0; i < ARRAY_SIZE(crashes); i++)
+		if (sigaction(crashes[i], NULL, &found) == 0 && found.sa_handler == SIG_DFL)
+			sigaction(crashes[i], &once, NULL);
+}
+
+void device_close(struct device *device)
+{
+	if (current == device)
+		current = NULL;
+	close_fd(&device->fd);
+}
+
+static bool is_pipe(int fd)
+{
+	struct stat status;
+
+	return fstat(fd, &status) == 0 && (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode));
+}
+
+bool device_output_is_piped(void)
+{
+	return is_pipe(STDOUT_FILENO) || is_pipe(STDERR_FILENO);
 }
 
 bool device_controls_us(const struct device *device)

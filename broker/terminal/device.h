@@ -5,6 +5,9 @@
 #include <sys/types.h>
 #include <termios.h>
 
+/* A shell brings a running job to the foreground without any signal. */
+#define FOREGROUND_POLL_MS 200
+
 struct device {
 	int fd;
 	unsigned int streams; /* bit N: standard stream N is this terminal */
@@ -18,6 +21,16 @@ unsigned int device_streams(void);
 
 /* False if no standard stream is a terminal. `fd` is -1, with errno set, if it cannot be opened. */
 bool device_open(struct device *device);
+
+/* For when no standard stream is a terminal. False if we have no controlling one either. */
+bool device_open_controlling(struct device *device);
+
+/* Until it is closed, a crash or fatal() restores its modes. There is one such device. */
+void device_restore_at_any_end(struct device *device);
+void device_close(struct device *device);
+
+/* Then the rest of a pipeline may be writing to the terminal too. */
+bool device_output_is_piped(void);
 
 /* Is it our controlling terminal, so that there is job control? */
 bool device_controls_us(const struct device *device);

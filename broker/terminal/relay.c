@@ -22,7 +22,9 @@ static void lane_await(struct relay_lane *lane, int source, int sink)
 
 static void await_keys(struct terminal_relay *relay)
 {
-	lane_await(&relay->keys, relay->reads_keys ? relay->device->fd : -1, relay->master);
+	bool reads = relay->reads_keys && !relay->paused;
+
+	lane_await(&relay->keys, reads ? relay->device->fd : -1, relay->master);
 }
 
 static void on_keys(void *context)
@@ -114,6 +116,13 @@ void terminal_relay_read_keys(struct terminal_relay *relay, bool reads)
 {
 	relay->reads_keys = reads;
 	await_keys(relay);
+}
+
+void terminal_relay_pause(struct terminal_relay *relay, bool paused)
+{
+	relay->paused = paused;
+	await_keys(relay);
+	lane_await(&relay->screen, paused ? -1 : relay->master, paused ? -1 : relay->device->fd);
 }
 
 static int watch_for_ending_signals(void)

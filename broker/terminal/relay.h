@@ -23,12 +23,15 @@ struct terminal_relay {
 	void *context;
 
 	struct relay_lane keys, screen;
-	bool reads_keys;
+	bool reads_keys, paused;
 	bool interrupt_typed; /* the latest keys held Ctrl-C, or whatever stands for it */
 };
 
 void terminal_relay_start(struct terminal_relay *relay);
 void terminal_relay_read_keys(struct terminal_relay *relay, bool reads);
+
+/* While paused, the user's terminal is neither read nor written. */
+void terminal_relay_pause(struct terminal_relay *relay, bool paused);
 
 /* Shows what the workload has written, waiting for the terminal (-1: until a signal to end). */
 void terminal_relay_drain(struct terminal_relay *relay, int timeout_ms);

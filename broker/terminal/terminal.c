@@ -2,53 +2,25 @@
 
 #include <fcntl.h>
 #include <sys/ioctl.h>
-#include <sys/stat.h>
 
 #include "broker/terminal/relay.h"
 #include "broker/terminal/suspend.h"
 #include "lib/base/alloc.h"
-#include "lib/base/report.h"
 
-#define FOREGROUND_POLL_MS 200
+#define REDRAW_MS 100
 #define STOP_DRAIN_TIMEOUT_MS 1000
 
 struct terminal {
 	struct session *session;
 	struct device device;
 	struct terminal_relay relay; /* its master is -1 after a hang-up */
-	struct task foreground_poll;
+	struct task foreground_poll, redraw;
 	bool shared; /* with the rest of a pipeline, so the keyboard is taken only on demand */
 	bool has_keyboard, stop_expected;
 };
 
-/* For the hooks that have no argument. */
+/* For the hook that has no argument. */
 static struct terminal *current;
-static pid_t broker; /* its children inherit the hooks */
-
-static void restore_modes(void)
-{
-	if (current && getpid() == broker)
-		device_restore(&current->device);
-}
-
-static void on_crash(int number)
-{
-	restore_modes();
-	(void)raise(number);
-}
-
-static void restore_modes_at_any_end(void)
-{
-	static const int crashes[] = { SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGXCPU };
-	const struct sigaction once = { .sa_handler = on_crash, .sa_flags = (int)SA_RESETHAND };
-	struct sigaction found;
-
-	broker = getpid();
-	report_before_fatal(restore_modes);
-	for (size_t i = 0; i < ARRAY_SIZE(crashes); i++)
-		if (sigaction(crashes[i], NULL, &found) == 0 && found.sa_handler == SIG_DFL)
-			sigaction(crashes[i], &once, NULL);
-}
 
 /* With EXTPROC, a guest's terminal behind this one is editing lines. */
 static bool reads_single_keys(int fd)
@@ -63,7 +35,7 @@ static bool screen_is_busy(void)
 {
 	const struct device *device = &current->device;
 
-	if (current->relay.screen.unsent.len)
+	if (current->relay.screen.unsent.len || current->relay.paused)
 		return true;
 	if (current->has_keyboard)
 		return reads_single_keys(current->relay.master);
@@ -86,7 +58,6 @@ static bool settle_keyboard(struct terminal *terminal, bool wanted)
 	bool held = wanted && !device_in_background(&terminal->device);
 
 	hold_keyboard(terminal, held);
-	/* A shell brings a running job to the foreground without any signal. */
 	if (wanted && !held)
 		task_after(&terminal->foreground_poll, FOREGROUND_POLL_MS);
 	else
@@ -110,9 +81,27 @@ static void on_foreground_poll(void *context)
 		hand_over(terminal, true);
 }
 
+static void on_redraw(void *terminal)
+{
+	terminal_resize(terminal);
+}
+
+/* Many programs draw again only if the size has really changed, so for a moment it does. */
+static void request_redraw(struct terminal *terminal)
+{
+	struct winsize size;
+
+	if (ioctl(terminal->device.fd, TIOCGWINSZ, &size) < 0)
+		return;
+	size.ws_col = size.ws_col > 1 ? size.ws_col - 1 : size.ws_col + 1;
+	if (ioctl(terminal->relay.master, TIOCSWINSZ, &size) == 0)
+		task_after(&terminal->redraw, REDRAW_MS);
+}
+
 static void disconnect(struct terminal *terminal)
 {
 	task_cancel(&terminal->foreground_poll);
+	task_cancel(&terminal->redraw);
 	terminal_relay_stop(&terminal->relay);
 	device_restore(&terminal->device);
 	terminal->relay.screen.unsent.len = 0;
@@ -134,13 +123,6 @@ static void on_device_error(void *context)
 		hand_over(terminal, !terminal->shared);
 	else
 		hang_up(terminal);
-}
-
-static bool is_pipe(int fd)
-{
-	struct stat status;
-
-	return fstat(fd, &status) == 0 && (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode));
 }
 
 /* While a shell's line editor or a pager has the terminal, most of its modes are not for us. */
@@ -187,14 +169,14 @@ int terminal_open(struct session *session, struct terminal **made, struct error 
 	current = *made = terminal = xalloc(sizeof(*terminal));
 	terminal->session = session;
 	terminal->device = device;
-	terminal->shared = !(device.streams >> STDIN_FILENO & 1) || is_pipe(STDOUT_FILENO) ||
-			   is_pipe(STDERR_FILENO);
+	terminal->shared = !(device.streams >> STDIN_FILENO & 1) || device_output_is_piped();
 	terminal->relay.device = &terminal->device;
 	terminal->relay.master = master;
 	terminal->relay.on_device_error = on_device_error;
 	terminal->relay.context = terminal;
 	task_init(&terminal->foreground_poll, on_foreground_poll, terminal);
-	restore_modes_at_any_end();
+	device_restore_at_any_end(&terminal->device);
+	task_init(&terminal->redraw, on_redraw, terminal);
 	terminal_relay_start(&terminal->relay);
 	copy_modes(terminal);
 	terminal_resize(terminal);
@@ -212,6 +194,26 @@ bool terminal_resize(struct terminal *terminal)
 	/* The kernel signals the pty's foreground. */
 	return ioctl(terminal->device.fd, TIOCGWINSZ, &size) == 0 &&
 	       ioctl(terminal->relay.master, TIOCSWINSZ, &size) == 0 && terminal->has_keyboard;
+}
+
+struct device *terminal_device(struct terminal *terminal)
+{
+	return &terminal->device;
+}
+
+void terminal_lend(struct terminal *terminal, bool lent)
+{
+	if (lent)
+		device_make_raw(&terminal->device, terminal->shared);
+	else if (!terminal->has_keyboard || terminal->relay.master < 0)
+		device_restore(&terminal->device);
+	if (terminal->relay.master < 0)
+		return;
+	terminal_relay_pause(&terminal->relay, lent);
+	if (!lent && reads_single_keys(terminal->relay.master))
+		request_redraw(terminal);
+	else if (!lent && !screen_is_busy())
+		announce_flush(&terminal->session->ledger.announcer);
 }
 
 void terminal_expect_stop(struct terminal *terminal)
@@ -269,7 +271,7 @@ void terminal_close(struct terminal *terminal)
 	    device_controls_us(&terminal->device))
 		kill(0, SIGINT);
 	terminal->session->ledger.announcer.must_wait = NULL;
-	close_fd(&terminal->device.fd);
+	device_close(&terminal->device);
 	current = NULL;
 	free(terminal);
 }

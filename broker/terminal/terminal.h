@@ -9,6 +9,7 @@
 #pragma once
 
 #include "broker/session.h"
+#include "broker/terminal/device.h"
 
 struct terminal;
 
@@ -17,6 +18,14 @@ MUST_CHECK int terminal_open(struct session *session, struct terminal **made, st
 
 /* Says whether the workload has been told, too. */
 bool terminal_resize(struct terminal *terminal);
+
+struct device *terminal_device(struct terminal *terminal);
+
+/*
+ * While the user's terminal is lent it is raw, and nothing passes between it and the workload. It
+ * must be given back before any of the calls below. A full-screen program then draws again.
+ */
+void terminal_lend(struct terminal *terminal, bool lent);
 
 /* Our job was told to stop, and the signal has been passed on. */
 void terminal_expect_stop(struct terminal *terminal);

@@ -1,0 +1,17 @@
+/* --ask: putting each open question to the user, on the terminal if we are in its foreground. */
+#pragma once
+
+#include "broker/terminal/terminal.h"
+
+#define PROMPTER_NOTICES_MAX 200
+
+struct prompter;
+
+/* NULL without --ask, which the others ignore. `terminal` is NULL if the workload has none. */
+struct prompter *prompter_open(struct session *session, struct terminal *terminal);
+
+/* Gives the terminal back, for job control. On a later turn the question is put again. */
+void prompter_withdraw(struct prompter *prompter);
+
+/* Before the terminal is closed. */
+void prompter_close(struct prompter *prompter);
