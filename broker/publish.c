@@ -5,6 +5,7 @@
 
 #include "lib/base/channel.h"
 #include "lib/policy/host.h"
+#include "lib/policy/judge.h"
 #include "proxy/protocol.h"
 
 static bool take_last_port(struct slice *text, uint16_t *port)
@@ -66,4 +67,20 @@ int publish_open(const struct publication *publication, int gate, struct error *
 		return 0;
 	error_errno(err, "--publish: cannot listen on port %u", publication->host_port);
 	return error_remedy(err, "choose another with --publish HOSTPORT:%u", publication->port);
+}
+
+int publish_check(const struct publication *publication, const struct policy *policy,
+		  struct error *err)
+{
+	if (judge_host_port(policy, publication->port))
+		return error_set(err,
+				 "port %u inside cannot be both published and the host's "
+				 "(network.host_ports); change one of them",
+				 publication->port);
+	if (publication->has_address && !address_is_loopback(&publication->address) &&
+	    ceiling_bounds_network(policy))
+		return error_set(err,
+				 "--publish beyond loopback would let any host talk to the "
+				 "workload, which is above the ceiling; leave the address out");
+	return 0;
 }

@@ -3,6 +3,7 @@
 
 #include "lib/base/address.h"
 #include "lib/base/error.h"
+#include "lib/policy/policy.h"
 
 #define PUBLISHED_PORTS_MAX 64
 
@@ -14,6 +15,9 @@ struct publication {
 
 /* Reads [[ADDRESS:]HOSTPORT:]PORT. */
 MUST_CHECK int publish_parse(const char *text, struct publication *publication, struct error *err);
+
+MUST_CHECK int publish_check(const struct publication *publication, const struct policy *policy,
+			     struct error *err);
 
 /* Listens on the host, and sends the listeners to the gate. */
 MUST_CHECK int publish_open(const struct publication *publication, int gate, struct error *err);

@@ -7,7 +7,6 @@
 #include "broker/tap.h"
 #include "lib/base/alloc.h"
 #include "lib/base/report.h"
-#include "lib/policy/judge.h"
 #include "lib/policy/presets/presets.h"
 #include "lib/policy/quantity.h"
 #include "tapnet/tap.h"
@@ -129,11 +128,8 @@ static int prepare(struct policy *policy, struct run_settings *settings, struct 
 	if (settings->command.count == 0)
 		return error_set(err, "nothing to run; write exeat run [POLICY] -- COMMAND");
 	for (size_t i = 0; i < settings->published_count; i++)
-		if (judge_host_port(policy, settings->published[i].port))
-			return error_set(err,
-					 "port %u inside cannot be both published and the host's "
-					 "(network.host_ports); change one of them",
-					 settings->published[i].port);
+		if (publish_check(&settings->published[i], policy, err) < 0)
+			return -1;
 	settings->started_in = settings->workspace ? getcwd(NULL, 0) : NULL;
 	if (check_vm_flags(settings, err) < 0)
 		return -1;
@@ -147,6 +143,8 @@ static int prepare(struct policy *policy, struct run_settings *settings, struct 
 		return error_set(err, "--learn allows what --ask would ask about; give only one");
 	if (settings->learn)
 		policy->network.unlisted = UNLISTED_OPEN;
+	if (ceiling_check_files(policy, err) < 0)
+		return -1;
 	return control_options_apply(policy, settings, err);
 }
 

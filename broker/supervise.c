@@ -84,7 +84,7 @@ static bool asks_for_reload(const struct supervisor *supervisor,
 			    const struct signalfd_siginfo *info)
 {
 	return info->ssi_signo == SIGHUP && info->ssi_code != SI_KERNEL &&
-	       supervisor->session->policy->sources.count &&
+	       supervisor->session->policy->own_source_count &&
 	       (!supervisor->had_terminal || has_controlling_terminal());
 }
 

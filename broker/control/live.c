@@ -113,15 +113,21 @@ static struct change as_it_stands(const struct live *live, const char *action)
 }
 
 /* One spelling, so that a rule can be found again. For free(); or NULL. */
-static char *spell(const char *text, enum rule_role role, struct error *err)
+static char *spell(const struct policy *policy, const char *text, enum rule_role role,
+		   struct error *err)
 {
 	scoped_draft struct rule_draft draft = { .role = role };
 	struct rule *rule =
 		rule_draft_parse(&draft, slice_of(text), err) < 0 ? NULL : rule_new(&draft, err);
-	char *spelled = rule ? xstrdup(rule->text) : NULL;
+	char *spelled = NULL;
 
-	if (rule)
-		rule_free(rule);
+	if (!rule)
+		return NULL;
+	if (role == ROLE_ALLOW && ceiling_rules_out(policy, rule))
+		error_set(err, "'%s' is above the ceiling; ask whoever set that", rule->text);
+	else
+		spelled = xstrdup(rule->text);
+	rule_free(rule);
 	return spelled;
 }
 
@@ -162,7 +168,7 @@ static int change_rule(struct session *session, const char *text, enum rule_role
 {
 	struct live *live = &session->live;
 	struct change change = as_it_stands(live, role == ROLE_ALLOW ? "allow" : "deny");
-	scoped_free char *rule = spell(text, role, err);
+	scoped_free char *rule = spell(session->policy, text, role, err);
 	scoped_strings struct strings allowed = { 0 };
 	scoped_strings struct strings denied = { 0 };
 

@@ -1,5 +1,6 @@
 #include "lib/audit/arguments.h"
 
+#include "lib/audit/redact.h"
 #include "lib/base/text.h"
 
 void arguments_to_json(const struct strings *arguments, bool more, struct buffer *json)
@@ -8,13 +9,18 @@ void arguments_to_json(const struct strings *arguments, bool more, struct buffer
 
 	buffer_add_byte(json, '[');
 	for (; count < arguments->count && count < ARGUMENTS_MAX && room; count++) {
-		struct slice whole = slice_of(arguments->items[count]),
-			     kept = slice_head(whole, room);
+		scoped_buffer struct buffer redacted = { 0 };
+		struct slice whole, kept;
 
+		redact_argument(slice_of(count ? arguments->items[count - 1] : ""),
+				slice_of(arguments->items[count]), &redacted);
+		whole = buffer_slice(&redacted);
+		kept = slice_head(whole, room);
 		buffer_add_text(json, count ? "," : "");
 		text_add_json(json, kept);
 		room -= kept.len;
-		more |= kept.len < whole.len;
+		more |= kept.len < whole.len ||
+			strlen(arguments->items[count]) > ARGUMENT_BYTES_MAX;
 	}
 	if (more || count < arguments->count)
 		buffer_add_text(json, count ? ",\"...\"" : "\"...\"");

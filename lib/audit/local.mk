@@ -4,6 +4,7 @@ libexeat_a_SOURCES += \
 	lib/audit/describe.c lib/audit/describe.h \
 	lib/audit/reader.c lib/audit/reader.h \
 	lib/audit/record.c lib/audit/record.h \
+	lib/audit/redact.c lib/audit/redact.h \
 	lib/audit/trouble.c lib/audit/trouble.h \
 	lib/audit/writer.c lib/audit/writer.h
 

@@ -1,6 +1,7 @@
 #include "lib/policy/judge.h"
 
 #include "lib/base/alloc.h"
+#include "lib/policy/judge_rules.h"
 #include "lib/policy/rule_set.h"
 #include "lib/policy/special.h"
 
@@ -42,7 +43,7 @@ static bool has_open_port(const struct ports *ports, const char *closed)
 	return memchr(closed + ports->first, 0, ports->last - ports->first + 1U) != NULL;
 }
 
-struct verdict judge_name(const struct policy *policy, const struct host *host)
+struct verdict rules_judge_name(const struct policy *policy, const struct host *host)
 {
 	struct rule_search search = search_host(policy->network.deny, host);
 	const struct rule *rule, *deny = NULL;
@@ -99,7 +100,7 @@ static bool is_for_program(const struct rule *rule, const struct access *access)
 	       strings_contain(&rule->programs, access->program);
 }
 
-struct verdict judge_connection(const struct policy *policy, const struct access *access)
+struct verdict rules_judge_connection(const struct policy *policy, const struct access *access)
 {
 	_Static_assert(CARRY_TCP < CARRY_TLS && CARRY_TLS < CARRY_REQUESTS, "the freest is first");
 	struct rule_search search = search_host(policy->network.deny, access->host);
@@ -190,10 +191,10 @@ static struct verdict apply_grants(const struct rule_set *set, const struct acce
 	return refuse(undecided ? REFUSAL_AMBIGUOUS_PATH : refusal, undecided);
 }
 
-struct verdict judge_request(const struct policy *policy, const struct access *access)
+struct verdict rules_judge_request(const struct policy *policy, const struct access *access)
 {
 	scoped_readings struct path_readings path = { .canonical = access->path };
-	struct verdict connection = judge_connection(policy, access), verdict;
+	struct verdict connection = rules_judge_connection(policy, access), verdict;
 
 	if (connection.refusal)
 		return connection;
@@ -268,8 +269,8 @@ static const struct rule *find_deliberate_grant(const struct policy *policy,
 	return swept_in ? NULL : narrow;
 }
 
-struct verdict judge_address(const struct policy *policy, const struct access *access,
-			     const struct address *address, bool own)
+struct verdict rules_judge_address(const struct policy *policy, const struct access *access,
+				   const struct address *address, bool own)
 {
 	struct address reached[1 + UNWRAPPED_MAX] = { *address };
 	size_t count = 1 + special_unwrap(address, reached + 1);
@@ -299,7 +300,7 @@ static bool any_rule_inspects(const struct rule_set *set)
 	return false;
 }
 
-bool judge_inspects(const struct policy *policy)
+bool rules_inspect(const struct policy *policy)
 {
 	const struct network_policy *network = &policy->network;
 

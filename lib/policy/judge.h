@@ -26,6 +26,7 @@ enum refusal {
 	REFUSAL_DENY_RULE,	 /* "deny-rule" */
 	REFUSAL_AMBIGUOUS_PATH,	 /* "ambiguous-path" */
 	REFUSAL_PRIVATE_ADDRESS, /* "private-address" */
+	REFUSAL_CEILING,	 /* "above-ceiling" */
 };
 
 /* How an allowed connection is carried. */

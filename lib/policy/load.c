@@ -6,6 +6,7 @@
 #include "lib/base/alloc.h"
 #include "lib/base/io.h"
 #include "lib/policy/charset.h"
+#include "lib/policy/floor.h"
 #include "lib/policy/presets/presets.h"
 #include "lib/policy/sections.h"
 #include "lib/policy/values.h"
@@ -97,7 +98,8 @@ static int load_file(struct reader *includer, const char *name, const char *path
 		.policy = includer->policy, .name = shown, .file = &file, .err = includer->err
 	};
 
-	if (read_source(&reader, path, &file, &text) < 0)
+	if ((reader.policy->reads_floor && floor_check_owner(path, reader.err) < 0) ||
+	    read_source(&reader, path, &file, &text) < 0)
 		return -1;
 	includer->error_has_place = merge_text(&reader, buffer_slice(&text)) < 0;
 	return includer->error_has_place ? -1 : 0;

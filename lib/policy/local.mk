@@ -1,12 +1,15 @@
 libexeat_a_SOURCES += \
 	lib/policy/advice.c lib/policy/advice.h \
 	lib/policy/audit.h \
+	lib/policy/ceiling.h \
 	lib/policy/charset.c lib/policy/charset.h \
 	lib/policy/created_files.c lib/policy/created_files.h \
 	lib/policy/document.c lib/policy/document.h \
+	lib/policy/floor.c lib/policy/floor.h \
 	lib/policy/host.c lib/policy/host.h \
 	lib/policy/host_pattern.c lib/policy/host_pattern.h \
 	lib/policy/judge.c lib/policy/judge.h \
+	lib/policy/judge_bounded.c lib/policy/judge_rules.h \
 	lib/policy/keys.h \
 	lib/policy/keys_print.c \
 	lib/policy/keys_read.c \
@@ -24,6 +27,7 @@ libexeat_a_SOURCES += \
 	lib/policy/rule_set.c lib/policy/rule_set.h \
 	lib/policy/rule_syntax.c \
 	lib/policy/section_audit.c \
+	lib/policy/section_ceiling.c \
 	lib/policy/section_env.c \
 	lib/policy/section_files.c \
 	lib/policy/section_limits.c \

@@ -4,6 +4,7 @@
 
 #include "lib/base/alloc.h"
 #include "lib/policy/advice.h"
+#include "lib/policy/floor.h"
 #include "lib/policy/load.h"
 #include "lib/policy/secrets/section_ssh_agent.h"
 #include "lib/policy/sections.h"
@@ -35,6 +36,7 @@ const struct key policy_keys[] = {
 	{ "limits", .keys = limits_keys },
 	{ "sandbox", .keys = sandbox_keys },
 	{ "audit", .keys = audit_keys },
+	{ "ceiling", .node = ceiling_read, .print = ceiling_print },
 	{ 0 },
 };
 
@@ -62,7 +64,7 @@ struct policy *policy_new(void)
 	return policy;
 }
 
-void policy_free(struct policy *policy)
+static void free_but_ceilings(struct policy *policy)
 {
 	if (!policy)
 		return;
@@ -78,6 +80,13 @@ void policy_free(struct policy *policy)
 	strings_free(&policy->notes);
 	strings_free(&policy->flags);
 	free(policy);
+}
+
+void policy_free(struct policy *policy)
+{
+	for (size_t i = 0; policy && i < CEILING_OWNERS; i++)
+		free_but_ceilings(policy->ceilings[i].most);
+	free_but_ceilings(policy);
 }
 
 int policy_add_flag(struct policy *policy, enum policy_flag flag, const char *value,
@@ -134,7 +143,8 @@ int policy_finish(struct policy *policy, struct error *err)
 {
 	/* Advice is for the rules that the user wrote, so it precedes those that secrets add. */
 	advise_on_redundancy(policy);
-	if (secrets_finish(policy, err) < 0 || network_finish(&policy->network, err) < 0 ||
+	if (floor_apply(policy, err) < 0 || secrets_finish(policy, err) < 0 ||
+	    ceiling_finish(policy, err) < 0 || network_finish(&policy->network, err) < 0 ||
 	    sandbox_policy_finish(policy, err) < 0 || audit_policy_finish(policy, err) < 0)
 		return -1;
 	advise_on_wildcards(policy);

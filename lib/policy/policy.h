@@ -6,6 +6,7 @@
 #include "lib/base/error.h"
 #include "lib/base/strings.h"
 #include "lib/policy/audit.h"
+#include "lib/policy/ceiling.h"
 #include "lib/policy/limits.h"
 #include "lib/policy/secrets/secrets.h"
 
@@ -79,6 +80,9 @@ struct policy {
 	struct limits_policy limits;
 	struct sandbox_policy sandbox;
 	struct audit_policy audit;
+	struct ceiling ceilings[CEILING_OWNERS];
+	bool reads_floor;		/* for the moment */
+	size_t own_source_count;	/* the `sources` after these are the floor's */
 	struct strings sources;		/* every file that was read, absolute, links not resolved */
 	struct strings private_sources; /* those of them that hold a password */
 	struct strings warnings;	/* for the command to print */
@@ -114,7 +118,7 @@ struct policy *policy_reread(const struct policy *policy, struct error *err);
 /* The same, but unfinished, so that more can be merged in. */
 struct policy *policy_replay(const struct policy *policy, struct error *err);
 
-/* Checks the whole, and makes it ready for judging. */
+/* Merges in the floor, checks the whole, and makes it ready for judging. */
 MUST_CHECK int policy_finish(struct policy *policy, struct error *err);
 
 /* Adds the merged policy as YAML which, loaded again, means the same. */

@@ -34,3 +34,7 @@ MUST_CHECK int sandbox_policy_finish(const struct policy *policy, struct error *
 extern const struct key audit_keys[];
 MUST_CHECK int audit_policy_finish(const struct policy *policy, struct error *err);
 void audit_policy_free(struct audit_policy *audit);
+
+node_reader ceiling_read;
+void ceiling_print(struct printer *printer, const void *subject);
+MUST_CHECK int ceiling_finish(struct policy *policy, struct error *err);

@@ -15,6 +15,7 @@ const char *refusal_name(enum refusal refusal)
 		[REFUSAL_DENY_RULE] = "deny-rule",
 		[REFUSAL_AMBIGUOUS_PATH] = "ambiguous-path",
 		[REFUSAL_PRIVATE_ADDRESS] = "private-address",
+		[REFUSAL_CEILING] = "above-ceiling",
 	};
 
 	return names[refusal];
@@ -142,6 +143,11 @@ void verdict_explain(const struct verdict *verdict, const struct access *access,
 			      verdict->rule->text, verdict->rule->origin);
 		buffer_add_text(remedy, "send it without dot segments, backslashes or odd escapes, "
 					"or take the path out of that rule");
+		break;
+	case REFUSAL_CEILING:
+		buffer_add_text(detail,
+				"it is above the policy's ceiling, so no rule can allow it");
+		buffer_add_text(remedy, "ask whoever set that, or see exeat explain --effective");
 		break;
 	case REFUSAL_PRIVATE_ADDRESS:
 		explain_private_address(access, address, detail, remedy);

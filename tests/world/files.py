@@ -12,6 +12,7 @@ STATE = MARKER
 HOMES = Path("/home")
 TRUST = Path("/etc/ssl/certs")
 BUNDLE = TRUST / "ca-certificates.crt"
+FLOOR = Path("/etc/exeat/policy.d")
 TUN = Path("/dev/net/tun")
 CHECKOUT = Path(__file__).resolve().parents[2]
 
@@ -60,6 +61,8 @@ def make_private(user: str, uid: int, gid: int, keep: list[Path]) -> None:
     linux.mount_tmpfs(STATE)
     _empty_homes([CHECKOUT, *keep])
     _provide_tun()
+    if FLOOR.exists():
+        linux.mount_tmpfs(FLOOR)
     _replace("/etc/resolv.conf", f"nameserver {ROUTER_V4}\nsearch .\n")
     _replace("/etc/hosts", "127.0.0.1 localhost\n::1 localhost\n")
     _replace("/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n")

@@ -1,5 +1,6 @@
 #include "lib/audit/arguments.h"
 #include "lib/audit/chain.h"
+#include "lib/audit/redact.h"
 #include "lib/base/alloc.h"
 #include "notify/callers.h"
 #include "tests/unit/core/check.h"
@@ -71,6 +72,61 @@ static void arguments_are_bounded_and_say_so(UNUSED_STATE)
 	assert_int_equal(json.len, ARGUMENTS_MAX * strlen("\"a\",") + strlen("[\"...\"]"));
 }
 
+static void assert_redacted(const char *previous, const char *argument, const char *expected)
+{
+	scoped_buffer struct buffer out = { 0 };
+
+	redact_argument(slice_of(previous), slice_of(argument), &out);
+	assert_string_equal(buffer_text(&out), expected ? expected : argument);
+}
+
+static void credentials_are_redacted(UNUSED_STATE)
+{
+	static const char *const cases[][3] = {
+		{ "--password", "p@ss", REDACTED },
+		{ "-u", "me:p@ss", "me:" REDACTED },
+		{ "", "--api-key=abc", "--api-key=" REDACTED },
+		{ "", "--user=me:abc", "--user=me:" REDACTED },
+		{ "-H", "Authorization: Bearer a.b=", "Authorization: Bearer " REDACTED },
+		{ "-H", "X-Api-Key:abc", "X-Api-Key:" REDACTED },
+		{ "", "postgres://me:p@ss@db/x", "postgres://me:" REDACTED "@db/x" },
+		{ "", "https://a.test/?x=1&access_token=abc&y=2",
+		  "https://a.test/?x=1&access_token=" REDACTED "&y=2" },
+		{ "-d", "{\"client_secret\": \"abc\"}", "{\"client_secret\": \"" REDACTED "\"}" },
+		{ "-c", "DB_PASS='abc' run --token abc;next",
+		  "DB_PASS='" REDACTED "' run --token " REDACTED ";next" },
+		{ "", "x ghp_0123456789abcdefgh y", "x ghp_" REDACTED " y" },
+		{ "", "https://ghp_0123456789abcdefgh@a.test", "https://ghp_" REDACTED "@a.test" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
+		assert_redacted(cases[i][0], cases[i][1], cases[i][2]);
+}
+
+static void what_is_no_credential_is_kept(UNUSED_STATE)
+{
+	static const char *const kept[] = {
+		"--token-file=/x",
+		"max_tokens=5",
+		"TOKEN= evil",
+		"TOKEN=$(evil)",
+		"TOKEN=;evil",
+		"git@a.test:x",
+		"https://a.test:8443/x@y",
+		"npm_config_registry_of_the_day",
+		"sort -u file",
+		"--token",
+		"token:",
+		"a://",
+		"--password --next",
+		"",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(kept); i++)
+		assert_redacted("", kept[i], NULL);
+	assert_redacted("token", "word", NULL);
+}
+
 static void a_forgotten_caller_is_never_taken_for_another(UNUSED_STATE)
 {
 	static struct callers callers;
@@ -98,6 +154,8 @@ int main(void)
 		cmocka_unit_test(the_gate_cannot_name_a_program_or_send_raw_json),
 		cmocka_unit_test(long_text_is_cut_and_says_so),
 		cmocka_unit_test(arguments_are_bounded_and_say_so),
+		cmocka_unit_test(credentials_are_redacted),
+		cmocka_unit_test(what_is_no_credential_is_kept),
 		cmocka_unit_test(a_forgotten_caller_is_never_taken_for_another),
 	};
 

@@ -142,7 +142,7 @@ const char *decision(const struct policy *policy, const char *text)
 		(access->method.len ? judge_request : judge_connection)(policy, access).refusal);
 }
 
-struct address address_of(const char *text)
+struct address parsed_address(const char *text)
 {
 	struct address address = { 0 };
 

@@ -41,5 +41,5 @@ const struct access *access_to(const char *text);
 /* The name of judge_request()'s or, without a method, judge_connection()'s refusal. */
 const char *decision(const struct policy *policy, const char *text);
 
-struct address address_of(const char *text);
+struct address parsed_address(const char *text);
 void assert_contains(const char *text, const char *part);

@@ -148,7 +148,7 @@ static void the_dialled_address_is_guarded(UNUSED_STATE)
 
 	save("private.yaml", SLICE("network: {private: 10.2.0.0/16}"));
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		struct address address = address_of(cases[i].address);
+		struct address address = parsed_address(cases[i].address);
 		struct verdict verdict =
 			judge_address(from_flags(cases[i].flags), access_to(cases[i].target),
 				      &address, cases[i].own);
@@ -181,7 +181,7 @@ static void refusals_say_what_would_allow_them(UNUSED_STATE)
 		{ "c.test/", "'c.test' (p.yaml:3)", "remove or narrow the rule at p.yaml:3" },
 	};
 	const struct policy *policy = from_yaml("network:\n  allow: GET a.test\n  deny: c.test\n");
-	struct address address = address_of("10.0.0.1");
+	struct address address = parsed_address("10.0.0.1");
 	struct access access;
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {

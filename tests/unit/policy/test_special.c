@@ -42,7 +42,7 @@ static void special_addresses_are_named(UNUSED_STATE)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		struct address address = address_of(cases[i][0]);
+		struct address address = parsed_address(cases[i][0]);
 		const char *kind = special_kind(&address);
 
 		assert_string_equal(kind ? kind : cases[i][0], cases[i][1]);
@@ -64,7 +64,7 @@ static void neighbours_and_documentation_ranges_are_public(UNUSED_STATE)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		struct address address = address_of(cases[i]);
+		struct address address = parsed_address(cases[i]);
 
 		if (special_kind(&address))
 			fail_msg("%s is taken as %s", cases[i], special_kind(&address));

@@ -1,0 +1,31 @@
+/* A policy's `ceiling`: the most that its rules and grants may amount to. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "lib/base/error.h"
+
+struct policy;
+struct rule;
+
+/* Both hold, so that nobody's can widen the other's. */
+enum ceiling_owner {
+	CEILING_OF_USER,
+	CEILING_OF_FLOOR,
+	CEILING_OWNERS,
+};
+
+/* All zeroes is none. */
+struct ceiling {
+	struct policy *most; /* has only the keys that a ceiling can have */
+	bool bounds_network, bounds_files;
+};
+
+/* Is there one for the network? */
+bool ceiling_bounds_network(const struct policy *policy);
+
+/* Is it certain that nothing which this allow rule covers could pass? */
+bool ceiling_rules_out(const struct policy *policy, const struct rule *rule);
+
+/* Checks the grants that name files, and the workspace, which is the current directory. */
+MUST_CHECK int ceiling_check_files(const struct policy *policy, struct error *err);

@@ -1,0 +1,172 @@
+#include "lib/policy/floor.h"
+
+#include <fcntl.h>
+#include <stddef.h>
+#include <sys/stat.h>
+
+#include "lib/base/alloc.h"
+#include "lib/base/io.h"
+#include "lib/base/pathname.h"
+#include "lib/policy/load.h"
+
+#define OVERFLOW_UID 65534
+#define ID_MAP_MAX 65536
+
+/* In a rootless container, the files of the host's root seem to be nobody's. */
+static bool is_root(uid_t owner)
+{
+	scoped_buffer struct buffer map = { 0 };
+
+	return owner == 0 || (owner == OVERFLOW_UID && owner != geteuid() &&
+			      read_file(AT_FDCWD, "/proc/self/uid_map", ID_MAP_MAX, &map) == 0 &&
+			      !strstr(buffer_text(&map), " 4294967295"));
+}
+
+/* It and every directory above it. `path` holds no link but perhaps its last part. */
+static int check_way_to(const char *path, struct error *err)
+{
+	scoped_free char *place = xstrdup(path);
+	struct stat status;
+
+	for (char *end = strchr(place, '\0'); end != place; end = strrchr(place, '/')) {
+		*end = '\0';
+		if (lstat(place, &status) < 0)
+			return error_errno(err, "cannot examine %s", place);
+		if (!is_root(status.st_uid) ||
+		    (!S_ISLNK(status.st_mode) && status.st_mode & (S_IWGRP | S_IWOTH)))
+			return error_set(err,
+					 "somebody other than root could change %s; as root, run "
+					 "chown root and chmod go-w on it",
+					 place);
+	}
+	return 0;
+}
+
+int floor_check_owner(const char *path, struct error *err)
+{
+	scoped_trail struct trail trail = { 0 };
+
+	trail_follow(path, &trail);
+	if (!trail.exists)
+		return error_errno(err, "cannot read %s", path);
+	strings_each(link, &trail.links)
+		if (check_way_to(*link, err) < 0)
+			return -1;
+	return check_way_to(trail.end, err);
+}
+
+/* A file that was meant to be read must not be passed over for the spelling of its suffix. */
+static int is_policy(const struct dirent *entry)
+{
+	const char *suffix = strrchr(entry->d_name, '.');
+
+	return entry->d_name[0] != '.' && suffix &&
+	       (strcasecmp(suffix, ".yaml") == 0 || strcasecmp(suffix, ".yml") == 0);
+}
+
+static int list_files(struct strings *paths, struct error *err)
+{
+	struct dirent **entries;
+	struct stat status;
+	int count;
+
+	if (lstat(FLOOR_DIRECTORY, &status) < 0 && errno == ENOENT)
+		return 0;
+	if (floor_check_owner(FLOOR_DIRECTORY, err) < 0)
+		return -1;
+	count = scandir(FLOOR_DIRECTORY, &entries, is_policy, alphasort);
+	if (count < 0)
+		return error_errno(err, "cannot read " FLOOR_DIRECTORY);
+	for (int i = 0; i < count; i++) {
+		strings_adopt(paths, pathname_join(FLOOR_DIRECTORY, entries[i]->d_name));
+		free(entries[i]);
+	}
+	free(entries);
+	return 0;
+}
+
+static void note_overruled(struct policy *policy, const char *section, const char *key)
+{
+	strings_adopt(&policy->warnings,
+		      xformat("%s.%s is overruled by " FLOOR_DIRECTORY, section, key));
+}
+
+static void keep_lower_limits(struct policy *policy, const struct limits_policy *own)
+{
+	struct limits_policy *floor = &policy->limits;
+	const struct {
+		const char *key;
+		uint64_t own, *kept;
+	} limits[] = {
+		{ "memory", own->memory_bytes, &floor->memory_bytes },
+		{ "cpus", own->millicpus, &floor->millicpus },
+		{ "pids", own->pids, &floor->pids },
+		{ "time", own->time_ms, &floor->time_ms },
+		{ "tmp", own->tmp_bytes, &floor->tmp_bytes },
+		{ "upload", own->upload_bytes, &floor->upload_bytes },
+		{ "log", own->log_bytes, &floor->log_bytes },
+	};
+
+	_Static_assert(sizeof(*own) == ARRAY_SIZE(limits) * sizeof(uint64_t), "a limit is missing");
+	for (size_t i = 0; i < ARRAY_SIZE(limits); i++) {
+		if (*limits[i].kept == 0 || (limits[i].own && limits[i].own <= *limits[i].kept))
+			*limits[i].kept = limits[i].own;
+		else if (limits[i].own)
+			note_overruled(policy, "limits", limits[i].key);
+	}
+}
+
+/* The floor was read last, so its scalars have won. Where the user's were stricter, they return. */
+static void keep_stricter(struct policy *policy, const struct policy *own)
+{
+	keep_lower_limits(policy, &own->limits);
+	if (own->sandbox.nested && !policy->sandbox.nested)
+		note_overruled(policy, "sandbox", "nested");
+	if (!own->sandbox.broker_calls && policy->sandbox.broker_calls)
+		note_overruled(policy, "sandbox", "broker_calls");
+	policy->sandbox.nested &= own->sandbox.nested;
+	policy->sandbox.broker_calls |= own->sandbox.broker_calls;
+	policy->network.inspect_all |= own->network.inspect_all;
+}
+
+/* A proxy that the floor names has only the exceptions that the floor names. */
+static void settle_proxy(struct policy *policy, struct policy *own)
+{
+	if (!policy->network.proxy) {
+		policy->network.proxy = take_pointer(&own->network.proxy);
+		strings_each(exception, &own->network.no_proxy)
+			strings_add_once(&policy->network.no_proxy, *exception);
+	} else if (own->network.proxy || own->network.no_proxy.count) {
+		note_overruled(policy, "network", "upstream");
+	}
+	free(own->network.proxy);
+	strings_free(&own->network.no_proxy);
+}
+
+static int merge(struct policy *policy, const struct strings *paths, struct error *err)
+{
+	struct reader reader = { .policy = policy, .name = FLOOR_DIRECTORY, .err = err };
+	struct policy own = *policy;
+	int result = 0;
+
+	policy->limits = (struct limits_policy){ 0 };
+	policy->network.proxy = NULL;
+	policy->network.no_proxy = (struct strings){ 0 };
+	policy->reads_floor = true;
+	for (size_t i = 0; i < paths->count && result == 0; i++)
+		result = load_policy(&reader, paths->items[i], policy);
+	policy->reads_floor = false;
+	keep_stricter(policy, &own);
+	settle_proxy(policy, &own);
+	return result;
+}
+
+int floor_apply(struct policy *policy, struct error *err)
+{
+	scoped_strings struct strings paths = { 0 };
+
+	policy->own_source_count = policy->sources.count;
+	if (list_files(&paths, err) == 0 && (paths.count == 0 || merge(policy, &paths, err) == 0))
+		return 0;
+	return error_remedy(err, "this is your organisation's policy, and only root can mend it");
+}

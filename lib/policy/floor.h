@@ -1,0 +1,13 @@
+/* An organisation's policy files, which are merged into every policy and cannot be loosened. */
+#pragma once
+
+#include "lib/policy/policy.h"
+
+/* Not under the prefix that exeat was built with: the files must bind every copy of it. */
+#define FLOOR_DIRECTORY "/etc/exeat/policy.d"
+
+/* After everything else has been merged. */
+MUST_CHECK int floor_apply(struct policy *policy, struct error *err);
+
+/* For each file of the floor, before it is read: nobody but root may have had a say in it. */
+MUST_CHECK int floor_check_owner(const char *path, struct error *err);

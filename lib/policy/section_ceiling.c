@@ -1,0 +1,255 @@
+#include "lib/base/alloc.h"
+#include "lib/base/pathname.h"
+#include "lib/policy/judge.h"
+#include "lib/policy/rule_list.h"
+#include "lib/policy/rule_set.h"
+#include "lib/policy/sections.h"
+
+#define PICKED_MAX 4
+#define REMEDY "ask whoever set it, or see exeat explain --effective"
+
+static const char *const network_names[PICKED_MAX] = { "allow", "private", "host_ports",
+						       "sockets" };
+static const char *const files_names[PICKED_MAX] = { "read", "write" };
+
+/* A ceiling's keys are a policy's, so they are read and printed by the same code. */
+struct picked {
+	struct key keys[PICKED_MAX + 1];
+};
+
+static struct picked pick(const struct key *all, const char *const names[PICKED_MAX])
+{
+	struct picked picked = { 0 };
+	size_t count = 0;
+
+	for (const struct key *key = all; key->name; key++)
+		for (size_t i = 0; i < PICKED_MAX && names[i]; i++)
+			if (strcmp(key->name, names[i]) == 0)
+				picked.keys[count++] = *key;
+	return picked;
+}
+
+static int read_network(struct reader *reader, const struct node *node, void *subject)
+{
+	struct picked picked = pick(network_keys, network_names);
+	struct ceiling *ceiling = subject;
+
+	ceiling->bounds_network = true;
+	return read_keys(reader, node, picked.keys, ceiling->most);
+}
+
+static int read_files(struct reader *reader, const struct node *node, void *subject)
+{
+	struct picked picked = pick(files_keys, files_names);
+	struct ceiling *ceiling = subject;
+
+	ceiling->bounds_files = true;
+	return read_keys(reader, node, picked.keys, ceiling->most);
+}
+
+static void print_part(struct printer *printer, const struct picked *picked,
+		       const struct policy *most)
+{
+	size_t before = printer->out->len;
+
+	print_keys(printer, picked->keys, most);
+	/* With nothing in it, it still says that nothing may be granted. */
+	if (printer->out->len == before)
+		print_word(printer, "{}");
+}
+
+static void print_network(struct printer *printer, const void *subject)
+{
+	struct picked picked = pick(network_keys, network_names);
+	const struct ceiling *ceiling = subject;
+
+	if (ceiling->bounds_network)
+		print_part(printer, &picked, ceiling->most);
+}
+
+static void print_files(struct printer *printer, const void *subject)
+{
+	struct picked picked = pick(files_keys, files_names);
+	const struct ceiling *ceiling = subject;
+
+	if (ceiling->bounds_files)
+		print_part(printer, &picked, ceiling->most);
+}
+
+static const struct key ceiling_keys[] = {
+	{ "network", .node = read_network, .print = print_network },
+	{ "files", .node = read_files, .print = print_files },
+	{ 0 },
+};
+
+int ceiling_read(struct reader *reader, const struct node *node, void *subject)
+{
+	struct policy *policy = subject;
+	struct ceiling *ceiling =
+		&policy->ceilings[policy->reads_floor ? CEILING_OF_FLOOR : CEILING_OF_USER];
+
+	if (!ceiling->most)
+		ceiling->most = policy_new();
+	if (node->kind == NODE_MAP && node->first)
+		return read_keys(reader, node, ceiling_keys, ceiling);
+	ceiling->bounds_network = true;
+	return node->kind == NODE_MAP
+		       ? 0
+		       : rule_list_read(reader, node,
+					(struct rule_list){ .set = ceiling->most->network.allow,
+							    .role = ROLE_ALLOW });
+}
+
+/* The floor's is a comment, since it applies again wherever the rest is read. */
+void ceiling_print(struct printer *printer, const void *subject)
+{
+	const struct policy *policy = subject;
+	scoped_buffer struct buffer floors = { 0 };
+	struct printer aside = { .out = &floors };
+	struct slice line;
+
+	print_keys(printer, ceiling_keys, &policy->ceilings[CEILING_OF_USER]);
+	print_enter(&aside, "ceiling of the organisation");
+	print_keys(&aside, ceiling_keys, &policy->ceilings[CEILING_OF_FLOOR]);
+	for (struct slice rest = buffer_slice(&floors); slice_cut(&rest, '\n', &line);)
+		buffer_format(printer->out, "# %.*s\n", SLICE_ARGS(line));
+}
+
+bool ceiling_bounds_network(const struct policy *policy)
+{
+	return policy->ceilings[CEILING_OF_USER].bounds_network ||
+	       policy->ceilings[CEILING_OF_FLOOR].bounds_network;
+}
+
+/* What it says of a wildcard or a subnet can only be told host by host, as each is dialled. */
+static bool lies_wholly_above(const struct rule *rule, const struct policy *most)
+{
+	struct rule_search search = rule_search(most->network.allow, rule->host);
+	const struct rule *bound;
+
+	if (rule->host.kind != HOST_NAME)
+		return false;
+	while ((bound = rule_search_next(&search)))
+		if (ports_overlap(&bound->ports, &rule->ports))
+			return false;
+	return true;
+}
+
+bool ceiling_rules_out(const struct policy *policy, const struct rule *rule)
+{
+	for (size_t i = 0; i < CEILING_OWNERS; i++)
+		if (policy->ceilings[i].bounds_network &&
+		    lies_wholly_above(rule, policy->ceilings[i].most))
+			return true;
+	return false;
+}
+
+static int check_network(const struct network_policy *network, const struct policy *most,
+			 struct error *err)
+{
+	const struct rule_set *bounds = most->network.allow;
+
+	for (size_t i = 0; i < bounds->count; i++) {
+		if (bounds->rules[i]->upload_bytes) {
+			error_set(err, "a ceiling cannot count uploads; use limits.upload");
+			return rule_blame(bounds->rules[i], err);
+		}
+	}
+	for (size_t i = 0; i < network->host_port_count; i++)
+		if (!judge_host_port(most, network->host_ports[i]))
+			return error_set(err, "host port %u is above the ceiling; " REMEDY,
+					 network->host_ports[i]);
+	return 0;
+}
+
+int ceiling_finish(struct policy *policy, struct error *err)
+{
+	const struct rule_set *allow = policy->network.allow;
+	const struct rule *first = NULL;
+	size_t count = 0;
+
+	if (!ceiling_bounds_network(policy))
+		return 0;
+	for (size_t i = 0; i < CEILING_OWNERS; i++)
+		if (policy->ceilings[i].bounds_network &&
+		    check_network(&policy->network, policy->ceilings[i].most, err) < 0)
+			return -1;
+	for (size_t i = 0; i < allow->count; i++)
+		if (ceiling_rules_out(policy, allow->rules[i]) && count++ == 0)
+			first = allow->rules[i];
+	if (first)
+		strings_adopt(&policy->warnings,
+			      xformat("%s: '%s'%s above the ceiling, to no effect", first->origin,
+				      first->text, count > 1 ? " and other rules are" : " is"));
+	return 0;
+}
+
+/* Links are followed on both sides, so that neither spelling matters. */
+static bool lies_within(const char *here, const char *path, const char *bound)
+{
+	scoped_free char *absolute = pathname_join(here, path), *outer = pathname_join(here, bound);
+	scoped_trail struct trail inner_trail = { 0 };
+	scoped_trail struct trail outer_trail = { 0 };
+
+	trail_follow(absolute, &inner_trail);
+	trail_follow(outer, &outer_trail);
+	return outer_trail.exists && pathname_within(inner_trail.end, outer_trail.end);
+}
+
+static int check_grant(const char *here, const char *path, bool writes, const struct policy *most,
+		       struct error *err)
+{
+	for (size_t i = 0; i < most->files.grant_count; i++)
+		if ((most->files.grants[i].writable || !writes) &&
+		    lies_within(here, path, most->files.grants[i].source))
+			return 0;
+	return error_set(err, "%s %s is above the ceiling; " REMEDY,
+			 writes ? "writing to" : "reading", path);
+}
+
+static int check_grants(const char *here, const struct files_policy *files,
+			const struct policy *most, struct error *err)
+{
+	for (size_t i = 0; i < files->grant_count; i++)
+		if (check_grant(here, files->grants[i].source, files->grants[i].writable, most,
+				err) < 0)
+			return -1;
+	strings_each(pattern, &files->brokered)
+		if (check_grant(here, *pattern, false, most, err) < 0)
+			return -1;
+	return check_grant(here, here, true, most, err);
+}
+
+static int check_sockets(const char *here, const struct strings *sockets, const struct policy *most,
+			 struct error *err)
+{
+	strings_each(socket, sockets) {
+		bool is_covered = false;
+
+		strings_each(bound, &most->network.sockets)
+			is_covered |= lies_within(here, *socket, *bound);
+		if (!is_covered)
+			return error_set(err, "the socket %s is above the ceiling; " REMEDY,
+					 *socket);
+	}
+	return 0;
+}
+
+int ceiling_check_files(const struct policy *policy, struct error *err)
+{
+	for (size_t i = 0; i < CEILING_OWNERS; i++) {
+		const struct ceiling *ceiling = &policy->ceilings[i];
+		scoped_free char *here = ceiling->most ? getcwd(NULL, 0) : NULL;
+
+		if (!ceiling->most)
+			continue;
+		if (!here)
+			return error_errno(err, "cannot find the current directory");
+		if ((ceiling->bounds_network &&
+		     check_sockets(here, &policy->network.sockets, ceiling->most, err) < 0) ||
+		    (ceiling->bounds_files &&
+		     check_grants(here, &policy->files, ceiling->most, err) < 0))
+			return -1;
+	}
+	return 0;
+}
