@@ -235,6 +235,15 @@ static int check_new_files(const struct session *session, const struct policy *w
 	return 0;
 }
 
+static int check_guest(const struct session *session, const struct policy *wanted,
+		       struct error *err)
+{
+	if ((session->vm || session->settings->tap) && wanted->network.programs.count)
+		return error_set(err,
+				 "a rule's programs cannot hold for a virtual machine; remove it");
+	return 0;
+}
+
 static int reload(struct session *session, struct strings *warnings, struct error *err)
 {
 	struct change change = as_it_stands(&session->live, "reload");
@@ -243,6 +252,7 @@ static int reload(struct session *session, struct strings *warnings, struct erro
 	int result = -1;
 
 	if (wanted && check_new_files(session, wanted, err) == 0 &&
+	    check_guest(session, wanted, err) == 0 &&
 	    snapshot_check_rest(session->policy, wanted, err) == 0) {
 		snapshot_take(wanted, &live_policy(session)->network.programs, &base);
 		change.base = buffer_slice(&base);

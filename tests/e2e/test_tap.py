@@ -84,6 +84,14 @@ def test_programs_is_refused_by_name(exeat):
     assert exeat("run", *policy, "--", "true").status == 0
 
 
+def test_a_reload_cannot_bring_programs_in(exeat, user):
+    policy = exeat.policy(network={"allow": ["ok.test"]})
+    exeat.sandbox("--tap", "tap0", "--name", "box", *policy)
+    exeat("reload", "box").succeeded()
+    user.write(policy[1], "network: {allow: [{host: ok.test, programs: [/usr/bin/curl]}]}")
+    assert "programs cannot hold for a virtual machine" in exeat("reload", "box").finished().stderr
+
+
 @pytest.mark.parametrize("mode, remedy", [(0o600, f"chmod 666 {TUN}"), (None, "modprobe tun")])
 def test_an_unusable_device_stops_the_launch_with_the_remedy(exeat, mode, remedy):
     device = TUN.stat().st_rdev

@@ -38,7 +38,7 @@ def start(exeat, user, flags, cache_of):
 
 def test_a_command_inherits_and_delivers_what_it_would_in_a_sandbox(world, exeat, start):
     origin = world.tcp("db.test", 5432, lambda peer: peer.read_to_end())
-    script = f"""tee /tmp/input; ({INHERITED}) >/dev/stderr; date +%s >now
+    script = f"""tee /tmp/input; ({INHERITED}) >&2; date +%s >now
         exec 3<>/dev/tcp/db.test/5432; cat /tmp/input >&3; kill -SEGV $$"""
     options = {"stdin": NOISE, "under": ["sh", "-c", 'umask 027; ulimit -Sn 777; trap "" USR2; '
                                          'ulimit -c 0; exec "$@"', "-"]}
@@ -55,11 +55,12 @@ def test_a_command_inherits_and_delivers_what_it_would_in_a_sandbox(world, exeat
 
 
 def test_signals_pass_streams_that_are_stuck_both_ways(user, start):
-    user.run("mkfifo", "../output")
-    reader = os.open(user.path("../output"), os.O_RDONLY | os.O_NONBLOCK)
-    user.cleanup.callback(os.close, reader)
-    run = start("trap 'echo heard >&2' USR1; yes & while :; do wait; done", stdin=NOISE,
-                under=["sh", "-c", 'exec "$@" >../output', "-"])
+    user.write("input", NOISE)
+    reader, writer = os.pipe()
+    for end in reader, writer:
+        user.cleanup.callback(os.close, end)
+    run = start("trap 'echo heard >&2' USR1; yes & while :; do wait; done", stdin=writer,
+                under=["sh", "-c", 'exec "$@" >&0 <input', "-"])
     assert select.select([reader], [], [], DEADLINE)[0]
     run.signal(signal.SIGUSR1)
     eventually(lambda: run.stderr == "heard\n", lambda: repr(run))
@@ -71,7 +72,7 @@ def test_files_and_limits_hold_in_a_guest(exeat, user, vm_flags, cache_of):
     user.run("git", "init", "--quiet")
     rows, key = user.write("~/data/a.csv", "rows"), user.write("~/data/b.key", "key")
     policy = exeat.policy(
-        limits={"memory": "160M", "pids": 8, "cpus": 1},
+        limits={"memory": "128M", "pids": 8, "cpus": 1},
         files={"brokered": [f"{rows.parent}/*.csv"]},
         secrets={"TOKEN": {"from": {"env": "TOKEN"},
                            "files": [{"path": "~/token", "hydrate": True}]}})
@@ -88,7 +89,7 @@ def test_files_and_limits_hold_in_a_guest(exeat, user, vm_flags, cache_of):
     assert user.run("git", "config", "--local", "--get-regexp", "user|fsmon") == "user.name Ada\n"
 
     assert shell.output("unshare --map-root-user id -u") == "0\n"
-    assert shell.run("dd if=/dev/zero of=/dev/null bs=140M count=1").status == 128 + signal.SIGKILL
+    assert shell.run("tail /dev/zero").status == 128 + signal.SIGKILL
     assert "Cannot fork" in shell.run("f() { (f; :); }; f").output
     shell.process.signal(signal.SIGTERM)
     shell.process.finished()
