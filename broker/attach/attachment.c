@@ -11,6 +11,7 @@
 #include "broker/launch.h"
 #include "broker/secrets/spill.h"
 #include "broker/standalone.h"
+#include "broker/terminal/prompter.h"
 #include "lib/base/alloc.h"
 #include "lib/base/privilege.h"
 #include "lib/policy/judge.h"
@@ -25,6 +26,7 @@ struct attachment {
 	const struct attach_settings *settings;
 	struct target target;
 	struct veth veth;
+	struct prompter *prompter;
 	bool is_linked;
 	int signals;
 	struct task on_signal, on_links, on_target_end, gate_deadline;
@@ -45,6 +47,7 @@ static void on_gate_deadline(void *session)
 /* The first call lets open connections finish, and the second only what they have sent. */
 static void stop(struct attachment *attachment)
 {
+	prompter_close(take_pointer(&attachment->prompter));
 	if (!attachment->session->gate.stopping)
 		task_after(&attachment->gate_deadline, GATE_STOP_TIMEOUT_MS);
 	gate_link_stop(&attachment->session->gate);
@@ -239,7 +242,9 @@ int attachment_run(const struct policy *policy, const struct attach_settings *se
 		session_fail(session, err.text);
 	} else {
 		say_ready(&attachment);
+		attachment.prompter = prompter_open(session, NULL);
 		loop_run();
+		prompter_close(attachment.prompter);
 	}
 	if (session->ledger.failed)
 		session_fail(session, session->ledger.failure.text);

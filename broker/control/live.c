@@ -6,6 +6,7 @@
 #include "broker/audit/speaker.h"
 #include "broker/calls.h"
 #include "broker/session.h"
+#include "broker/standalone.h"
 #include "lib/base/alloc.h"
 #include "lib/base/report.h"
 #include "lib/policy/rule_set.h"
@@ -241,7 +242,7 @@ static int check_guest(const struct session *session, const struct policy *wante
 	if ((session->vm || session->settings->tap) && wanted->network.programs.count)
 		return error_set(err,
 				 "a rule's programs cannot hold for a virtual machine; remove it");
-	return 0;
+	return session->sandbox.init ? 0 : standalone_check(wanted, err);
 }
 
 static int reload(struct session *session, struct strings *warnings, struct error *err)

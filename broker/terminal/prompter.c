@@ -107,8 +107,10 @@ static void read_keys(struct prompter *prompter, struct question *question)
 	else
 		answer(prompter, question, word);
 	/* Or a workload that kept asking could keep Ctrl-C from ever reaching it. */
-	if (result == PROMPT_INTERRUPTED)
+	if (result == PROMPT_INTERRUPTED && prompter->session->sandbox.init)
 		sandbox_signal(&prompter->session->sandbox, SIGINT, true);
+	else if (result == PROMPT_INTERRUPTED)
+		kill(getpid(), SIGINT);
 }
 
 static void on_transfer(void *context)

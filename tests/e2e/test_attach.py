@@ -10,10 +10,14 @@ import pytest
 from checks import CANARY, FAILURE, assert_echoes, assert_refused, assert_unresolvable
 from guest_checks import GATEWAY
 from world import eventually
+from world.clock import Clock
 from world.containers import Attachment, NamedNamespace, rootless
 from world.files import TUN
 from world.http_client import read_to_end
 from world.network import HOST_V4, ROUTER_V4
+from world.terminals import Pty
+
+USE_TOKEN = ("sh", "-c", 'curl -sS -H "Authorization: Bearer $TOKEN" https://api.test/')
 
 
 @pytest.fixture
@@ -111,8 +115,7 @@ def test_the_file_has_placeholders_and_a_ca_and_the_secret_is_swapped(world, exe
     origin = world.web("api.test")
     attachment = attach(exeat, guest, "--secret", "TOKEN@api.test", "--env", "MODE=ci",
                         env={"TOKEN": CANARY})
-    guest.output("env", *attachment.variables, "sh", "-c",
-                 'curl -fsS -H "Authorization: Bearer $TOKEN" https://api.test/')
+    guest.output("env", *attachment.variables, *USE_TOKEN)
     assert origin.requests[0].header("Authorization") == f"Bearer {CANARY}"
     assert attachment.env["MODE"] == "ci"
     assert attachment.env_file.stat().st_mode & 0o777 == 0o600
@@ -343,6 +346,51 @@ def test_sigterm_lets_open_connections_finish(world, exeat, guest, ending):
     assert attachment.log.all("close")
 
 
+def test_a_connection_cannot_hold_up_the_end_for_ever(world, exeat, user, guest):
+    world.tcp("db.test", 5432)
+    clock = Clock(user)
+    attachment = attach(exeat, guest, "--allow", "db.test:5432", under=clock.under)
+    sock = guest.connect("db.test", 5432)
+    attachment.log.find("connect", decision="allow")
+    attachment.process.signal(signal.SIGTERM)
+    assert clock.run_until(lambda: attachment.process.ends(0.1)) >= 10
+    assert read_to_end(sock) == b"" and attachment.process.status == 0
+
+
+def test_an_unlisted_connection_waits_for_an_answer(world, exeat, guest):
+    world.tcp("db.test", 5432)
+    attachment = attach(exeat, guest, "--name", "box", "--ask")
+    sock = guest.connect("db.test", 5432)
+    sock.sendall(b"x")
+    question = attachment.log.find("policy", action="ask", host="db.test")
+    world.assert_nothing_left_the_host()
+    eventually(lambda: "exeat answer box" in attachment.process.stderr, lambda: "a notice")
+    exeat("answer", "box", str(question["id"]), "once").succeeded()
+    assert sock.recv(1) == b"x"
+
+
+def test_ctrl_c_at_a_question_refuses_it_and_ends_the_run(world, exeat, user, guest):
+    world.tcp("db.test", 5432)
+    pty = Pty(user)
+    run = pty.start(exeat, "attach", "--pid", str(guest.process.pid), "--ask")
+    pty.read_until(b"attached as")
+    sock = guest.connect("db.test", 5432)
+    pty.read_until(b"Allow db.test:5432? ")
+    pty.type(b"\x03")
+    assert read_to_end(sock) == b"" and run.status == 0
+    world.assert_nothing_left_the_host()
+
+
+def test_a_reload_cannot_bring_in_a_rule_for_programs(exeat, user, guest):
+    policy = user.write("~/policy.yaml", "{}")
+    attach(exeat, guest, "--name", "box", "--policy", policy)
+    policy.write_text(json.dumps(
+        {"network": {"allow": [{"host": "ok.test", "programs": ["/bin/sh"]}]}}))
+    run = exeat("reload", "box")
+    assert run.status != 0 and "program" in run.stderr, run
+    assert_unresolvable(guest, "ok.test")
+
+
 def test_the_control_commands_work(world, exeat, user, guest):
     for name in "db.test", "new.test":
         world.tcp(name, 5432)
@@ -368,9 +416,8 @@ def test_the_control_commands_work(world, exeat, user, guest):
 
     exeat("revoke", "box", "TOKEN").succeeded()
     assert_unresolvable(guest, "new.test")
-    assert guest.run("env", *attachment.variables, "sh", "-c",
-                     'curl -s -H "Authorization: Bearer $TOKEN" https://api.test/'
-                     ).stdout.count("revoked") and origin.requests == []
+    assert "revoked" in guest.run("env", *attachment.variables, *USE_TOKEN).stdout
+    assert origin.requests == []
 
     refused = exeat("exec", "box", "--", "true")
     assert refused.status == FAILURE and "runs no workload" in refused.stderr

@@ -13,12 +13,11 @@ RUNSC_REFUSAL = "cannot run with network enabled in root network namespace"
 
 
 def script(denied_address):
-    return f"""
-        curl -fsS http://ok.test/ >/dev/null && echo allowed
-        curl -fsS -H "Authorization: Bearer $TOKEN" https://api.test/ >/dev/null && echo swapped
-        curl -s http://other.test/ || echo name refused
-        curl -fs http://{denied_address}/ || echo address refused
-    """
+    """One curl, because each program takes runsc many seconds to load under emulation."""
+    requests = ["http://ok.test/", '-H "Authorization: Bearer $TOKEN" https://api.test/',
+                "http://other.test/", f"http://{denied_address}/"]
+    each = "-s -o /dev/null -w '%{http_code} '"
+    return "exec curl " + " --next ".join(f"{each} {request}" for request in requests)
 
 
 @pytest.fixture
@@ -26,8 +25,8 @@ def origins(world):
     return {name: world.web(f"{name}.test") for name in ("ok", "api", "other")}
 
 
-def assert_policed(world, origins, attachment, output):
-    assert output.splitlines() == ["allowed", "swapped", "name refused", "address refused"]
+def assert_policed(world, origins, attachment, run):
+    assert run.finished().stdout.split() == ["200", "200", "000", "000"], run
     assert len(origins["ok"].requests) == 1
     assert [request.header("Authorization") for request in origins["api"].requests] == [
         f"Bearer {CANARY}"]
@@ -51,7 +50,7 @@ def test_a_running_runc_container_is_policed(request, world, origins, who):
     """
     run = bundle.call("exec", *(f"--env={variable}" for variable in attachment.variables),
                       bundle.name, "sh", "-c", as_net_admin + script(origins["other"].site.v4))
-    assert_policed(world, origins, attachment, run.succeeded())
+    assert_policed(world, origins, attachment, run)
     bundle.call("kill", bundle.name, "KILL").succeeded()
     assert attachment.process.status == 0
 
@@ -70,6 +69,6 @@ def test_a_container_starts_in_an_attached_namespace(world, origins, root_exeat,
     if RUNSC_REFUSAL in run.stderr and NESTED not in os.environ:
         pytest.skip(f"NOT TESTED: runsc says '{RUNSC_REFUSAL}' of every namespace on this kernel; "
                     "./dev nested test runs it on Linux 6.1")
-    assert_policed(world, origins, attachment, run.succeeded())
+    assert_policed(world, origins, attachment, run)
     namespace.delete()
     assert attachment.process.status == 0
