@@ -4,7 +4,7 @@
 #include "broker/serve/server.h"
 
 /* Sets the hooks of the server's link to the gate. */
-void desk_open(struct server *server);
+void desk_open(struct server *served);
 
 /* Frees every client, which revokes its leases. */
-void desk_close(struct server *server);
+void desk_close(struct server *served);

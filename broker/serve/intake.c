@@ -119,10 +119,11 @@ static int plan_all(struct intake *intake, struct server *server, struct error *
 		struct applicant *applicant = &intake->roster.items[i];
 		const struct client *client;
 
-		if (plan(server, applicant, &intake->changes[i], err) < 0)
-			return server->settings->clients
-				       ? error_prefix(err, "client %s", applicant->name)
-				       : -1;
+		if (plan(server, applicant, &intake->changes[i], err) < 0) {
+			if (server->settings->clients)
+				error_prefix(err, "client %s", applicant->name);
+			return -1;
+		}
 		client = intake->changes[i].client;
 		keep_list(client->name, client->policy, &client->store.placeholders, &placeholders);
 	}

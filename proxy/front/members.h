@@ -11,7 +11,7 @@
 void members_start(const struct gate *model, struct task *on_parted);
 
 /* These carry out orders.h. NULL or false means that the order is not valid. */
-struct gate *members_admit(struct slice name, struct slice admission);
+struct gate *members_admit(struct slice name, struct slice bytes);
 MUST_CHECK bool members_amend(struct slice name, struct slice amendment);
 MUST_CHECK bool members_dismiss(struct slice name);
 

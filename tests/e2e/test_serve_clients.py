@@ -6,9 +6,11 @@ import pytest
 
 from checks import CANARY, FAILURE, bearer
 from world.authority import Authority
+from world.git_server import basic
 from world.http_client import HttpClient, read_to_end
 from world.network import HOST_V4
 from world.proxy import Proxy, connect, credentials, token_of, write_clients
+from world.token_services import CLIENT_SECRET, OAuthServer
 
 VALUES = {"ANNS": CANARY, "BOBS": "bobs-own-value-9d41c7e0a2"}
 
@@ -38,6 +40,7 @@ def test_a_client_has_its_own_rules_and_the_shared_ones(world, exeat, user):
         assert {record["client"] for record in allowed} == {client}
     assert not any(seen.header("Proxy-Authorization") for seen in origins["all"].requests)
     assert "(client ann)" in proxy.process.stderr
+    assert "client=ann" in exeat("log", "--denied", proxy.log.path).succeeded()
 
 
 def test_a_placeholder_is_worth_nothing_to_another_client(world, exeat, user):
@@ -111,6 +114,49 @@ def test_one_clients_private_ca_vouches_for_no_others_origin(world, exeat, user)
     proxy.log.find(error="bad-certificate", client="bob")
     assert proxy.sh("curl -fsS https://corp.test/", "ann").status == 0
     assert proxy.sh("curl -fsS https://corp.test/", "bob").status != 0
+
+
+def test_a_client_has_its_own_upstream_proxy(world, exeat, user):
+    def refuse(peer):
+        peer.read_until(b"\r\n\r\n")
+        peer.write(b"HTTP/1.1 403 No\r\n\r\n")
+
+    parent = world.tcp("parent.test", 3128, refuse)
+    world.tcp("db.test", 7)
+    world.tcp("near.test", 7)
+    upstream = {"proxy": "http://me:word@parent.test:3128", "no_proxy": ["near.test"]}
+    proxy = Proxy(exeat, "-a", "db.test:7", "-a", "near.test:7",
+                  *write_clients(user, ann={"network": {"upstream": upstream}}, bob={}))
+    calls = [("db.test:7", "ann"), ("near.test:7", "ann"), ("db.test:7", "bob")]
+    assert [proxy.ask(*call).status for call in calls] == [502, 200, 200]
+    [seen] = parent.connections
+    assert basic("me", "word").encode() in seen.received
+
+
+def test_a_clients_lease_is_revoked_when_it_is_dismissed_or_the_proxy_ends(world, exeat, user):
+    login, api = OAuthServer(world), world.web("api.test")
+    policy = {**allowing("api.test"),
+              "secrets": {"TOKEN": {"from": login.source(), "hosts": ["api.test"]}}}
+    proxy = Proxy(exeat, *write_clients(user, ann=policy, bob=policy),
+                  env={"CLIENT_SECRET": CLIENT_SECRET})
+    for client in ("ann", "bob"):
+        proxy.http().get("https://api.test/",
+                         credentials(client) + bearer(proxy.env(client)["TOKEN"]))
+    anns, bobs = (seen.header("Authorization").split()[1] for seen in api.requests)
+    write_clients(user, bob=policy)
+    proxy.reload()
+    proxy.log.find("lease", action="revoke", client="ann")
+    assert login.revoked == [anns]
+    proxy.finish()
+    assert login.revoked == login.issued == [anns, bobs]
+
+
+def test_there_is_a_ceiling_on_clients(exeat, user):
+    tokens = {f"T{number}": f"{number:016}" for number in range(8193)}
+    path = user.write("clients.yaml", json.dumps(
+        {"clients": {name: {"token": {"env": name}} for name in tokens}}))
+    run = exeat("serve", "-l", "127.0.0.1:0", "--clients", path, env=tokens)
+    assert run.status == FAILURE and "over 8192 clients" in run.stderr
 
 
 def test_one_client_cannot_use_up_what_the_others_need(world, exeat, user):

@@ -67,7 +67,7 @@ class Proxy:
         self.port = self._port_after("listening on")
         self.monitor_port = self._port_after("metrics on")
         self._status_taken = False
-        self.user.cleanup.callback(lambda: self._status_taken or self.finish())
+        self.user.cleanup.callback(lambda: None if self._status_taken else self.finish())
 
     def _port_after(self, words: str) -> int:
         def found() -> Optional[re.Match[str]]:
