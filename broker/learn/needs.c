@@ -156,6 +156,7 @@ static void note_denial(struct needs *needs, const struct record *record)
 	}
 	note_refusal(needs, record, wished ? "not a public address" : NULL);
 	if (record->event != EVENT_CONNECT || (!field_is(record, FIELD_REASON, "private-address") &&
+					       !field_is(record, FIELD_REASON, "above-ceiling") &&
 					       !field_is(record, FIELD_REASON, "deny-rule")))
 		return;
 	need = need_for(needs, record);

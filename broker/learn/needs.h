@@ -21,7 +21,7 @@ struct need {
 	struct requests requests;
 	bool whole;	/* more than `requests` could have passed */
 	bool not_tls;	/* although the port is 443 */
-	bool forbidden; /* by a deny rule or the private-address guard */
+	bool forbidden; /* by a deny rule, a ceiling or the private-address guard */
 	bool reached, failed;
 };
 

@@ -100,8 +100,8 @@ static void consider(const char *name, struct needs *needs, struct preset_fit *f
 	struct policy *policy = policy_new();
 	struct error ignored; /* a preset fails if its client is not configured */
 
-	if (users && policy_add_flag(policy, FLAG_POLICY, name, &ignored) == 0 &&
-	    policy_finish(policy, &ignored) == 0) {
+	/* It is not finished, which would mix in the machine's own policy. */
+	if (users && policy_add_flag(policy, FLAG_POLICY, name, &ignored) == 0) {
 		const struct rule_set *rules = policy->network.allow;
 
 		if (rules->count && !grants_more_than_network(policy) &&

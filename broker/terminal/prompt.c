@@ -95,7 +95,7 @@ static void draw(struct prompt *prompt, const struct question *question)
 	buffer_format(out, "\r\nType %s for once, %s for this run, or n for no, then Enter.\r\n",
 		      prompt->once, prompt->run);
 	if (prompt->can_be_drawn_over)
-		buffer_add_text(out, "Output is piped, so after a code type a space and the "
+		buffer_add_text(out, "Others can write here, so after a code type a space and the "
 				     "HOST:PORT that you allow.\r\n");
 	buffer_add_text(out, "Allow ");
 	host_print_authority(&question->host, question->port, out);

@@ -188,7 +188,8 @@ struct prompter *prompter_open(struct session *session, struct terminal *termina
 	else if (device_open_controlling(&prompter->own_device))
 		prompter->device = &prompter->own_device;
 	prompter->prompt.run_name = session_name(session);
-	prompter->prompt.can_be_drawn_over = device_output_is_piped();
+	/* Nor do we relay the output of a workload that something else launched. */
+	prompter->prompt.can_be_drawn_over = device_output_is_piped() || !session->sandbox.init;
 	task_init(&prompter->review, on_review, prompter);
 	task_init(&prompter->transfer, on_transfer, prompter);
 	session->questions.prompter = &prompter->review;

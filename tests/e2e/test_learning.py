@@ -212,6 +212,19 @@ def test_what_the_user_saves_there_meanwhile_is_kept(exeat, user):
     assert list(rules_in(checked(exeat, draft))) == ["HEAD ok.test:9/"]
 
 
+def test_a_detached_run_learns_from_exec_and_across_a_change_of_rules(world, exeat):
+    world.web("ok.test")
+    run = exeat("run", "-d", "--name", "box", "--learn", LEARNED, "--", "sleep", "600")
+    try:
+        assert run.status == 0 and "EVERY PUBLIC HOST OPEN" in run.stderr
+        exeat("deny", "box", "no.test").succeeded()
+        exeat("reload", "box").succeeded()
+        exeat("exec", "box", "--", "curl", "-fsS", "https://ok.test/").succeeded()
+    finally:
+        exeat("stop", "box").succeeded()
+    assert list(rules_in(checked(exeat))) == ["https://ok.test"]
+
+
 def test_suggestions_lift_a_runs_denials(world, exeat, user):
     world.web("ok.test", "api.test", "new.test")
     world.tcp("db.test", 5432)

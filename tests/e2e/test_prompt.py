@@ -5,6 +5,7 @@ import signal
 import pytest
 
 from world import AuditLog, eventually
+from world.containers import rootless
 from world.terminals import PROMPT, Pty, Tmux
 
 CODES = re.compile(r"Type (\w{4}) for once, (\w{4}) for this run")
@@ -159,6 +160,18 @@ def test_with_no_terminal_standard_error_says_how_to_answer(exeat, user, origin)
                         r"\d+ s, run: exeat answer box 1 once\|run\|no\n", run.stderr)
     exeat("answer", "box", "1", "once").succeeded()
     assert run.succeeded() == "ping42\n"
+
+
+def test_under_attach_the_host_must_be_typed(exeat, user, pty):
+    guest = rootless(user)
+    pty.start(exeat, "attach", "--pid", str(guest.process.pid), "--name", "box", "--ask")
+    pty.read_until(b"attached")
+    sock = guest.connect("db.test", 7)
+    sock.sendall(b"marker")
+    pty.type(read_codes(pty)[0] + b"\r")
+    pty.read_until(b"[not an answer]")
+    pty.type(read_codes(pty)[0] + b" db.test:7\r")
+    assert sock.recv(6) == b"marker"
 
 
 def test_notices_have_a_ceiling(exeat):
