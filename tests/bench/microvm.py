@@ -63,9 +63,11 @@ def _sample(start: Callable[[int, ExitStack], tuple[Process, Callable[[], list[T
         while not (ready := READY.search(heard)):
             more = ours.recv(4096) if select.select([ours], [], [], PATIENCE)[0] else b""
             heard += more
-            assert more, f"{heard!r} {process!r}"
+            if not more:
+                sys.exit(f"the command did not start: {heard!r} {process!r}")
         seconds, tasks = time.perf_counter() - began, monitors()
         arguments = ready[1].decode()
+        print(f"  {tasks[0].name}: {seconds:.2f} s", file=sys.stderr, flush=True)
         rss, pss = _own_memory(tasks, "Rss"), _own_memory(tasks, "Pss")
     return Sample(seconds, rss, pss, arguments)
 
