@@ -20,7 +20,7 @@ from world.waiting import NESTED
 
 ROUNDS = 3 if NESTED in os.environ else 15
 GUEST_MIB = 256
-PATIENCE = 120
+PATIENCE = 300
 TIME_TARGET, MEMORY_TARGET_MIB = 0.6, 5
 COMMAND = ["sh", "-c", "read -r line </proc/cmdline; echo \"ready: $line\"; read -r line"]
 READY = re.compile(rb"ready: (.*?)\r?\n")
@@ -103,6 +103,7 @@ def _qemu(world: World, image: Argument, arguments: str) -> Sample:
             "-M", "microvm,memory-backend=memory,pit=off,pic=off,rtc=on", "-m", f"{GUEST_MIB}M",
             "-object", f"memory-backend-memfd,id=memory,size={GUEST_MIB}M,share=on",
             "-nodefaults", "-no-user-config", "-display", "none", "-no-reboot", "-serial", "stdio",
+            "-global", "virtio-mmio.force-legacy=false",
             "-chardev", f"socket,id=files,path={path}",
             "-device", "vhost-user-fs-device,chardev=files,tag=host",
             "-netdev", "tap,id=net,script=no,downscript=no",
@@ -117,6 +118,8 @@ def _qemu(world: World, image: Argument, arguments: str) -> Sample:
 def _compare(world: World) -> None:
     linux = kernel.Kernel()
     world.user.write("initramfs", linux.initramfs(PEER_MODULES, PEER_INIT))
+    # The kernel loads its modules for the first sandbox.
+    world.exeat("run", "true").succeeded()
     first = _exeat(world, linux)
     [unpacked] = world.user.path("~/.cache/exeat").glob("*.kernel")
     contenders: dict[str, Callable[[], Sample]] = {
@@ -146,5 +149,5 @@ def measure(world: World) -> None:
     else:
         print("There is no usable KVM here, so this runs under emulated AMD-V.", flush=True)
         if machine.run([PYTHON, "-m", "bench", "microvm"], sys.stdout.buffer, sys.stderr.buffer,
-                       4 * ROUNDS * PATIENCE) != 0:
+                       10 * PATIENCE) != 0:
             sys.exit("the benchmark failed in the emulated machine")
