@@ -10,6 +10,7 @@ int command_check(int argc, char **argv);
 int command_explain(int argc, char **argv);
 int command_presets(int argc, char **argv);
 int command_log(int argc, char **argv);
+int command_ship(int argc, char **argv);
 int command_doctor(int argc, char **argv);
 int command_ps(int argc, char **argv);
 int command_exec(int argc, char **argv);

@@ -7,6 +7,7 @@
 #include "broker/calls.h"
 #include "broker/resolver.h"
 #include "broker/session.h"
+#include "broker/ship/shipping.h"
 #include "lib/base/cursor.h"
 #include "lib/policy/judge.h"
 #include "proxy/front/front.h"
@@ -206,15 +207,20 @@ static bool on_message(void *context, unsigned int type, struct slice payload)
 	return false;
 }
 
-static void on_batch_end(void *context)
+void gate_link_acknowledge(struct session *session)
 {
-	struct session *session = context;
 	struct gate_link *link = &session->gate;
 
-	if (!ledger_commit(&session->ledger) || link->sync_answered == link->sync_wanted)
+	if (!ledger_commit(&session->ledger) || link->sync_answered == link->sync_wanted ||
+	    !shipping_admits(session))
 		return;
 	link->sync_answered = link->sync_wanted;
 	answer(session, GATE_SYNCED, link->sync_answered, SLICE(""));
+}
+
+static void on_batch_end(void *session)
+{
+	gate_link_acknowledge(session);
 }
 
 static void on_close(void *context)
@@ -255,6 +261,7 @@ void gate_link_serve(struct session *session)
 					  .backlog_max = UNREAD_ANSWERS_MAX,
 					  .out.sensitive = true };
 	channel_start(&link->channel, link->socket);
+	shipping_start(session);
 }
 
 void gate_link_forgive_backlog(struct gate_link *link)

@@ -57,6 +57,8 @@ void gate_link_serve(struct session *session);
 
 /* After a great deal was sent unasked: the gate is not to blame for not having read it yet. */
 void gate_link_forgive_backlog(struct gate_link *link);
+/* Writes the log, and then lets out what was waiting for that. */
+void gate_link_acknowledge(struct session *session);
 
 /* Asks it to finish. The event loop stops when it has. */
 void gate_link_stop(struct gate_link *link);

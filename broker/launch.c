@@ -19,6 +19,7 @@
 #include "launch/environment.h"
 #include "launch/ns/etc.h"
 #include "launch/ns/plan.h"
+#include "broker/ship/shipping.h"
 #include "lib/base/alloc.h"
 #include "lib/base/privilege.h"
 #include "lib/base/report.h"
@@ -141,7 +142,7 @@ static int open_log(struct session *session, struct error *err)
 	fd = log_file_open(session->log_path, &session->view, err);
 	if (fd < 0 || ledger_open(&session->ledger, fd, session->log_path, session->id, err) < 0)
 		return error_prefix(err, "audit log %s", session->log_path);
-	return 0;
+	return shipping_open(session, err);
 }
 
 static void plan_created_files(struct session *session)

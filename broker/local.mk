@@ -37,6 +37,7 @@ include broker/learn/local.mk
 include broker/limits/local.mk
 include broker/secrets/local.mk
 include broker/serve/local.mk
+include broker/ship/local.mk
 include broker/streams/local.mk
 include broker/terminal/local.mk
 include broker/trust/local.mk

@@ -8,6 +8,7 @@
 #include "broker/commands.h"
 #include "broker/learn/suggest.h"
 #include "broker/options.h"
+#include "lib/audit/formats/exporter.h"
 #include "lib/audit/reader.h"
 #include "lib/base/alloc.h"
 #include "lib/base/io.h"
@@ -18,9 +19,10 @@
 #define OUTPUT_BATCH 32768
 
 struct viewer {
-	bool denied_only, follow, as_json, suggest;
+	bool denied_only, follow, as_data, suggest;
 	size_t open_runs;
 	bool saw_exit;
+	struct exporter exporter; /* EXPORT_JSON unless it is used */
 	struct buffer out;
 };
 
@@ -48,18 +50,21 @@ static int set_suggest(void *viewer, const char *value, struct error *err)
 	return 0;
 }
 
-static int set_format(void *viewer, const char *value, struct error *err)
+static int set_format(void *context, const char *value, struct error *err)
 {
-	((struct viewer *)viewer)->as_json = strcmp(value, "json") == 0;
-	if (strcmp(value, "json") != 0 && strcmp(value, "text") != 0)
-		return error_set(err, "there is no format '%s'; use text or json", value);
+	struct viewer *viewer = context;
+
+	viewer->exporter.format = EXPORT_JSON;
+	viewer->as_data = strcmp(value, "text") != 0;
+	if (viewer->as_data && !export_format_parse(value, &viewer->exporter.format))
+		return error_set(err, "there is no format '%s'; use text, json, ocsf or cef", value);
 	return 0;
 }
 
 static const struct option_spec log_options[] = {
 	{ "denied", 0, NULL, "show only what was denied", set_denied },
 	{ "follow", 'f', NULL, "wait for more, until the run has ended", set_follow },
-	{ "format", 0, "text|json", "text by default", set_format },
+	{ "format", 0, "text|json|ocsf|cef", "text by default", set_format },
 	{ "suggest", 0, NULL, "print a policy that would allow what was denied", set_suggest },
 };
 
@@ -67,6 +72,7 @@ static const struct command_spec log_command = {
 	.name = "log",
 	.usage = "Usage: exeat log [OPTIONS] [FILE]\n"
 		 "       exeat log verify [FILE]\n"
+		 "       exeat log ship --help\n"
 		 "\n"
 		 "Shows an audit log: by default, that of the latest run that was given no "
 		 "--audit.\n"
@@ -79,20 +85,29 @@ static const struct command_spec log_command = {
 static int take_line(struct viewer *viewer, struct slice line, struct error *err)
 {
 	json_t *object = json_loadb(line.at, line.len, JSON_ALLOW_NUL, NULL);
+	bool exports = viewer->exporter.format != EXPORT_JSON;
 	struct record record;
+	struct entry entry;
 
-	if (!object || !record_from_json(object, &record)) {
+	if (!object || !record_from_json(object, &record) ||
+	    (exports && !entry_read(&entry, line, object))) {
 		json_decref(object);
 		return error_set(err, "it is not an audit record");
 	}
 	viewer->open_runs += record.event == EVENT_START;
 	viewer->open_runs -= record.event == EVENT_EXIT && viewer->open_runs;
 	viewer->saw_exit |= record.event == EVENT_EXIT;
+	if (exports)
+		exporter_take(&viewer->exporter, &entry);
 	if (!viewer->denied_only || record_is_denial(&record)) {
-		if (viewer->as_json)
+		if (exports) {
+			exporter_write(&viewer->exporter, &entry, &viewer->out);
+			buffer_add_byte(&viewer->out, '\n');
+		} else if (viewer->as_data) {
 			buffer_format(&viewer->out, "%.*s\n", SLICE_ARGS(line));
-		else
+		} else {
 			show_record(object, &record, &viewer->out);
+		}
 	}
 	json_decref(object);
 	return 0;
@@ -143,10 +158,11 @@ static int show_log(struct viewer *viewer, int fd, const char *path)
 		report("%s: %s", path, err.text);
 	buffer_free(&reader.bytes);
 	buffer_free(&viewer->out);
+	exporter_free(&viewer->exporter);
 	return result < 0 ? EXIT_USAGE : EXIT_SUCCESS;
 }
 
-int command_log(int argc, char **argv)
+static int read_log(int argc, char **argv)
 {
 	scoped_strings struct strings operands = { 0 };
 	scoped_free char *path = NULL;
@@ -162,7 +178,7 @@ int command_log(int argc, char **argv)
 	if (result == OPTIONS_PARSED && operands.count > verify + 1)
 		error_set(&err, "name one file at a time");
 	else if (result == OPTIONS_PARSED && viewer.suggest &&
-		 (verify || viewer.follow || viewer.as_json))
+		 (verify || viewer.follow || viewer.as_data))
 		error_set(&err, "--suggest prints one policy, as YAML; give it only a file");
 	else if (result == OPTIONS_PARSED)
 		path = operands.count > verify ? xstrdup(operands.items[verify])
@@ -176,4 +192,11 @@ int command_log(int argc, char **argv)
 		error_errno(&err, "cannot open %s", path);
 	report("%s", err.text);
 	return EXIT_USAGE;
+}
+
+int command_log(int argc, char **argv)
+{
+	if (argc > 1 && strcmp(argv[1], "ship") == 0)
+		return command_ship(argc - 1, argv + 1);
+	return read_log(argc, argv);
 }

@@ -11,6 +11,7 @@
 #include "broker/supervise.h"
 #include "broker/vm/vm.h"
 #include "broker/workspace/workspace.h"
+#include "broker/ship/shipping.h"
 #include "lib/base/random.h"
 #include "lib/base/report.h"
 
@@ -75,6 +76,7 @@ static void conclude(struct session *session)
 	speaker_drain();
 	if (session->failed)
 		report("%s", session->failure.text);
+	shipping_finish(session);
 	task_cancel(&session->stop_deadline);
 	control_close(session);
 	ledger_close(&session->ledger);

@@ -54,6 +54,7 @@ struct session {
 	struct learning *learning;
 	struct workspace *workspace;
 	struct limits *limits;
+	struct shipping *shipping;
 	struct vm *vm;
 
 	bool started; /* the start record is written */

@@ -7,6 +7,8 @@
 #include "broker/audit/speaker.h"
 #include "broker/control/control.h"
 #include "broker/supervise.h"
+#include "broker/secrets/wiping.h"
+#include "broker/ship/shipping.h"
 #include "lib/base/alloc.h"
 #include "lib/base/random.h"
 #include "lib/base/report.h"
@@ -24,6 +26,11 @@ struct session *standalone_begin(const struct policy *policy, const struct run_s
 	random_text(session.id, SANDBOX_ID_LEN, "0123456789abcdef");
 	supervise_hold_signals(&session.callers_mask);
 	loop_init();
+	/* Delivery will use both libraries before a client's secrets can ask for this. */
+	if (policy->audit.sink_count) {
+		wiping_use_for_json();
+		wiping_use_for_openssl();
+	}
 	return &session;
 }
 
@@ -31,6 +38,8 @@ static int begin_file(struct session *session, int fd, struct error *err)
 {
 	if (ledger_open(&session->ledger, fd, session->log_path, session->id, err) < 0)
 		return error_prefix(err, "audit log %s", session->log_path);
+	if (!session->started && shipping_open(session, err) < 0)
+		return -1;
 	bookends_start(session);
 	session->started = true;
 	return ledger_commit(&session->ledger) ? 0
@@ -99,6 +108,7 @@ int standalone_conclude(struct session *session)
 	speaker_drain();
 	if (session->failed)
 		report("%s", session->failure.text);
+	shipping_finish(session);
 	control_close(session);
 	ledger_close(ledger);
 	questions_free(&session->questions);

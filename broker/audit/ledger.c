@@ -31,6 +31,7 @@ static void write_record(void *context, const struct record *record)
 
 	if (!ledger->failed && audit_add(&ledger->writer, record, &ledger->failure) < 0)
 		fail(ledger);
+	ledger->records++;
 	ledger->bytes += ledger->writer.pending.len - before;
 	task_wake(&ledger->commit);
 }

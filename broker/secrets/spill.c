@@ -33,22 +33,30 @@ static int check_value(const struct env_policy *env, const struct strings *comma
 	return 0;
 }
 
+static int check_source(const struct secret_source *from, const struct env_policy *env,
+			const struct strings *command, struct error *err)
+{
+	const struct secret_source *inputs[SOURCE_INPUTS_MAX];
+	size_t count = from_inputs(from, inputs);
+
+	for (size_t i = 0; i < count; i++) {
+		scoped_secret struct secret value = { 0 };
+		struct error ignored; /* whoever needs an input reports it */
+
+		if (input_read(inputs[i], &value, &ignored) == 0 && value.len >= TELLING_LEN &&
+		    check_value(env, command, secret_slice(&value), err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
 int spill_check(const struct policy *policy, const struct strings *command, struct error *err)
 {
-	for (size_t i = 0; i < policy->secrets.count; i++) {
-		const struct secret_policy *secret = &policy->secrets.items[i];
-		const struct secret_source *inputs[SOURCE_INPUTS_MAX];
-		size_t count = from_inputs(&secret->from, inputs);
-
-		for (size_t j = 0; j < count; j++) {
-			scoped_secret struct secret value = { 0 };
-			struct error ignored; /* the store reports an input that it needs */
-
-			if (input_read(inputs[j], &value, &ignored) == 0 &&
-			    value.len >= TELLING_LEN &&
-			    check_value(&policy->env, command, secret_slice(&value), err) < 0)
-				return error_prefix(err, "secret %s", secret->name);
-		}
-	}
+	for (size_t i = 0; i < policy->secrets.count; i++)
+		if (check_source(&policy->secrets.items[i].from, &policy->env, command, err) < 0)
+			return error_prefix(err, "secret %s", policy->secrets.items[i].name);
+	for (size_t i = 0; i < policy->audit.sink_count; i++)
+		if (check_source(&policy->audit.sinks[i].token, &policy->env, command, err) < 0)
+			return error_prefix(err, "the token of %s", policy->audit.sinks[i].to);
 	return 0;
 }

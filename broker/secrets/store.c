@@ -42,13 +42,15 @@ int store_open(struct store *store, const struct policy *policy, struct ledger *
 	       const sigset_t *callers_mask, struct error *err)
 {
 	size_t count = policy->secrets.count;
+	bool has_tokens = audit_policy_has_tokens(&policy->audit);
 
 	*store = (struct store){ .policy = policy, .ledger = ledger };
+	if (count || has_tokens)
+		wiping_use_for_json();
+	if (uses_services(policy) || has_tokens)
+		wiping_use_for_openssl();
 	if (count == 0)
 		return 0;
-	wiping_use_for_json();
-	if (uses_services(policy))
-		wiping_use_for_openssl();
 	store->leases = xresize(NULL, count, sizeof(*store->leases));
 	for (size_t i = 0; i < count; i++) {
 		secret_lease_init(&store->leases[i], &policy->secrets.items[i], ledger);

@@ -3,6 +3,7 @@
 #include <jansson.h>
 #include <malloc.h>
 #include <openssl/crypto.h>
+#include <stdbool.h>
 #include <string.h>
 
 #include "lib/base/report.h"
@@ -16,7 +17,11 @@ static void wipe_and_free(void *memory)
 
 void wiping_use_for_json(void)
 {
-	json_set_alloc_funcs(malloc, wipe_and_free);
+	static bool is_used;
+
+	if (!is_used)
+		json_set_alloc_funcs(malloc, wipe_and_free);
+	is_used = true;
 }
 
 static void *openssl_allocate(size_t size, const char *file, int line)
@@ -46,6 +51,9 @@ static void openssl_free(void *memory, const char *file, int line)
 
 void wiping_use_for_openssl(void)
 {
-	if (!CRYPTO_set_mem_functions(openssl_allocate, openssl_resize, openssl_free))
+	static bool is_used;
+
+	if (!is_used && !CRYPTO_set_mem_functions(openssl_allocate, openssl_resize, openssl_free))
 		report("warning: OpenSSL will not wipe the memory that it frees");
+	is_used = true;
 }

@@ -13,4 +13,7 @@ struct audit_policy {
 	uint64_t grace_ms, drain_ms; /* 0 for the default */
 };
 
+struct policy;
+
+bool audit_policy_equal(const struct policy *a, const struct policy *b);
 bool audit_policy_has_tokens(const struct audit_policy *audit);

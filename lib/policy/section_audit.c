@@ -128,6 +128,15 @@ const struct key audit_keys[] = {
 	{ 0 },
 };
 
+bool audit_policy_equal(const struct policy *a, const struct policy *b)
+{
+	scoped_buffer struct buffer first = { 0 }, second = { 0 };
+
+	print_keys(&(struct printer){ .out = &first }, audit_keys, a);
+	print_keys(&(struct printer){ .out = &second }, audit_keys, b);
+	return slice_equal(buffer_slice(&first), buffer_slice(&second));
+}
+
 bool audit_policy_has_tokens(const struct audit_policy *audit)
 {
 	for (size_t i = 0; i < audit->sink_count; i++)

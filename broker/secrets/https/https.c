@@ -115,22 +115,30 @@ static void add_request(const struct https_call *call, const struct url *url, st
 	buffer_add(out, buffer_slice(&call->body));
 }
 
-int https_perform(struct https_call *call, const struct https_setup *setup,
-		  const struct deadline *deadline, struct error *err)
+int https_perform_at(struct https_call *call, const struct url *url, const struct https_setup *setup,
+		     const struct deadline *deadline, struct error *err)
 {
 	scoped_buffer struct buffer out = { .sensitive = true }, in = { .sensitive = true };
 	scoped_wire struct wire wire = { .deadline = deadline, .socket = -1 };
 	struct h1_parser parser = { 0 };
-	struct url url;
 
 	message_free(take_pointer(&call->response));
 	buffer_clear(&call->answer);
+	add_request(call, url, &out);
+	if (reach(&wire, url, setup, err) < 0 || wire_send(&wire, buffer_slice(&out), err) < 0 ||
+	    receive_head(&wire, &in, call->method, &parser, &call->response, err) < 0)
+		return -1;
+	return receive_body(&wire, &in, parser.framing, call, err);
+}
+
+int https_perform(struct https_call *call, const struct https_setup *setup,
+		  const struct deadline *deadline, struct error *err)
+{
+	struct url url;
+
 	if (url_parse(buffer_text(&call->url), &url, err) < 0)
 		return -1;
-	add_request(call, &url, &out);
-	if (reach(&wire, &url, setup, err) < 0 || wire_send(&wire, buffer_slice(&out), err) < 0 ||
-	    receive_head(&wire, &in, call->method, &parser, &call->response, err) < 0 ||
-	    receive_body(&wire, &in, parser.framing, call, err) < 0)
+	if (https_perform_at(call, &url, setup, deadline, err) < 0)
 		return error_prefix(err, "%.*s", SLICE_ARGS(url.authority));
 	return 0;
 }

@@ -34,6 +34,11 @@ void https_add_header(struct https_call *call, const char *name, struct slice va
 MUST_CHECK int https_perform(struct https_call *call, const struct https_setup *setup,
 			     const struct deadline *deadline, struct error *err);
 
+/* The same, for a URL that has been parsed and judged elsewhere. */
+MUST_CHECK int https_perform_at(struct https_call *call, const struct url *url,
+				const struct https_setup *setup, const struct deadline *deadline,
+				struct error *err);
+
 /* Empty if the response has no such header. */
 struct slice https_header(const struct https_call *call, const char *name);
 void https_call_free(struct https_call *call);

@@ -1,11 +1,13 @@
 #include "broker/secrets/https/wire.h"
 
+#include <linux/sockios.h>
 #include <netdb.h>
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
 #include <poll.h>
 #include <pthread.h>
+#include <sys/ioctl.h>
 
 #include "lib/base/alloc.h"
 #include "lib/base/loop.h"
@@ -205,6 +207,49 @@ int wire_receive(struct wire *wire, struct buffer *in, struct error *err)
 		if ((wire->tls ? await_tls(wire, got, err) : await_plain(wire, POLLIN, err)) < 0)
 			return -1;
 	}
+}
+
+int wire_check_open(struct wire *wire, struct error *err)
+{
+	struct pollfd state = { .fd = wire->socket, .events = POLLRDHUP };
+
+	return poll(&state, 1, 0) == 0 ? 0 : error_set(err, "it closed the connection");
+}
+
+static int skip_to_end(struct wire *wire, struct error *err)
+{
+	scoped_buffer struct buffer in = { 0 };
+	int got;
+
+	while ((got = wire_receive(wire, &in, err)) > 0) {
+		buffer_clear(&in);
+		if (deadline_wait(wire->deadline, wire->socket, POLLOUT) < 0)
+			return error_errno(err, "it does not stop talking");
+	}
+	return got;
+}
+
+int wire_part(struct wire *wire, struct error *err)
+{
+	socklen_t size = sizeof(int);
+	int result, failure, unacknowledged;
+
+	while (wire->tls && (result = SSL_shutdown(wire->tls)) < 0)
+		if (await_tls(wire, result, err) < 0)
+			return -1;
+	if (shutdown(wire->socket, SHUT_WR) < 0)
+		return error_errno(err, "the connection was cut");
+	/* TLS has an end of its own, which a peer may send with bytes still unread. */
+	if (wire->tls && skip_to_end(wire, err) < 0)
+		return -1;
+	SSL_free(take_pointer(&wire->tls));
+	if (skip_to_end(wire, err) < 0)
+		return -1;
+	/* A peer that closed before our bytes came has acknowledged none. Our FIN counts as one. */
+	if (getsockopt(wire->socket, SOL_SOCKET, SO_ERROR, &failure, &size) < 0 || failure ||
+	    ioctl(wire->socket, SIOCOUTQ, &unacknowledged) < 0 || unacknowledged > 1)
+		return error_set(err, "it closed the connection before it had read everything");
+	return 0;
 }
 
 void wire_close(struct wire *wire)

@@ -24,4 +24,10 @@ MUST_CHECK int wire_send(struct wire *wire, struct slice bytes, struct error *er
 
 /* Adds some bytes. Returns how many, which is 0 if the peer has closed. */
 MUST_CHECK int wire_receive(struct wire *wire, struct buffer *in, struct error *err);
+
+/* Fails if the peer has closed its side. */
+MUST_CHECK int wire_check_open(struct wire *wire, struct error *err);
+
+/* Closes our side, and succeeds if the peer closes its own having read all that was sent. */
+MUST_CHECK int wire_part(struct wire *wire, struct error *err);
 void wire_close(struct wire *wire);

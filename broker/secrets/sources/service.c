@@ -71,7 +71,7 @@ int service_set_expiry(struct errand *errand, const struct https_call *call, str
 	return 0;
 }
 
-static uint64_t retry_after(const struct https_call *call)
+uint64_t service_retry_after(const struct https_call *call)
 {
 	struct slice value = https_header(call, "Retry-After");
 	uint64_t seconds;
@@ -93,7 +93,7 @@ int service_call(struct errand *errand, struct https_call *call)
 	for (unsigned int attempt = 1;; attempt++) {
 		if (https_perform(call, errand->setup->https, &errand->deadline, &errand->err) < 0)
 			return -1;
-		errand->retry_ms = retry_after(call);
+		errand->retry_ms = service_retry_after(call);
 		if (!is_brief_trouble(call->response->status) || errand->retry_ms ||
 		    attempt == ATTEMPTS_MAX ||
 		    !deadline_pause(&errand->deadline, (uint64_t)FIRST_PAUSE_MS << (attempt - 1)))

@@ -17,6 +17,9 @@ void service_add_field(struct https_call *call, const char *name, struct slice v
  */
 MUST_CHECK int service_call(struct errand *errand, struct https_call *call);
 
+/* In milliseconds; 0 if the response does not say. */
+uint64_t service_retry_after(const struct https_call *call);
+
 static inline bool service_agreed(const struct https_call *call)
 {
 	return call->response->status / 100 == 2;

@@ -1,0 +1,210 @@
+#include "broker/ship/backlog.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/timerfd.h>
+
+#include "broker/ship/courier.h"
+#include "lib/base/alloc.h"
+#include "lib/base/loop.h"
+#include "lib/base/report.h"
+
+/* A courier, and a timer that cuts its attempts short when the collector has had long enough. */
+struct trip {
+	struct courier courier;
+	struct view nothing;
+	int timer;
+};
+
+#define scoped_trip __attribute__((cleanup(end_trip)))
+
+static void allow_time(const struct trip *trip, uint64_t ms)
+{
+	struct itimerspec time = { .it_value = { (time_t)(ms / 1000), (long)(ms % 1000 * 1000000) } };
+
+	timerfd_settime(trip->timer, 0, &time, NULL);
+}
+
+static int begin_trip(struct trip *trip, const struct backlog *backlog, const struct policy *policy,
+		      const struct sink *sink, struct error *err)
+{
+	trip->timer = timerfd_create(CLOCK_BOOTTIME, TFD_CLOEXEC);
+	if (trip->timer < 0)
+		return error_errno(err, "cannot create a timer");
+	if (courier_prepare(&trip->courier, policy, sink, &trip->nothing, &backlog->callers_mask,
+			    trip->timer, err) < 0)
+		return error_prefix(err, "%s", sink->to);
+	return 0;
+}
+
+static void end_trip(struct trip *trip)
+{
+	trip->courier.route.deadline.cancel = -1;
+	courier_retire(&trip->courier);
+	courier_free(&trip->courier);
+	view_free(&trip->nothing);
+	close_fd(&trip->timer);
+}
+
+static void fail(struct backlog *backlog, const struct error *err)
+{
+	report("%s", err->text);
+	backlog->is_incomplete = true;
+}
+
+static int send_all(const struct backlog *backlog, struct trip *trip, struct error *err)
+{
+	struct courier *courier = &trip->courier;
+	enum progress progress = PROGRESS_MADE;
+	struct deadline patience = { .cancel = -1 };
+
+	while (progress != PROGRESS_IDLE) {
+		if (progress == PROGRESS_MADE) {
+			patience.at = loop_now() + backlog->timeout_ms;
+			allow_time(trip, backlog->timeout_ms);
+			error_set(err, "it was too slow for --timeout");
+		}
+		progress = courier_step(courier);
+		if (progress != PROGRESS_STALLED)
+			continue;
+		if (courier->route.err.code != ECANCELED)
+			*err = courier->route.err;
+		if (courier->outcome == OUTCOME_REFUSED ||
+		    !deadline_pause(&patience, courier->pause_ms))
+			return -1;
+	}
+	return spool_save(&courier->spool, courier->slot.cursor, err);
+}
+
+static int deliver(struct backlog *backlog, struct trip *trip, struct error *err)
+{
+	struct courier *courier = &trip->courier;
+	const char *to = courier->route.sink->to;
+	int result;
+
+	courier->delivered = courier->rejected = 0;
+	if (strings_contain(&backlog->given_up, to))
+		result = error_set(err, "it has just failed");
+	else
+		result = send_all(backlog, trip, err);
+	if (result < 0 && courier->outcome != OUTCOME_REFUSED)
+		strings_add_once(&backlog->given_up, to);
+	backlog->delivered += courier->delivered - courier->rejected;
+	backlog->is_incomplete |= courier_report_losses(courier);
+	return result < 0 ? error_prefix(err, "not all of %s has reached %s", courier->spool.log, to)
+			  : 0;
+}
+
+static int open_file(const struct backlog *backlog, struct courier *courier, const char *file,
+		     struct error *err)
+{
+	scoped_free char *log = realpath(file, NULL);
+	scoped_fd int fd = log ? open(log, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY) : -1;
+	struct stat status;
+
+	if (fd < 0 || fstat(fd, &status) < 0)
+		return error_errno(err, "cannot open %s", file);
+	if (!S_ISREG(status.st_mode))
+		return error_set(err, "%s is not a regular file; name a log", file);
+	if (slot_take_bookmark(&courier->slot, log, courier->route.sink, err) < 0)
+		return error_prefix(err, "%s", file);
+	if (!backlog->again && access(courier->slot.cursor, F_OK) == 0) {
+		if (spool_resume(&courier->spool, courier->slot.cursor, err) == 0)
+			return 0;
+		if (err->code != ENOENT)
+			return -1;
+		/* An older log has been put in its place. */
+		spool_close(&courier->spool);
+	}
+	spool_begin(&courier->spool, log, NULL, take_fd(&fd), 0, 0);
+	if (status.st_size && !courier->spool.segment.head[0])
+		return error_set(err, "%s does not start with an audit record; name a log", file);
+	return 0;
+}
+
+void backlog_send_files(struct backlog *backlog, const struct sink *sink,
+			const struct strings *files)
+{
+	scoped_trip struct trip trip = { .timer = -1 };
+	struct courier *courier = &trip.courier;
+	struct exporter carried = { 0 };
+	struct error err;
+	int result = begin_trip(&trip, backlog, backlog->policy, sink, &err);
+
+	for (size_t i = 0; result == 0 && i < files->count; i++) {
+		result = open_file(backlog, courier, files->items[i], &err);
+		/* A run may go on from one segment into the next that is named. */
+		if (!courier->spool.exporter.open)
+			courier->spool.exporter.open = take_pointer(&carried.open);
+		if (result == 0)
+			result = deliver(backlog, &trip, &err);
+		exporter_free(&carried);
+		carried.open = take_pointer(&courier->spool.exporter.open);
+		spool_close(&courier->spool);
+		slot_release(&courier->slot);
+	}
+	exporter_free(&carried);
+	if (result < 0)
+		fail(backlog, &err);
+}
+
+static void release_policy(struct policy **policy)
+{
+	policy_free(*policy);
+}
+
+/* The saved sink comes first. The command line's policy can add a proxy's password, or a CA. */
+static int load_route(const struct backlog *backlog, const struct slot *slot, struct policy *policy,
+		      struct error *err)
+{
+	scoped_free char *path = slot_policy_path(slot);
+	const struct network_policy *given = &backlog->policy->network;
+
+	if (policy_add_flag(policy, FLAG_POLICY, path, err) < 0)
+		return -1;
+	if (policy->audit.sink_count == 0)
+		return error_set(err, "%s names no sink; remove its directory", path);
+	if (given->proxy) {
+		free(policy->network.proxy);
+		policy->network.proxy = xstrdup(given->proxy);
+	}
+	strings_each(file, &given->ca_files)
+		strings_add_once(&policy->network.ca_files, *file);
+	return 0;
+}
+
+static int send_slot(struct backlog *backlog, const char *directory, struct error *err)
+{
+	__attribute__((cleanup(release_policy))) struct policy *policy = policy_new();
+	scoped_trip struct trip trip = { .timer = -1 };
+	struct courier *courier = &trip.courier;
+
+	/* A run that is still going sends its own, and one that has just ended has removed it. */
+	if (slot_take(&courier->slot, directory, err) < 0)
+		return err->code == EWOULDBLOCK || err->code == ENOENT ? 0 : -1;
+	if (access(courier->slot.cursor, F_OK) < 0)
+		return 0;
+	if (spool_resume(&courier->spool, courier->slot.cursor, err) < 0) {
+		if (err->code == ENOENT)
+			error_remedy(err, "put it back, or remove %s", directory);
+		return -1;
+	}
+	if (load_route(backlog, &courier->slot, policy, err) < 0 ||
+	    begin_trip(&trip, backlog, policy, &policy->audit.sinks[0], err) < 0 ||
+	    deliver(backlog, &trip, err) < 0)
+		return -1;
+	slot_remove(&courier->slot);
+	return 0;
+}
+
+void backlog_send_pending(struct backlog *backlog)
+{
+	scoped_strings struct strings directories = { 0 };
+	struct error err;
+
+	if (outbox_list(&directories, &err) < 0)
+		fail(backlog, &err);
+	strings_each(directory, &directories)
+		if (send_slot(backlog, *directory, &err) < 0)
+			fail(backlog, &err);
+}

@@ -1,0 +1,24 @@
+/* Delivery after the run. Each function reports its own failures. */
+#pragma once
+
+#include <signal.h>
+
+#include "lib/policy/policy.h"
+
+struct backlog {
+	const struct policy *policy; /* of the command line */
+	sigset_t callers_mask;
+	uint64_t timeout_ms; /* for a collector that takes nothing */
+	bool again;
+
+	uint64_t delivered;
+	bool is_incomplete;
+	struct strings given_up; /* the sinks that are not worth waiting for a second time */
+};
+
+/* Sends what the sink has not had of these logs from earlier calls. */
+void backlog_send_files(struct backlog *backlog, const struct sink *sink,
+			const struct strings *files);
+
+/* Sends what runs that have ended left in the outbox. */
+void backlog_send_pending(struct backlog *backlog);

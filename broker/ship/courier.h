@@ -1,0 +1,48 @@
+/* Takes one spool's records to one sink, a batch at a time. Its calls block. */
+#pragma once
+
+#include "broker/ship/outbox.h"
+#include "broker/ship/spool.h"
+#include "broker/ship/transport.h"
+#include "broker/trust/trust.h"
+
+#define RETRY_PAUSE_MAX_MS 30000
+
+enum progress {
+	PROGRESS_IDLE, /* all that the log holds has been delivered */
+	PROGRESS_MADE,
+	PROGRESS_STALLED, /* the route's error says why; try again after `pause_ms` */
+};
+
+/* All zeroes to begin with. It must not move. */
+struct courier {
+	struct slot slot;
+	struct spool spool;
+	struct route route;
+	struct trust trust;
+	const struct transport *transport;
+
+	struct buffer batch; /* read, and not yet delivered; the saved cursor is before it */
+	size_t send_max;
+	bool is_behind; /* the log had more than the last batch could hold */
+	uint64_t saved_offset;
+	uint64_t delivered, rejected;
+
+	enum outcome outcome; /* of the last attempt */
+	uint64_t pause_ms, pause_max_ms, backoff_ms;
+};
+
+/* The caller then gives it a slot and a spool. `cancel` is as in struct deadline. */
+MUST_CHECK int courier_prepare(struct courier *courier, const struct policy *policy,
+			       const struct sink *sink, struct view *view,
+			       const sigset_t *callers_mask, int cancel, struct error *err);
+
+/* Makes one attempt. */
+enum progress courier_step(struct courier *courier);
+
+/* Reports what will never arrive. False if there is nothing. */
+bool courier_report_losses(const struct courier *courier);
+
+/* Revokes its token. */
+void courier_retire(struct courier *courier);
+void courier_free(struct courier *courier);

@@ -1,0 +1,36 @@
+/*
+ * Where cursors are kept. Each has a directory, its slot, which whoever moves it holds locked.
+ * A run has a slot in the outbox for each sink until that has all of its records.
+ */
+#pragma once
+
+#include "lib/policy/policy.h"
+
+struct slot {
+	char *directory, *cursor; /* NULL until it is taken */
+	int lock;
+};
+
+#define scoped_slot __attribute__((cleanup(slot_release)))
+
+/* Makes a run's slot, with the part of the policy that it takes to reach the sink later. */
+MUST_CHECK int outbox_add(struct slot *slot, const char *sandbox, const struct policy *policy,
+			  const struct sink *sink, struct error *err);
+
+/* Adds the slots' directories, oldest first. */
+MUST_CHECK int outbox_list(struct strings *directories, struct error *err);
+
+/* The lowest `seq` of this log that some sink still lacks; UINT64_MAX if there is none. */
+uint64_t outbox_first_unsent(const char *log);
+
+/* The slot of `exeat log ship --to`, which is not in the outbox: it stays when all is sent. */
+MUST_CHECK int slot_take_bookmark(struct slot *slot, const char *log, const struct sink *sink,
+				  struct error *err);
+
+/* Fails with EWOULDBLOCK if another process has it. */
+MUST_CHECK int slot_take(struct slot *slot, const char *directory, struct error *err);
+
+/* For free(). */
+char *slot_policy_path(const struct slot *slot);
+void slot_remove(const struct slot *slot);
+void slot_release(struct slot *slot);

@@ -1,0 +1,197 @@
+#include "broker/ship/shipping.h"
+
+#include <inttypes.h>
+#include <sys/signalfd.h>
+
+#include "broker/audit/speaker.h"
+#include "broker/session.h"
+#include "broker/ship/feed.h"
+#include "lib/base/alloc.h"
+
+#define DRAIN_DEFAULT_MS 3000
+#define GRACE_DEFAULT_MS 10000
+#define REVIEW_MS 250
+#define HELD_REVIEW_MS 10
+#define HOLD_WORTH_SAYING_MS 1000
+#define FAILURE_WORTH_SAYING_MS 10000
+
+struct shipping {
+	struct feed *feeds[POLICY_SINKS_MAX];
+	bool said_failing[POLICY_SINKS_MAX];
+	size_t count;
+	struct task review;
+
+	bool is_holding, said_holding;
+	uint64_t moved_at, moved_to; /* when the slowest sink last got further, and how far */
+};
+
+int shipping_open(struct session *session, struct error *err)
+{
+	const struct audit_policy *audit = &session->policy->audit;
+	struct shipping *shipping;
+
+	if (audit->sink_count == 0)
+		return 0;
+	shipping = session->shipping = xalloc(sizeof(*shipping));
+	for (; shipping->count < audit->sink_count; shipping->count++) {
+		shipping->feeds[shipping->count] =
+			feed_open(session, &audit->sinks[shipping->count], err);
+		if (!shipping->feeds[shipping->count])
+			return -1;
+	}
+	return 0;
+}
+
+static size_t find_slowest(const struct shipping *shipping, struct feed_status *slowest)
+{
+	size_t index = 0;
+
+	feed_status(shipping->feeds[0], slowest);
+	for (size_t i = 1; i < shipping->count; i++) {
+		struct feed_status status;
+
+		feed_status(shipping->feeds[i], &status);
+		if (status.delivered < slowest->delivered) {
+			*slowest = status;
+			index = i;
+		}
+	}
+	return index;
+}
+
+bool shipping_admits(struct session *session)
+{
+	struct shipping *shipping = session->shipping;
+	uint64_t backlog_max = session->policy->audit.backlog_max;
+	struct feed_status slowest;
+
+	if (!shipping || !backlog_max)
+		return true;
+	find_slowest(shipping, &slowest);
+	if (session->ledger.records <= slowest.delivered + backlog_max) {
+		shipping->is_holding = shipping->said_holding = false;
+		return true;
+	}
+	if (!shipping->is_holding || slowest.delivered != shipping->moved_to) {
+		shipping->moved_at = loop_now();
+		shipping->moved_to = slowest.delivered;
+		for (size_t i = 0; i < shipping->count; i++)
+			feed_hurry(shipping->feeds[i]);
+		task_after(&shipping->review, HELD_REVIEW_MS);
+	}
+	shipping->is_holding = true;
+	return false;
+}
+
+static void describe_backlog(const struct session *session, const char *consequence,
+			     struct error *out)
+{
+	const struct audit_policy *audit = &session->policy->audit;
+	struct feed_status slowest;
+	size_t index = find_slowest(session->shipping, &slowest);
+
+	error_set(out, "over %" PRIu64 " records have not reached %s (%s), so %s", audit->backlog_max,
+		  audit->sinks[index].to, slowest.is_failing ? slowest.err.text : "it is slow",
+		  consequence);
+}
+
+static void enforce_grace(struct session *session)
+{
+	struct shipping *shipping = session->shipping;
+	uint64_t grace_ms = session->policy->audit.grace_ms, held_ms = loop_now() - shipping->moved_at;
+	bool is_over = held_ms >= (grace_ms ? grace_ms : GRACE_DEFAULT_MS);
+	struct record record;
+	struct error words;
+
+	if (!shipping->said_holding && (is_over || held_ms >= HOLD_WORTH_SAYING_MS)) {
+		shipping->said_holding = true;
+		describe_backlog(session, "new connections and requests wait", &words);
+		record_init(&record, EVENT_LIMIT);
+		record_text(&record, FIELD_LIMIT, "audit.required");
+		record_text(&record, FIELD_DETAIL, words.text);
+		ledger_add(&session->ledger, &record);
+	}
+	if (is_over) {
+		describe_backlog(session, "audit.required stopped the run", &words);
+		session_fail(session, words.text);
+	}
+}
+
+static void say_changes(struct session *session)
+{
+	struct shipping *shipping = session->shipping;
+
+	for (size_t i = 0; i < shipping->count; i++) {
+		const char *to = session->policy->audit.sinks[i].to;
+		scoped_free char *line = NULL;
+		struct feed_status status;
+		bool is_failing;
+
+		feed_status(shipping->feeds[i], &status);
+		is_failing = status.is_failing &&
+			     loop_now() - status.failing_since >= FAILURE_WORTH_SAYING_MS;
+		if (is_failing == shipping->said_failing[i])
+			continue;
+		shipping->said_failing[i] = is_failing;
+		line = is_failing ? xformat("warning: records are not reaching %s (%s); they wait in "
+					    "the log",
+					    to, status.err.text)
+				  : xformat("records are reaching %s again", to);
+		speaker_say(line);
+	}
+}
+
+static void on_review(void *context)
+{
+	struct session *session = context;
+
+	if (!session->settings->quiet)
+		say_changes(session);
+	if (shipping_admits(session))
+		gate_link_acknowledge(session);
+	else if (!session->gate.stopping)
+		enforce_grace(session);
+	task_after(&session->shipping->review,
+		   session->shipping->is_holding ? HELD_REVIEW_MS : REVIEW_MS);
+}
+
+void shipping_start(struct session *session)
+{
+	struct shipping *shipping = session->shipping;
+
+	if (!shipping || shipping->review.run)
+		return;
+	for (size_t i = 0; i < shipping->count; i++)
+		feed_start(shipping->feeds[i]);
+	task_init(&shipping->review, on_review, session);
+	task_after(&shipping->review, REVIEW_MS);
+}
+
+/* Readable when the user has had enough of waiting. The session holds these signals. */
+static int open_impatience(void)
+{
+	sigset_t signals;
+
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGINT);
+	sigaddset(&signals, SIGTERM);
+	return signalfd(-1, &signals, SFD_CLOEXEC);
+}
+
+void shipping_finish(struct session *session)
+{
+	scoped_free struct shipping *shipping = take_pointer(&session->shipping);
+	uint64_t drain_ms = session->policy->audit.drain_ms;
+	struct deadline deadline;
+
+	if (!shipping)
+		return;
+	deadline = (struct deadline){ loop_now() + (drain_ms ? drain_ms : DRAIN_DEFAULT_MS),
+				      open_impatience() };
+	task_cancel(&shipping->review);
+	for (size_t i = 0; i < shipping->count; i++)
+		feed_finish(shipping->feeds[i], deadline.at);
+	for (size_t i = 0; i < shipping->count; i++)
+		feed_close(shipping->feeds[i], &deadline, session->ledger.records);
+	close_fd(&deadline.cancel);
+}

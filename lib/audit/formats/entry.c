@@ -1,0 +1,121 @@
+#include "lib/audit/formats/entry.h"
+
+#include <time.h>
+
+#include "lib/audit/describe.h"
+#include "lib/audit/reader.h"
+#include "lib/base/random.h"
+#include "lib/base/text.h"
+
+#define SANDBOX_LEN_MAX 64
+
+static bool parse_time(struct slice text, uint64_t *microseconds)
+{
+	const struct slice shape = SLICE("0000-00-00T00:00:00.000000Z");
+	struct tm parts = { 0 };
+	const char *fraction;
+	time_t seconds;
+
+	if (text.len != shape.len)
+		return false;
+	for (size_t i = 0; i < shape.len; i++)
+		if (shape.at[i] != (text.at[i] >= '0' && text.at[i] <= '9' ? '0' : text.at[i]))
+			return false;
+	fraction = strptime(text.at, "%Y-%m-%dT%H:%M:%S.", &parts);
+	seconds = fraction ? timegm(&parts) : -1;
+	*microseconds = seconds < 0 ? 0 : (uint64_t)seconds * 1000000 + strtoul(fraction, NULL, 10);
+	return seconds >= 0;
+}
+
+bool entry_read(struct entry *entry, struct slice line, const json_t *object)
+{
+	struct slice sandbox = entry_text_of(json_object_get(object, "sandbox"));
+	struct slice time = entry_text_of(json_object_get(object, "time"));
+	json_int_t seq = json_integer_value(json_object_get(object, "seq"));
+
+	entry->line = line;
+	entry->object = object;
+	entry->sandbox = sandbox.at;
+	entry->time = time.at;
+	entry->seq = (uint64_t)seq;
+	entry->run = NULL;
+	return seq > 0 && sandbox.len && sandbox.len <= SANDBOX_LEN_MAX &&
+	       strspn(sandbox.at, ALPHABET_ALPHANUMERIC) == sandbox.len &&
+	       slice_ends(line, SLICE("}")) && parse_time(time, &entry->time_us) &&
+	       record_from_json(object, &entry->record);
+}
+
+enum entry_gravity entry_gravity(const struct entry *entry)
+{
+	if (record_is_denial(&entry->record))
+		return GRAVITY_DENIAL;
+	return record_is_trouble(&entry->record) ? GRAVITY_TROUBLE : GRAVITY_ROUTINE;
+}
+
+struct slice entry_text_of(const json_t *value)
+{
+	return json_is_string(value)
+		       ? (struct slice){ json_string_value(value), json_string_length(value) }
+		       : SLICE("");
+}
+
+struct slice entry_run_text(const struct entry *entry, enum audit_field field)
+{
+	return entry_text_of(json_object_get(entry->run, field_name(field)));
+}
+
+void *entry_labels(const struct entry *entry)
+{
+	return json_object_iter(json_object_get(entry->run, field_name(FIELD_LABELS)));
+}
+
+void *entry_add_label(const struct entry *entry, void *label, struct buffer *out)
+{
+	buffer_add_text(out, json_object_iter_key(label));
+	buffer_add_byte(out, '=');
+	buffer_add(out, entry_text_of(json_object_iter_value(label)));
+	return json_object_iter_next(json_object_get(entry->run, field_name(FIELD_LABELS)), label);
+}
+
+void entry_add_command(const struct entry *entry, struct buffer *out)
+{
+	const json_t *arguments = json_object_get(entry->object, field_name(FIELD_ARGS));
+
+	for (size_t i = 0; i < json_array_size(arguments); i++) {
+		buffer_add_text(out, i ? " " : "");
+		text_add_shell_word(out, entry_text_of(json_array_get(arguments, i)));
+	}
+}
+
+void entry_add_summary(const struct entry *entry, struct buffer *out)
+{
+	const struct record *record = &entry->record;
+	size_t before_subject;
+
+	if (record_is_trouble(record)) {
+		describe_trouble(record, out);
+		return;
+	}
+	buffer_format(out, "%s ", event_name(record->event));
+	before_subject = out->len;
+	describe_subject(record, out);
+	if (out->len == before_subject)
+		buffer_add(out, record_get(record, FIELD_EXE));
+	if (out->len == before_subject)
+		out->len--;
+}
+
+static int add_piece(const char *bytes, size_t len, void *out)
+{
+	buffer_add(out, (struct slice){ bytes, len });
+	return 0;
+}
+
+void entry_add_json(const json_t *value, struct buffer *out)
+{
+	if (json_is_string(value))
+		text_add_json(out, entry_text_of(value));
+	else
+		json_dump_callback(value, add_piece, out,
+				   JSON_COMPACT | JSON_ENSURE_ASCII | JSON_ENCODE_ANY);
+}
