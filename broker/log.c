@@ -57,7 +57,8 @@ static int set_format(void *context, const char *value, struct error *err)
 	viewer->exporter.format = EXPORT_JSON;
 	viewer->as_data = strcmp(value, "text") != 0;
 	if (viewer->as_data && !export_format_parse(value, &viewer->exporter.format))
-		return error_set(err, "there is no format '%s'; use text, json, ocsf or cef", value);
+		return error_set(err, "there is no format '%s'; use text, json, ocsf or cef",
+				 value);
 	return 0;
 }
 

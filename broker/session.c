@@ -7,11 +7,11 @@
 #include "broker/launch.h"
 #include "broker/learn/learning.h"
 #include "broker/limits/limits.h"
+#include "broker/ship/shipping.h"
 #include "broker/streams/streams.h"
 #include "broker/supervise.h"
 #include "broker/vm/vm.h"
 #include "broker/workspace/workspace.h"
-#include "broker/ship/shipping.h"
 #include "lib/base/random.h"
 #include "lib/base/report.h"
 

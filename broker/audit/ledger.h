@@ -18,7 +18,7 @@ struct ledger {
 	void *observer;
 	struct task commit, unfold;
 	bool unfold_due;
-	uint64_t records; /* that this run has written, in all of the log's files */
+	uint64_t records;	   /* that this run has written, in all of the log's files */
 	uint64_t bytes, bytes_max; /* of this run's records */
 	/* In either case the event loop stops, and so the sandbox. A full log takes the last
 	 * records. */

@@ -110,7 +110,8 @@ static struct applicant *add_applicant(struct roster *roster, const char *name,
 }
 
 /* Rules are most of a policy, and only the gate needs them. */
-static int finish_policy(struct roster *roster, struct applicant *applicant, const struct policy *base, struct error *err)
+static int finish_policy(struct roster *roster, struct applicant *applicant,
+			 const struct policy *base, struct error *err)
 {
 	struct policy *policy = applicant->policy;
 	size_t start = roster->texts.len;
@@ -118,8 +119,9 @@ static int finish_policy(struct roster *roster, struct applicant *applicant, con
 	if (policy_finish(policy, err) < 0 || standalone_check(policy, err) < 0)
 		return -1;
 	if (!audit_policy_equal(policy, base))
-		return error_set(err, "all clients share one log, whose `audit` section is settled at "
-				      "the start; put it in the proxy's own policy, and start that again");
+		return error_set(
+			err, "all clients share one log, whose `audit` section is settled at "
+			     "the start; put it in the proxy's own policy, and start that again");
 	policy_print(policy, &roster->texts);
 	applicant->printed.len = roster->texts.len - start;
 	snapshot_take(policy, &policy->network.programs, &roster->texts);
@@ -175,7 +177,8 @@ static int read_client(struct reader *reader, const struct node *key, void *subj
 	    claim(&reading->by_env_file, applicant->env_file, "env_file", applicant->name,
 		  reader->err) < 0)
 		return -1;
-	reader->error_has_place = finish_policy(reading->roster, applicant, reading->base, reader->err) < 0;
+	reader->error_has_place =
+		finish_policy(reading->roster, applicant, reading->base, reader->err) < 0;
 	return reader->error_has_place ? error_prefix(reader->err, "client %s", key->text) : 0;
 }
 

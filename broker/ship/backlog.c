@@ -20,7 +20,8 @@ struct trip {
 
 static void allow_time(const struct trip *trip, uint64_t ms)
 {
-	struct itimerspec time = { .it_value = { (time_t)(ms / 1000), (long)(ms % 1000 * 1000000) } };
+	struct itimerspec time = { .it_value = { (time_t)(ms / 1000),
+						 (long)(ms % 1000 * 1000000) } };
 
 	timerfd_settime(trip->timer, 0, &time, NULL);
 }
@@ -91,8 +92,9 @@ static int deliver(struct backlog *backlog, struct trip *trip, struct error *err
 		strings_add_once(&backlog->given_up, to);
 	backlog->delivered += courier->delivered - courier->rejected;
 	backlog->is_incomplete |= courier_report_losses(courier);
-	return result < 0 ? error_prefix(err, "not all of %s has reached %s", courier->spool.log, to)
-			  : 0;
+	return result < 0
+		       ? error_prefix(err, "not all of %s has reached %s", courier->spool.log, to)
+		       : 0;
 }
 
 static int open_file(const struct backlog *backlog, struct courier *courier, const char *file,

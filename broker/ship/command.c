@@ -54,7 +54,8 @@ static int set_token_env(void *context, const char *value, struct error *err)
 
 	/* The value is not repeated: it may be the token itself. */
 	if (!getenv(value))
-		return error_set(err, "--token-env: no such variable is set; write its name, without $");
+		return error_set(err,
+				 "--token-env: no such variable is set; write its name, without $");
 	settings->sink.token.kind = SOURCE_ENV;
 	return set_text(settings, &settings->sink.token.location, value);
 }
@@ -127,7 +128,8 @@ static const struct command_spec ship_command = {
 		 "       exeat log ship [OPTIONS] --pending\n"
 		 "\n"
 		 "Delivers audit logs to a SIEM, going on from where it last left off. URL starts\n"
-		 "with syslog+tcp://, syslog+tls://, syslog+unix://, otlp+https:// or splunk+https://.\n"
+		 "with syslog+tcp://, syslog+tls://, syslog+unix://, otlp+https:// or "
+		 "splunk+https://.\n"
 		 "Exits with 0 if everything has arrived, 1 if not, and 2 on a bad command line.\n",
 	.options = ship_options,
 	.option_count = ARRAY_SIZE(ship_options),
@@ -135,7 +137,8 @@ static const struct command_spec ship_command = {
 
 static int check(struct settings *settings, const struct strings *files, struct error *err)
 {
-	if (settings->pending && (settings->describes_sink || settings->backlog.again || files->count))
+	if (settings->pending &&
+	    (settings->describes_sink || settings->backlog.again || files->count))
 		return error_set(err, "--pending sends each run's records to that run's own sinks; "
 				      "name no collector and no file");
 	if (settings->pending)

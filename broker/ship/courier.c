@@ -47,7 +47,8 @@ int courier_prepare(struct courier *courier, const struct policy *policy, const 
 	route->deadline.cancel = cancel;
 	if (token_prepare(&route->token, sink, view, &route->https, callers_mask, err) < 0)
 		return -1;
-	has_service = sink->token.kind != SOURCE_NONE && source_of(&route->token.secret)->is_service;
+	has_service =
+		sink->token.kind != SOURCE_NONE && source_of(&route->token.secret)->is_service;
 	if (!is_syslog && (sink->url.tls || has_service) &&
 	    parent_proxy_choose(&policy->network, &route->https.proxy, err) < 0)
 		return -1;
@@ -80,7 +81,8 @@ static struct slice choose_items(const struct courier *courier, uint64_t *count)
 	struct slice all = buffer_slice(&courier->batch), rest = all, item;
 
 	*count = 0;
-	while (all.len - rest.len < courier->send_max && cursor_block(&rest, ITEM_LENGTH_SIZE, &item))
+	while (all.len - rest.len < courier->send_max &&
+	       cursor_block(&rest, ITEM_LENGTH_SIZE, &item))
 		++*count;
 	return slice_head(all, all.len - rest.len);
 }
@@ -91,8 +93,9 @@ static enum progress stall(struct courier *courier, enum outcome outcome)
 	uint64_t asked = size_min(courier->route.retry_ms, RETRY_AFTER_MAX_MS), chance;
 
 	random_bytes(&chance, sizeof(chance));
-	courier->backoff_ms = size_min(courier->backoff_ms ? courier->backoff_ms * 2 : FIRST_PAUSE_MS,
-				       courier->pause_max_ms);
+	courier->backoff_ms =
+		size_min(courier->backoff_ms ? courier->backoff_ms * 2 : FIRST_PAUSE_MS,
+			 courier->pause_max_ms);
 	courier->pause_ms = courier->backoff_ms - chance % (courier->backoff_ms / 2);
 	if (asked > courier->pause_ms)
 		courier->pause_ms = asked;
@@ -134,7 +137,8 @@ enum progress courier_step(struct courier *courier)
 	if (progress == PROGRESS_STALLED)
 		return progress;
 	courier->outcome = OUTCOME_DELIVERED;
-	if (courier->batch.len || (progress == PROGRESS_IDLE && spool->offset == courier->saved_offset))
+	if (courier->batch.len ||
+	    (progress == PROGRESS_IDLE && spool->offset == courier->saved_offset))
 		return progress;
 	/* A cursor that lags costs only duplicates, so a full disk does not hold delivery up. */
 	if (spool_save(spool, courier->slot.cursor, &courier->route.err) == 0)

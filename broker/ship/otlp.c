@@ -6,7 +6,11 @@
 #include "lib/audit/formats/members.h"
 #include "lib/base/text.h"
 
-enum { SEVERITY_INFO = 9, SEVERITY_INFO2, SEVERITY_WARN = 13 };
+enum {
+	SEVERITY_INFO = 9,
+	SEVERITY_INFO2,
+	SEVERITY_WARN = 13
+};
 
 static void add_attribute(struct buffer *out, const char *key, struct slice text)
 {
@@ -43,12 +47,9 @@ static void wrap(const struct sink *sink, const struct entry *entry, struct slic
 static uint64_t count_rejected(const struct https_call *call)
 {
 	scoped_json json_t *answer = json_parse(buffer_slice(&call->answer));
-	const json_t *count = json_at(answer, "partialSuccess.rejectedLogRecords");
-	uint64_t rejected;
+	uint64_t count;
 
-	if (slice_to_number(entry_text_of(count), INT64_MAX, &rejected))
-		return rejected;
-	return json_integer_value(count) > 0 ? (uint64_t)json_integer_value(count) : 0;
+	return post_number_at(answer, "partialSuccess.rejectedLogRecords", &count) ? count : 0;
 }
 
 static enum outcome send_batch(struct route *route, struct slice items)
@@ -56,11 +57,12 @@ static enum outcome send_batch(struct route *route, struct slice items)
 	scoped_https_call struct https_call call = HTTPS_CALL("POST");
 	unsigned int status;
 
-	buffer_add_text(&call.body,
-			"{\"resourceLogs\":[{\"resource\":{\"attributes\":["
-			"{\"key\":\"service.name\",\"value\":{\"stringValue\":\"exeat\"}}]},"
-			"\"scopeLogs\":[{\"scope\":{\"name\":\"exeat\",\"version\":\"" PACKAGE_VERSION
-			"\"},\"logRecords\":[");
+	buffer_add_text(
+		&call.body,
+		"{\"resourceLogs\":[{\"resource\":{\"attributes\":["
+		"{\"key\":\"service.name\",\"value\":{\"stringValue\":\"exeat\"}}]},"
+		"\"scopeLogs\":[{\"scope\":{\"name\":\"exeat\",\"version\":\"" PACKAGE_VERSION
+		"\"},\"logRecords\":[");
 	post_add_items(&call, items, ",");
 	buffer_add_text(&call.body, "]}]}]}");
 	if (post_perform(route, &call, route->sink->url.target, "Bearer") < 0)

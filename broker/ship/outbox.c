@@ -77,8 +77,9 @@ int outbox_add(struct slot *slot, const char *sandbox, const struct policy *poli
 int slot_take_bookmark(struct slot *slot, const char *log, const struct sink *sink,
 		       struct error *err)
 {
-	scoped_free char *what = xformat("%s\n%s\n%s\n%s", sink->to, export_format_name(sink->format),
-					 sink->index ? sink->index : "", log);
+	scoped_free char *what =
+		xformat("%s\n%s\n%s\n%s", sink->to, export_format_name(sink->format),
+			sink->index ? sink->index : "", log);
 	char name[DIGEST_HEX_LEN + 1];
 
 	digest_hex(slice_of(what), name);

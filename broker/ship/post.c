@@ -3,6 +3,8 @@
 #include "broker/secrets/sources/service.h"
 #include "lib/base/cursor.h"
 
+#define EXACT_NUMBER_MAX 0x1p53
+
 void post_add_items(struct https_call *call, struct slice items, const char *separator)
 {
 	struct slice item;
@@ -41,6 +43,19 @@ int post_perform(struct route *route, struct https_call *call, struct slice targ
 	if (add_token(route, call, scheme) < 0)
 		return -1;
 	return https_perform_at(call, &url, &route->https, &route->deadline, &route->err);
+}
+
+bool post_number_at(json_t *answer, const char *path, uint64_t *number)
+{
+	const json_t *found = json_at(answer, path);
+	double value = json_number_value(found);
+
+	if (!json_is_number(found))
+		return slice_to_number(entry_text_of(found), INT64_MAX, number);
+	if (value < 0 || value > EXACT_NUMBER_MAX)
+		return false;
+	*number = (uint64_t)value;
+	return true;
 }
 
 enum outcome post_judge(struct route *route, const struct https_call *call, bool may_be_retried)

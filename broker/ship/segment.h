@@ -1,6 +1,6 @@
 /*
- * The files of one log: FILE itself, and what rotation has renamed to FILE.* or FILE-*. A segment is
- * known by its first line, which no rename changes.
+ * The files of one log: FILE itself, and what rotation has renamed to FILE.* or FILE-*. A segment
+ * is known by its first line, which no rename changes.
  */
 #pragma once
 

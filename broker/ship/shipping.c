@@ -90,15 +90,16 @@ static void describe_backlog(const struct session *session, const char *conseque
 	struct feed_status slowest;
 	size_t index = find_slowest(session->shipping, &slowest);
 
-	error_set(out, "over %" PRIu64 " records have not reached %s (%s), so %s", audit->backlog_max,
-		  audit->sinks[index].to, slowest.is_failing ? slowest.err.text : "it is slow",
-		  consequence);
+	error_set(out, "over %" PRIu64 " records have not reached %s (%s), so %s",
+		  audit->backlog_max, audit->sinks[index].to,
+		  slowest.is_failing ? slowest.err.text : "it is slow", consequence);
 }
 
 static void enforce_grace(struct session *session)
 {
 	struct shipping *shipping = session->shipping;
-	uint64_t grace_ms = session->policy->audit.grace_ms, held_ms = loop_now() - shipping->moved_at;
+	uint64_t grace_ms = session->policy->audit.grace_ms,
+		 held_ms = loop_now() - shipping->moved_at;
 	bool is_over = held_ms >= (grace_ms ? grace_ms : GRACE_DEFAULT_MS);
 	struct record record;
 	struct error words;
@@ -133,10 +134,11 @@ static void say_changes(struct session *session)
 		if (is_failing == shipping->said_failing[i])
 			continue;
 		shipping->said_failing[i] = is_failing;
-		line = is_failing ? xformat("warning: records are not reaching %s (%s); they wait in "
-					    "the log",
-					    to, status.err.text)
-				  : xformat("records are reaching %s again", to);
+		line = is_failing
+			       ? xformat("warning: records are not reaching %s (%s); they wait in "
+					 "the log",
+					 to, status.err.text)
+			       : xformat("records are reaching %s again", to);
 		speaker_say(line);
 	}
 }

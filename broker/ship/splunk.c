@@ -45,6 +45,7 @@ static enum outcome ask(struct route *route, struct https_call *call, struct sli
 			json_t **answer)
 {
 	unsigned int status;
+	uint64_t code;
 	enum outcome outcome;
 
 	https_add_header(call, "X-Splunk-Request-Channel", slice_of(route->channel));
@@ -55,9 +56,8 @@ static enum outcome ask(struct route *route, struct https_call *call, struct sli
 	if (service_agreed(call))
 		return OUTCOME_DELIVERED;
 	outcome = post_judge(route, call, status == 408 || status == 429 || status >= 500);
-	if (json_is_integer(json_at(*answer, "code")))
-		error_remedy(&route->err, "HEC's code is %" JSON_INTEGER_FORMAT,
-			     json_integer_value(json_at(*answer, "code")));
+	if (post_number_at(*answer, "code", &code))
+		error_remedy(&route->err, "HEC's code is %" PRIu64, code);
 	return outcome;
 }
 
@@ -70,10 +70,10 @@ static char *ack_target(const struct sink *sink)
 		       sink->url.target.at);
 }
 
-static enum outcome await_indexing(struct route *route, json_int_t id)
+static enum outcome await_indexing(struct route *route, uint64_t id)
 {
 	scoped_free char *target = ack_target(route->sink);
-	scoped_free char *key = xformat("acks.%" JSON_INTEGER_FORMAT, id);
+	scoped_free char *key = xformat("acks.%" PRIu64, id);
 	const struct deadline patience = { loop_now() + ACK_TIMEOUT_MS, route->deadline.cancel };
 
 	for (uint64_t pause_ms = ACK_FIRST_PAUSE_MS;
@@ -85,7 +85,7 @@ static enum outcome await_indexing(struct route *route, json_int_t id)
 
 		route->retry_ms = 0;
 		route->deadline.at = loop_now() + SHIP_TIMEOUT_MS;
-		buffer_format(&call.body, "{\"acks\":[%" JSON_INTEGER_FORMAT "]}", id);
+		buffer_format(&call.body, "{\"acks\":[%" PRIu64 "]}", id);
 		outcome = ask(route, &call, slice_of(target), &answer);
 		if (outcome == OUTCOME_DELIVERED ? json_is_true(json_at(answer, key))
 						 : outcome != OUTCOME_BUSY)
@@ -100,6 +100,7 @@ static enum outcome send_batch(struct route *route, struct slice items)
 	scoped_https_call struct https_call call = HTTPS_CALL("POST");
 	scoped_json json_t *answer = NULL;
 	enum outcome outcome;
+	uint64_t number;
 
 	if (!route->channel[0])
 		choose_channel(route);
@@ -107,9 +108,9 @@ static enum outcome send_batch(struct route *route, struct slice items)
 	outcome = ask(route, &call, route->sink->url.target, &answer);
 	if (outcome != OUTCOME_DELIVERED)
 		return outcome;
-	if (json_is_integer(json_at(answer, "ackId")))
-		return await_indexing(route, json_integer_value(json_at(answer, "ackId")));
-	if (json_is_integer(json_at(answer, "code")))
+	if (post_number_at(answer, "ackId", &number))
+		return await_indexing(route, number);
+	if (post_number_at(answer, "code", &number))
 		return OUTCOME_DELIVERED;
 	error_set(&route->err, "its answer is not an event collector's; check the URL");
 	return OUTCOME_REFUSED;

@@ -71,8 +71,10 @@ int spool_resume(struct spool *spool, const char *path, struct error *err)
 
 	*spool = (struct spool){ .log = log_of(cursor), .segment.fd = -1 };
 	if (spool->log[0] != '/')
-		return error_set(err, "the cursor %s is damaged; remove its directory, and send the "
-				      "log with `exeat log ship --to`", path);
+		return error_set(err,
+				 "the cursor %s is damaged; remove its directory, and send the "
+				 "log with `exeat log ship --to`",
+				 path);
 	spool->sandbox = sandbox.len ? slice_dup(sandbox) : NULL;
 	spool->exporter.open = json_incref(json_object_get(cursor, "open"));
 	if (!segment_find(spool->log, head, number_at(cursor, "began_us"), &segment)) {
@@ -178,7 +180,8 @@ int spool_read(struct spool *spool, struct entry *entry, struct error *err)
 			return error_set(err, "%s was cut or is damaged; see `exeat log verify`",
 					 spool->log);
 		/* Only an end that is met after the rename is the real one. */
-		if (is_replaced ? !move_on(spool) : !segment_is_replaced(spool->log, &spool->segment))
+		if (is_replaced ? !move_on(spool)
+				: !segment_is_replaced(spool->log, &spool->segment))
 			return 0;
 		is_replaced = !is_replaced;
 	}

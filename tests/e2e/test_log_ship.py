@@ -149,9 +149,10 @@ def test_otlp_stops_at_any_other_status_and_goes_on_from_there_next_time(world, 
     assert all(RUN.items() <= record.items() for record in collector.records)
 
 
-def test_an_otlp_partial_success_is_said_and_not_sent_again(world, exeat, user):
+@pytest.mark.parametrize("count", ["2", 2])
+def test_an_otlp_partial_success_is_said_and_not_sent_again(world, exeat, user, count):
     collector = OtlpCollector(world)
-    collector.success = {"partialSuccess": {"rejectedLogRecords": "2", "errorMessage": "too old"}}
+    collector.success = {"partialSuccess": {"rejectedLogRecords": count, "errorMessage": "too old"}}
     result = ship(exeat, collector.url, sample(user, 5))
     assert (result.status, result.stdout) == (1, "3 records delivered\n")
     assert "rejected 2 records" in result.stderr and len(collector.origin.requests) == 1

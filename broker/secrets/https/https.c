@@ -115,8 +115,9 @@ static void add_request(const struct https_call *call, const struct url *url, st
 	buffer_add(out, buffer_slice(&call->body));
 }
 
-int https_perform_at(struct https_call *call, const struct url *url, const struct https_setup *setup,
-		     const struct deadline *deadline, struct error *err)
+int https_perform_at(struct https_call *call, const struct url *url,
+		     const struct https_setup *setup, const struct deadline *deadline,
+		     struct error *err)
 {
 	scoped_buffer struct buffer out = { .sensitive = true }, in = { .sensitive = true };
 	scoped_wire struct wire wire = { .deadline = deadline, .socket = -1 };

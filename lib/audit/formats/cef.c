@@ -71,13 +71,20 @@ static void map_dictionary(struct mapping *mapping)
 		const char *key;
 		bool is_labelled;
 	} places[] = {
-		{ FIELD_DECISION, "act", false },  { FIELD_HOST, "dhost", false },
-		{ FIELD_PORT, "dpt", false },	   { FIELD_PROTOCOL, "proto", false },
-		{ FIELD_METHOD, "requestMethod", false }, { FIELD_BYTES_OUT, "in", false },
-		{ FIELD_BYTES_IN, "out", false },  { FIELD_PID, "spid", false },
-		{ FIELD_EXE, "sproc", false },	   { FIELD_COUNT, "cnt", false },
-		{ FIELD_DETAIL, "msg", false },	   { FIELD_RULE, "cs5", true },
-		{ FIELD_SECRET, "cs6", true },	   { FIELD_ID, "cn2", true },
+		{ FIELD_DECISION, "act", false },
+		{ FIELD_HOST, "dhost", false },
+		{ FIELD_PORT, "dpt", false },
+		{ FIELD_PROTOCOL, "proto", false },
+		{ FIELD_METHOD, "requestMethod", false },
+		{ FIELD_BYTES_OUT, "in", false },
+		{ FIELD_BYTES_IN, "out", false },
+		{ FIELD_PID, "spid", false },
+		{ FIELD_EXE, "sproc", false },
+		{ FIELD_COUNT, "cnt", false },
+		{ FIELD_DETAIL, "msg", false },
+		{ FIELD_RULE, "cs5", true },
+		{ FIELD_SECRET, "cs6", true },
+		{ FIELD_ID, "cn2", true },
 		{ FIELD_STATUS, "cn3", true },
 	};
 	struct buffer *out = mapping->out;
@@ -101,7 +108,8 @@ static void add_own_key(struct buffer *out, const char *name)
 	buffer_add_text(out, " exeat");
 	for (const char *c = name; *c; c++)
 		if (*c != '_')
-			buffer_add_byte(out, (char)(c == name || c[-1] == '_' ? *c - 'a' + 'A' : *c));
+			buffer_add_byte(out,
+					(char)(c == name || c[-1] == '_' ? *c - 'a' + 'A' : *c));
 	buffer_add_byte(out, '=');
 }
 

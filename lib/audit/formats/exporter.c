@@ -22,7 +22,8 @@ static void begin_run(struct exporter *exporter, const struct entry *start)
 	json_object_set_new(exporter->open, start->sandbox, run);
 	/* jansson keeps keys in the order in which they came. */
 	if (json_object_size(exporter->open) > EXPORT_RUNS_MAX)
-		json_object_del(exporter->open, json_object_iter_key(json_object_iter(exporter->open)));
+		json_object_del(exporter->open,
+				json_object_iter_key(json_object_iter(exporter->open)));
 }
 
 void exporter_take(struct exporter *exporter, struct entry *entry)

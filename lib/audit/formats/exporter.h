@@ -9,7 +9,7 @@
 
 struct exporter {
 	enum export_format format;
-	json_t *open; /* each run's repeated fields, by its `sandbox`; NULL to begin with */
+	json_t *open;  /* each run's repeated fields, by its `sandbox`; NULL to begin with */
 	json_t *ended; /* those of the run that ended last */
 };
 

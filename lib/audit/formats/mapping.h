@@ -1,4 +1,5 @@
-/* Keeps track of which of a record's fields a format has found a place for, so that none is lost. */
+/* Keeps track of which of a record's fields a format has found a place for, so that none is lost.
+ */
 #pragma once
 
 #include "lib/audit/formats/entry.h"

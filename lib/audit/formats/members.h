@@ -11,6 +11,7 @@ void member_number(struct buffer *out, const char *key, uint64_t number);
 void member_text(struct buffer *out, const char *key, struct slice text);
 void member_word(struct buffer *out, const char *key, const char *text);
 
-/* An object. If it stays empty, member_close() takes it out again, given what member_open() gave. */
+/* An object. If it stays empty, member_close() takes it out again, given what member_open() gave.
+ */
 size_t member_open(struct buffer *out, const char *key);
 void member_close(struct buffer *out, size_t opened);

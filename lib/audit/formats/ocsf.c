@@ -7,16 +7,50 @@
 #include "lib/base/text.h"
 
 /* The schema's enumerations, as far as they are used. */
-enum { UNKNOWN = 0, OTHER = 99 };
-enum { NETWORK_OPEN = 1, NETWORK_CLOSE, NETWORK_RESET, NETWORK_FAIL, NETWORK_REFUSE };
-enum { DIRECTION_INBOUND = 1, DIRECTION_OUTBOUND, DIRECTION_LOCAL = 4 };
-enum { DNS_QUERY = 1, DNS_TRAFFIC = 6 };
-enum { PROCESS_LAUNCH = 1, PROCESS_TERMINATE };
-enum { FILE_UPDATE = 3, FILE_OPEN = 14 };
-enum { FINDING_CREATE = 1 };
-enum { STATUS_SUCCESS = 1, STATUS_FAILURE };
-enum { CONTROL_ALLOWED = 1, CONTROL_DENIED }; /* for action_id and disposition_id alike */
-enum { SEVERITY_INFORMATIONAL = 1, SEVERITY_LOW, SEVERITY_MEDIUM };
+enum {
+	UNKNOWN = 0,
+	OTHER = 99
+};
+enum {
+	NETWORK_OPEN = 1,
+	NETWORK_CLOSE,
+	NETWORK_RESET,
+	NETWORK_FAIL,
+	NETWORK_REFUSE
+};
+enum {
+	DIRECTION_INBOUND = 1,
+	DIRECTION_OUTBOUND,
+	DIRECTION_LOCAL = 4
+};
+enum {
+	DNS_QUERY = 1,
+	DNS_TRAFFIC = 6
+};
+enum {
+	PROCESS_LAUNCH = 1,
+	PROCESS_TERMINATE
+};
+enum {
+	FILE_UPDATE = 3,
+	FILE_OPEN = 14
+};
+enum {
+	FINDING_CREATE = 1
+};
+enum {
+	STATUS_SUCCESS = 1,
+	STATUS_FAILURE
+};
+enum {
+	CONTROL_ALLOWED = 1,
+	CONTROL_DENIED
+}; /* for action_id and disposition_id alike */
+enum {
+	SEVERITY_INFORMATIONAL = 1,
+	SEVERITY_LOW,
+	SEVERITY_MEDIUM
+};
 
 #define CLASSES_PER_CATEGORY 1000
 #define ACTIVITIES_PER_CLASS 100
@@ -135,8 +169,8 @@ static unsigned int map_network(struct mapping *mapping)
 static unsigned int http_activity(const struct mapping *mapping)
 {
 	/* In the order of their activity_id. */
-	static const char *const methods[] = { "",     "CONNECT", "DELETE", "GET",   "HEAD",
-					       "OPTIONS", "POST", "PUT",    "TRACE", "PATCH" };
+	static const char *const methods[] = { "",	  "CONNECT", "DELETE", "GET",	"HEAD",
+					       "OPTIONS", "POST",    "PUT",    "TRACE", "PATCH" };
 
 	for (unsigned int i = 0; i < ARRAY_SIZE(methods); i++)
 		if (says(mapping, FIELD_METHOD, methods[i]))
@@ -239,10 +273,13 @@ static unsigned int map_other(struct mapping *mapping)
 }
 
 static const struct event_class base = { 0, "Base Event", "Uncategorized", map_other };
-static const struct event_class file = { 1001, "File System Activity", "System Activity", map_file };
-static const struct event_class process = { 1007, "Process Activity", "System Activity", map_process };
+static const struct event_class file = { 1001, "File System Activity", "System Activity",
+					 map_file };
+static const struct event_class process = { 1007, "Process Activity", "System Activity",
+					    map_process };
 static const struct event_class finding = { 2004, "Detection Finding", "Findings", map_finding };
-static const struct event_class network = { 4001, "Network Activity", "Network Activity", map_network };
+static const struct event_class network = { 4001, "Network Activity", "Network Activity",
+					    map_network };
 static const struct event_class http = { 4002, "HTTP Activity", "Network Activity", map_http };
 static const struct event_class dns = { 4003, "DNS Activity", "Network Activity", map_dns };
 
@@ -364,7 +401,8 @@ static void map_leftovers(struct mapping *mapping)
 		}
 	}
 	for (const char *const *key = mapping_chain_keys; *key; key++)
-		member_text(out, *key, entry_text_of(json_object_get(mapping->entry->object, *key)));
+		member_text(out, *key,
+			    entry_text_of(json_object_get(mapping->entry->object, *key)));
 	member_close(out, unmapped);
 }
 
