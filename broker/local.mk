@@ -4,7 +4,6 @@ libexeat_a_SOURCES += \
 	broker/audit/fold.c broker/audit/fold.h \
 	broker/audit/ledger.c broker/audit/ledger.h \
 	broker/audit/log_file.c broker/audit/log_file.h \
-	broker/audit/show.c broker/audit/show.h \
 	broker/audit/speaker.c broker/audit/speaker.h \
 	broker/audit/verify.c broker/audit/verify.h \
 	broker/caller_environment.c broker/caller_environment.h \
@@ -42,6 +41,7 @@ include broker/streams/local.mk
 include broker/terminal/local.mk
 include broker/trust/local.mk
 include broker/vm/local.mk
+include broker/viewer/local.mk
 include broker/workspace/local.mk
 
 bin_PROGRAMS += exeat

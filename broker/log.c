@@ -1,36 +1,20 @@
 /* exeat log: shows or verifies an audit log. */
 #include <fcntl.h>
-#include <inttypes.h>
 
 #include "broker/audit/log_file.h"
-#include "broker/audit/show.h"
 #include "broker/audit/verify.h"
 #include "broker/commands.h"
 #include "broker/learn/suggest.h"
 #include "broker/options.h"
-#include "lib/audit/formats/exporter.h"
-#include "lib/audit/reader.h"
+#include "broker/viewer/viewer.h"
 #include "lib/base/alloc.h"
-#include "lib/base/io.h"
 #include "lib/base/report.h"
-#include "lib/base/text.h"
-
-#define FOLLOW_PAUSE_US 100000
-#define OUTPUT_BATCH 32768
-
-struct viewer {
-	bool denied_only, follow, as_data, suggest;
-	size_t open_runs;
-	bool saw_exit;
-	struct exporter exporter; /* EXPORT_JSON unless it is used */
-	struct buffer out;
-};
 
 static int set_denied(void *viewer, const char *value, struct error *err)
 {
 	(void)value;
 	(void)err;
-	((struct viewer *)viewer)->denied_only = true;
+	((struct viewer *)viewer)->filter.denied_only = true;
 	return 0;
 }
 
@@ -62,8 +46,64 @@ static int set_format(void *context, const char *value, struct error *err)
 	return 0;
 }
 
+static int set_digest(struct viewer *viewer, enum digest digest, struct error *err)
+{
+	if (viewer->digest && viewer->digest != digest)
+		return error_set(err, "give either --summary or --html");
+	viewer->digest = digest;
+	return 0;
+}
+
+static int set_summary(void *viewer, const char *value, struct error *err)
+{
+	(void)value;
+	return set_digest(viewer, DIGEST_TEXT, err);
+}
+
+static int set_html(void *viewer, const char *value, struct error *err)
+{
+	(void)value;
+	return set_digest(viewer, DIGEST_PAGE, err);
+}
+
+static int set_host(void *viewer, const char *value, struct error *err)
+{
+	return filter_set_host(&((struct viewer *)viewer)->filter, value, err);
+}
+
+static int set_program(void *viewer, const char *value, struct error *err)
+{
+	(void)err;
+	((struct viewer *)viewer)->filter.program = value;
+	return 0;
+}
+
+static int set_secret(void *viewer, const char *value, struct error *err)
+{
+	(void)err;
+	((struct viewer *)viewer)->filter.secret = value;
+	return 0;
+}
+
+static int set_since(void *viewer, const char *value, struct error *err)
+{
+	return filter_parse_time(value, &((struct viewer *)viewer)->filter.since_ms, err);
+}
+
+static int set_until(void *viewer, const char *value, struct error *err)
+{
+	return filter_parse_time(value, &((struct viewer *)viewer)->filter.until_ms, err);
+}
+
 static const struct option_spec log_options[] = {
 	{ "denied", 0, NULL, "show only what was denied", set_denied },
+	{ "host", 0, "HOST", "only this name, wildcard, address or subnet", set_host },
+	{ "program", 0, "PROGRAM", "only this executable, by name or path", set_program },
+	{ "secret", 0, "NAME", "only the use of this secret", set_secret },
+	{ "since", 0, "TIME", "only from then on: 15m, or a date and time", set_since },
+	{ "until", 0, "TIME", "only up to then", set_until },
+	{ "summary", 0, NULL, "add up hosts, denials and secrets", set_summary },
+	{ "html", 0, NULL, "print one self-contained web page", set_html },
 	{ "follow", 'f', NULL, "wait for more, until the run has ended", set_follow },
 	{ "format", 0, "text|json|ocsf|cef", "text by default", set_format },
 	{ "suggest", 0, NULL, "print a policy that would allow what was denied", set_suggest },
@@ -83,86 +123,6 @@ static const struct command_spec log_command = {
 	.option_count = ARRAY_SIZE(log_options),
 };
 
-static int take_line(struct viewer *viewer, struct slice line, struct error *err)
-{
-	json_t *object = json_loadb(line.at, line.len, JSON_ALLOW_NUL, NULL);
-	bool exports = viewer->exporter.format != EXPORT_JSON;
-	struct record record;
-	struct entry entry;
-
-	if (!object || !record_from_json(object, &record) ||
-	    (exports && !entry_read(&entry, line, object))) {
-		json_decref(object);
-		return error_set(err, "it is not an audit record");
-	}
-	viewer->open_runs += record.event == EVENT_START;
-	viewer->open_runs -= record.event == EVENT_EXIT && viewer->open_runs;
-	viewer->saw_exit |= record.event == EVENT_EXIT;
-	if (exports)
-		exporter_take(&viewer->exporter, &entry);
-	if (!viewer->denied_only || record_is_denial(&record)) {
-		if (exports) {
-			exporter_write(&viewer->exporter, &entry, &viewer->out);
-			buffer_add_byte(&viewer->out, '\n');
-		} else if (viewer->as_data) {
-			buffer_format(&viewer->out, "%.*s\n", SLICE_ARGS(line));
-		} else {
-			show_record(object, &record, &viewer->out);
-		}
-	}
-	json_decref(object);
-	return 0;
-}
-
-static int print_pending(struct viewer *viewer, struct error *err)
-{
-	if (write_all(STDOUT_FILENO, buffer_slice(&viewer->out).at, viewer->out.len) < 0)
-		return error_errno(err, "cannot print it");
-	buffer_clear(&viewer->out);
-	return 0;
-}
-
-static int show_lines(struct viewer *viewer, struct audit_reader *reader, struct error *err)
-{
-	for (;;) {
-		struct slice line;
-		enum read_result result = audit_read_line(reader, &line, err);
-		bool bad = result == READ_LINE && take_line(viewer, line, err) < 0;
-
-		if ((result != READ_LINE || bad || viewer->out.len > OUTPUT_BATCH) &&
-		    print_pending(viewer, err) < 0)
-			return -1;
-		if (bad)
-			return error_prefix(err, "line %" PRIu64, reader->line_number);
-		if (result == READ_LINE)
-			continue;
-		if (result == READ_FAILED)
-			return -1;
-		if (result == READ_END && viewer->follow &&
-		    (viewer->open_runs || !viewer->saw_exit))
-			usleep(FOLLOW_PAUSE_US);
-		else if (reader->bytes.len)
-			return error_set(err, "line %" PRIu64 " is cut short or too long",
-					 reader->line_number + 1);
-		else
-			return 0;
-	}
-}
-
-static int show_log(struct viewer *viewer, int fd, const char *path)
-{
-	struct audit_reader reader = { .fd = fd };
-	struct error err;
-	int result = show_lines(viewer, &reader, &err);
-
-	if (result < 0)
-		report("%s: %s", path, err.text);
-	buffer_free(&reader.bytes);
-	buffer_free(&viewer->out);
-	exporter_free(&viewer->exporter);
-	return result < 0 ? EXIT_USAGE : EXIT_SUCCESS;
-}
-
 static int read_log(int argc, char **argv)
 {
 	scoped_strings struct strings operands = { 0 };
@@ -181,6 +141,11 @@ static int read_log(int argc, char **argv)
 	else if (result == OPTIONS_PARSED && viewer.suggest &&
 		 (verify || viewer.follow || viewer.as_data))
 		error_set(&err, "--suggest prints one policy, as YAML; give it only a file");
+	else if (result == OPTIONS_PARSED && viewer.suggest &&
+		 (viewer.digest || filter_is_narrow(&viewer.filter)))
+		error_set(&err, "--suggest reads every denial; give it only a file");
+	else if (result == OPTIONS_PARSED && viewer.digest && viewer.as_data)
+		error_set(&err, "--summary and --html are for people; leave --format out");
 	else if (result == OPTIONS_PARSED)
 		path = operands.count > verify ? xstrdup(operands.items[verify])
 					       : log_file_latest(&err);
@@ -188,7 +153,7 @@ static int read_log(int argc, char **argv)
 	if (fd >= 0 && viewer.suggest)
 		return suggest_from_log(fd, path);
 	if (fd >= 0)
-		return verify ? verify_log(fd, path) : show_log(&viewer, fd, path);
+		return verify ? verify_log(fd, path) : viewer_show(&viewer, fd, path);
 	if (path)
 		error_errno(&err, "cannot open %s", path);
 	report("%s", err.text);

@@ -1,0 +1,215 @@
+#include "broker/viewer/summary.h"
+
+#include <inttypes.h>
+
+#include "broker/viewer/filter.h"
+#include "broker/viewer/show.h"
+#include "lib/audit/describe.h"
+#include "lib/base/alloc.h"
+
+#define SECONDS_END 19 /* in an RFC 3339 time */
+#define CLOCK_START 11
+#define CLOCK_LEN 12
+
+enum host_column {
+	HOST_CONNECTIONS = 2,
+	HOST_REQUESTS,
+	HOST_SENT,
+	HOST_RECEIVED
+};
+
+static const struct tally blank_parts[SUMMARY_PARTS] = {
+	[PART_RUNS] = { .title = "Runs",
+			.columns = { { "Time (UTC)", COLUMN_TEXT },
+				     { "Run", COLUMN_TEXT },
+				     { "Event", COLUMN_TEXT },
+				     { "What", COLUMN_CODE } } },
+	[PART_HOSTS] = { .title = "Hosts",
+			 .columns = { { "Host", COLUMN_TEXT },
+				      { "Program", COLUMN_TEXT },
+				      { "Connections", COLUMN_COUNT },
+				      { "Requests", COLUMN_COUNT },
+				      { "Sent", COLUMN_BYTES },
+				      { "Received", COLUMN_BYTES } } },
+	[PART_DENIALS] = { .title = "Denials",
+			   .columns = { { "Denied", COLUMN_TEXT },
+					{ "Program", COLUMN_TEXT },
+					{ "Reason", COLUMN_TEXT },
+					{ "To allow it", COLUMN_CODE },
+					{ "Times", COLUMN_COUNT } } },
+	[PART_SECRETS] = { .title = "Secrets",
+			   .columns = { { "Secret", COLUMN_TEXT },
+					{ "Lent to", COLUMN_TEXT },
+					{ "Program", COLUMN_TEXT },
+					{ "Uses", COLUMN_COUNT } } },
+	[PART_TROUBLE] = { .title = "Limits, failures and warnings",
+			   .columns = { { "What", COLUMN_TEXT }, { "Times", COLUMN_COUNT } } },
+	[PART_EVENTS] = { .title = "Events",
+			  .columns = { { "No.", COLUMN_TEXT },
+				       { "Time (UTC)", COLUMN_TEXT },
+				       { "Event", COLUMN_TEXT },
+				       { "What", COLUMN_CODE } } },
+};
+
+struct summary *summary_new(void)
+{
+	struct summary *summary = xalloc(sizeof(*summary));
+
+	memcpy(summary->parts, blank_parts, sizeof(blank_parts));
+	summary->timeline.bar_ms = 1;
+	return summary;
+}
+
+static uint64_t times(const struct record *record)
+{
+	return record_has(record, FIELD_COUNT) ? show_number(record, FIELD_COUNT) : 1;
+}
+
+static void widen_bars(struct timeline *timeline)
+{
+	struct timeline narrow = *timeline;
+
+	memset(timeline->bars, 0, sizeof(timeline->bars));
+	timeline->bar_ms *= 2;
+	for (size_t i = 0; i < TIMELINE_BARS; i++) {
+		timeline->bars[i / 2].allowed += narrow.bars[i].allowed;
+		timeline->bars[i / 2].denied += narrow.bars[i].denied;
+	}
+}
+
+static void add_to_timeline(struct timeline *timeline, int64_t ms, const struct record *record)
+{
+	int64_t bar;
+
+	if (!timeline->first_ms)
+		timeline->first_ms = ms;
+	/* The clock may have been set back. */
+	if (ms > timeline->last_ms)
+		timeline->last_ms = ms;
+	while ((bar = (timeline->last_ms - timeline->first_ms) / timeline->bar_ms) >= TIMELINE_BARS)
+		widen_bars(timeline);
+	if (record_is_denial(record))
+		timeline->bars[bar].denied += times(record);
+	else if (record_has(record, FIELD_DECISION))
+		timeline->bars[bar].allowed += times(record);
+}
+
+/* A proxy knows its clients, and not their programs. */
+static struct slice actor(const struct record *record)
+{
+	return record_get(record, record_has(record, FIELD_EXE) ? FIELD_EXE : FIELD_CLIENT);
+}
+
+static void add_run(struct summary *summary, const json_t *object, const struct record *record)
+{
+	scoped_buffer struct buffer what = { 0 };
+
+	if (record->event == EVENT_START) {
+		buffer_format(&what,
+			      "%.*s, by %.*s@%.*s: ", SLICE_ARGS(record_get(record, FIELD_NAME)),
+			      SLICE_ARGS(record_get(record, FIELD_USER)),
+			      SLICE_ARGS(record_get(record, FIELD_MACHINE)));
+		show_command(object, &what);
+	} else {
+		buffer_format(&what, "status %" PRIu64, show_number(record, FIELD_STATUS));
+	}
+	tally_find(&summary->parts[PART_RUNS],
+		   (struct slice[]){ slice_head(show_member(object, "time"), SECONDS_END),
+				     show_member(object, "sandbox"),
+				     slice_of(event_name(record->event)), buffer_slice(&what) });
+}
+
+static void add_uses(struct summary *summary, const struct record *record, struct slice place)
+{
+	struct slice names = record_get(record, FIELD_SECRET), name;
+
+	while (names.len) {
+		slice_cut(&names, ',', &name);
+		tally_find(&summary->parts[PART_SECRETS],
+			   (struct slice[]){ name, place, actor(record) })[3]++;
+	}
+}
+
+static void add_traffic(struct summary *summary, const struct record *record)
+{
+	scoped_buffer struct buffer host = { 0 };
+	struct record bare = *record;
+	uint64_t *numbers;
+
+	bare.present &= UINT64_C(1) << FIELD_HOST | UINT64_C(1) << FIELD_PORT;
+	describe_subject(&bare, &host);
+	numbers = tally_find(&summary->parts[PART_HOSTS],
+			     (struct slice[]){ buffer_slice(&host), actor(record) });
+	numbers[HOST_CONNECTIONS] += record->event == EVENT_CONNECT;
+	numbers[HOST_REQUESTS] += record->event == EVENT_REQUEST;
+	numbers[HOST_SENT] += show_number(record, FIELD_BYTES_OUT);
+	numbers[HOST_RECEIVED] += show_number(record, FIELD_BYTES_IN);
+	add_uses(summary, record, buffer_slice(&host));
+}
+
+static void add_trouble(struct summary *summary, const struct record *record)
+{
+	scoped_buffer struct buffer what = { 0 };
+
+	if (record_is_denial(record)) {
+		describe_subject(record, &what);
+		tally_find(&summary->parts[PART_DENIALS],
+			   (struct slice[]){ buffer_slice(&what), actor(record),
+					     record_get(record, FIELD_REASON),
+					     record_get(record, FIELD_REMEDY) })[4] +=
+			times(record);
+	} else {
+		describe_trouble(record, &what);
+		tally_find(&summary->parts[PART_TROUBLE],
+			   (struct slice[]){ buffer_slice(&what) })[1] += times(record);
+	}
+}
+
+static void add_event(struct summary *summary, const json_t *object, const struct record *record)
+{
+	scoped_free char *number =
+		xformat("%lld", (long long)json_integer_value(json_object_get(object, "seq")));
+	struct slice decision = record_get(record, FIELD_DECISION);
+	scoped_free char *event =
+		xformat("%s %.*s", event_name(record->event), SLICE_ARGS(decision));
+	scoped_buffer struct buffer what = { 0 };
+
+	describe_subject(record, &what);
+	show_details(object, record, &what);
+	tally_find(
+		&summary->parts[PART_EVENTS],
+		(struct slice[]){
+			slice_of(number),
+			slice_head(slice_skip(show_member(object, "time"), CLOCK_START), CLOCK_LEN),
+			slice_of(event), slice_trim(buffer_slice(&what)) });
+}
+
+void summary_add(struct summary *summary, const json_t *object, const struct record *record)
+{
+	enum audit_event event = record->event;
+	int64_t ms = filter_time_of(object);
+
+	if (ms > 0)
+		add_to_timeline(&summary->timeline, ms, record);
+	add_event(summary, object, record);
+	if (event == EVENT_START || event == EVENT_EXIT)
+		add_run(summary, object, record);
+	if (record_is_trouble(record))
+		add_trouble(summary, record);
+	else if (event == EVENT_EXEC)
+		tree_add(&summary->processes, object, record);
+	else if (event == EVENT_CONNECT || event == EVENT_REQUEST || event == EVENT_CLOSE)
+		add_traffic(summary, record);
+	else if (event == EVENT_LEASE && record_has(record, FIELD_PATH))
+		add_uses(summary, record, record_get(record, FIELD_PATH));
+}
+
+void summary_free(struct summary *summary)
+{
+	if (!summary)
+		return;
+	for (size_t i = 0; i < SUMMARY_PARTS; i++)
+		tally_free(&summary->parts[i]);
+	tree_free(&summary->processes);
+	free(summary);
+}

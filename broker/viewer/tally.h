@@ -1,0 +1,49 @@
+/* A table whose rows are told apart by their text, and add up their numbers. */
+#pragma once
+
+#include "lib/base/buffer.h"
+#include "lib/base/strings.h"
+#include "lib/base/table.h"
+
+#define TALLY_COLUMNS_MAX 6
+#define TALLY_ROWS_MAX 2000
+
+struct column {
+	const char *heading; /* NULL after the last */
+	enum {
+		COLUMN_TEXT,
+		COLUMN_CODE, /* text that one might paste into a shell */
+		COLUMN_COUNT,
+		COLUMN_BYTES,
+	} kind;
+};
+
+struct tally_row {
+	struct strings texts; /* already escaped for a terminal */
+	uint64_t numbers[TALLY_COLUMNS_MAX];
+	size_t position;
+};
+
+struct tally {
+	const char *title;
+	struct column columns[TALLY_COLUMNS_MAX + 1]; /* the texts come first */
+	struct table index;
+	struct tally_row **rows;
+	size_t count;
+	struct tally_row overflow; /* what did not fit; its `position` counts the records */
+};
+
+static inline bool column_is_number(const struct column *column)
+{
+	return column->kind >= COLUMN_COUNT;
+}
+
+/* The numbers of the row with these texts, indexed by column. */
+uint64_t *tally_find(struct tally *tally, const struct slice *texts);
+
+/* Puts the largest first, by the sum of its numbers, and ends with the overflow, if any. */
+void tally_finish(struct tally *tally);
+
+void tally_add_cell(const struct tally *tally, const struct tally_row *row, size_t column,
+		    struct buffer *out);
+void tally_free(struct tally *tally);

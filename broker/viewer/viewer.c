@@ -1,0 +1,112 @@
+#include "broker/viewer/viewer.h"
+
+#include <inttypes.h>
+
+#include "broker/commands.h"
+#include "broker/viewer/summary.h"
+#include "lib/audit/reader.h"
+#include "lib/base/io.h"
+#include "lib/base/report.h"
+
+#define FOLLOW_PAUSE_US 100000
+#define OUTPUT_BATCH 32768
+
+static int take_line(struct viewer *viewer, struct slice line, struct error *err)
+{
+	json_t *object = json_loadb(line.at, line.len, JSON_ALLOW_NUL, NULL);
+	bool exports = viewer->exporter.format != EXPORT_JSON;
+	struct record record;
+	struct entry entry;
+
+	if (!object || !record_from_json(object, &record) ||
+	    (exports && !entry_read(&entry, line, object))) {
+		json_decref(object);
+		return error_set(err, "it is not an audit record");
+	}
+	viewer->open_runs += record.event == EVENT_START;
+	viewer->open_runs -= record.event == EVENT_EXIT && viewer->open_runs;
+	viewer->saw_exit |= record.event == EVENT_EXIT;
+	if (exports)
+		exporter_take(&viewer->exporter, &entry);
+	if (filter_passes(&viewer->filter, object, &record)) {
+		if (viewer->summary) {
+			summary_add(viewer->summary, object, &record);
+		} else if (exports) {
+			exporter_write(&viewer->exporter, &entry, &viewer->out);
+			buffer_add_byte(&viewer->out, '\n');
+		} else if (viewer->as_data) {
+			buffer_format(&viewer->out, "%.*s\n", SLICE_ARGS(line));
+		} else {
+			show_record(object, &record, viewer->style, &viewer->out);
+		}
+	}
+	json_decref(object);
+	return 0;
+}
+
+static int print_pending(struct viewer *viewer, struct error *err)
+{
+	if (write_all(STDOUT_FILENO, buffer_slice(&viewer->out).at, viewer->out.len) < 0)
+		return error_errno(err, "cannot print it");
+	buffer_clear(&viewer->out);
+	return 0;
+}
+
+static int show_lines(struct viewer *viewer, struct audit_reader *reader, struct error *err)
+{
+	for (;;) {
+		struct slice line;
+		enum read_result result = audit_read_line(reader, &line, err);
+		bool bad = result == READ_LINE && take_line(viewer, line, err) < 0;
+
+		if ((result != READ_LINE || bad || viewer->out.len > OUTPUT_BATCH) &&
+		    print_pending(viewer, err) < 0)
+			return -1;
+		if (bad)
+			return error_prefix(err, "line %" PRIu64, reader->line_number);
+		if (result == READ_LINE)
+			continue;
+		if (result == READ_FAILED)
+			return -1;
+		if (result == READ_END && viewer->follow &&
+		    (viewer->open_runs || !viewer->saw_exit))
+			usleep(FOLLOW_PAUSE_US);
+		else if (reader->bytes.len)
+			return error_set(err, "line %" PRIu64 " is cut short or too long",
+					 reader->line_number + 1);
+		else
+			return 0;
+	}
+}
+
+static int print_summary(struct viewer *viewer, struct error *err)
+{
+	if (viewer->digest == DIGEST_PAGE)
+		summary_print_page(viewer->summary, &viewer->out);
+	else
+		summary_print_text(viewer->summary, viewer->style == SHOW_COLOURED, &viewer->out);
+	return print_pending(viewer, err);
+}
+
+int viewer_show(struct viewer *viewer, int fd, const char *path)
+{
+	struct audit_reader reader = { .fd = fd };
+	struct error err;
+	int result;
+
+	viewer->style = show_choose_style();
+	viewer->summary = viewer->digest ? summary_new() : NULL;
+	result = show_lines(viewer, &reader, &err);
+	if (result < 0)
+		report("%s: %s", path, err.text);
+	/* A log that a crash cut short is the one that somebody most wants to read. */
+	if (viewer->summary && print_summary(viewer, &err) < 0) {
+		report("%s: %s", path, err.text);
+		result = -1;
+	}
+	summary_free(viewer->summary);
+	buffer_free(&reader.bytes);
+	buffer_free(&viewer->out);
+	exporter_free(&viewer->exporter);
+	return result < 0 ? EXIT_USAGE : EXIT_SUCCESS;
+}

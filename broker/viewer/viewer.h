@@ -1,0 +1,30 @@
+/* Printing a log in the form that was asked for. */
+#pragma once
+
+#include "broker/viewer/filter.h"
+#include "broker/viewer/show.h"
+#include "lib/audit/formats/exporter.h"
+
+enum digest {
+	DIGEST_NONE,
+	DIGEST_TEXT,
+	DIGEST_PAGE,
+};
+
+/* All zeroes prints every record as text. */
+struct viewer {
+	struct filter filter;
+	bool follow, as_data, suggest;
+	enum digest digest;
+	struct exporter exporter; /* EXPORT_JSON unless it is used */
+
+	/* The rest is viewer.c's own. */
+	enum show_style style;
+	struct summary *summary;
+	size_t open_runs;
+	bool saw_exit;
+	struct buffer out;
+};
+
+/* Returns the exit status. */
+int viewer_show(struct viewer *viewer, int fd, const char *path);
