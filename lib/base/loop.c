@@ -11,6 +11,10 @@
 
 static struct event_base *base;
 
+/* A forked child must not free its parent's, whose epoll set it shares. This shows it is no leak.
+ */
+static struct event_base *volatile inherited;
+
 void loop_init(void)
 {
 	struct event_config *config = xcheck(event_config_new());
@@ -18,6 +22,7 @@ void loop_init(void)
 	event_config_set_flag(config, EVENT_BASE_FLAG_NOLOCK | EVENT_BASE_FLAG_IGNORE_ENV);
 	event_config_require_features(config, EV_FEATURE_ET);
 	event_config_set_max_dispatch_interval(config, NULL, TASKS_PER_TURN, 0);
+	inherited = base;
 	base = event_base_new_with_config(config);
 	event_config_free(config);
 	if (!base)

@@ -7,6 +7,7 @@ import pytest
 
 from checks import FAILURE, assert_echoes, assert_refused, assert_unresolvable
 from world import files, linux
+from world.containers import Attachment, rootless
 
 OWN_MOUNTS = ["/etc/resolv.conf", "/etc/hosts", "/etc/nsswitch.conf", "/etc/passwd", "/etc/group",
               files.TRUST]
@@ -158,3 +159,14 @@ def test_credentials_in_command_lines_stay_out_of_the_log(exeat):
     assert box.log.find("exec", exe="/usr/bin/true")["args"] == [
         "true", "--password", "[redacted]", "https://me:[redacted]@api.test/"]
     assert "hunter2" not in box.log.text
+
+
+def test_an_attached_namespace_is_bound_too(world, exeat, user, floor):
+    world.tcp("ok.test", 7)
+    floor(files={"hide": [".env"]}, limits={"time": "1h"}, ceiling=["ok.test:7"])
+    guest = rootless(user)
+    attachment = Attachment(exeat, "--pid", str(guest.process.pid), "-a", "ok.test:7",
+                            "-a", "no.test:7")
+    assert_unresolvable(guest, "no.test")
+    attachment.log.denial("above-ceiling", host="no.test")
+    assert_echoes(guest, "ok.test", 7)
