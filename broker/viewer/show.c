@@ -6,6 +6,7 @@
 #include "lib/base/text.h"
 
 #define SECONDS_END 19 /* in an RFC 3339 time */
+#define COMMAND_BRIEF_MAX 200
 #define PROGRAM_WIDTH 14
 #define SUBJECT_WIDTH 30
 
@@ -44,7 +45,7 @@ uint64_t show_number(const struct record *record, enum audit_field field)
 	return record_has(record, field) ? record->values[field].number : 0;
 }
 
-void show_command(const json_t *object, struct buffer *line)
+static void add_command(const json_t *object, struct buffer *line)
 {
 	const json_t *arguments = json_object_get(object, "args");
 
@@ -55,12 +56,21 @@ void show_command(const json_t *object, struct buffer *line)
 	}
 }
 
+void show_command(const json_t *object, struct buffer *line)
+{
+	scoped_buffer struct buffer whole = { 0 };
+
+	add_command(object, &whole);
+	buffer_add(line, slice_head(buffer_slice(&whole), COMMAND_BRIEF_MAX));
+	buffer_add_text(line, whole.len > COMMAND_BRIEF_MAX ? "..." : "");
+}
+
 void show_details(const json_t *object, const struct record *record, struct buffer *line)
 {
 	add_fields(record, line);
 	if (json_array_size(json_object_get(object, "args")))
 		buffer_add_text(line, " -- ");
-	show_command(object, line);
+	add_command(object, line);
 	if (record_has(record, FIELD_DETAIL))
 		buffer_format(line, ": %.*s", SLICE_ARGS(record_get(record, FIELD_DETAIL)));
 	if (record_has(record, FIELD_REMEDY))

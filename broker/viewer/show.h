@@ -22,7 +22,7 @@ enum show_style show_choose_style(void);
 void show_record(const json_t *object, const struct record *record, enum show_style style,
 		 struct buffer *out);
 
-/* Parts of that line, not yet escaped: what follows the subject, and the command alone. */
+/* Parts of that line, not yet escaped: what follows the subject, and the start of the command. */
 void show_details(const json_t *object, const struct record *record, struct buffer *line);
 void show_command(const json_t *object, struct buffer *line);
 

@@ -109,4 +109,4 @@ def test_chromium_shows_the_page_with_the_workloads_text_as_text(world, user, ex
     assert indents["curl"] == indents["sh"] + 2
     picture = user.path("page.png").read_bytes()
     assert struct.unpack(">II", picture[16:24]) == (1200, 900)
-    assert len(picture) > 30_000, "a blank page is a fifth of this"
+    assert len(picture) > 30_000, "the page is nearly blank"
