@@ -7,6 +7,7 @@ import random
 import select
 import shlex
 import signal
+import termios
 
 import pytest
 
@@ -14,8 +15,9 @@ from checks import CANARY, FAILURE
 from world import DEADLINE, eventually
 from world.audit import AuditLog
 from world.shell import Shell
-from world.terminals import PROMPT, Tmux
+from world.terminals import PROMPT, SHELL, TAKE_CONTROL, Pty
 
+OUTPUT_MODES, LOCAL_MODES = 1, 3
 NOISE = random.Random(1).randbytes(600_000)
 INHERITED = """id -u; id -g; pwd; echo $$; umask; ulimit -n; ulimit -s; uname -n; env | sort
 grep -E '^(Sig(Blk|Ign)|CapEff|NoNewPrivs)' /proc/self/status"""
@@ -96,42 +98,48 @@ def test_files_and_limits_hold_in_a_guest(exeat, user, vm_flags, cache_of):
     assert [record["limit"] for record in shell.log.all("limit")] == ["memory", "pids"]
 
 
-def see_status(tmux, status):
-    eventually(lambda: tmux.screen.rstrip().endswith(PROMPT), lambda: tmux.screen)
-    tmux.enter("echo status=${PIPESTATUS[*]}.")
-    tmux.see(f"status={status}.")
-
-
 @pytest.fixture
-def tmux(exeat, user, flags, cache_of):
-    tmux = Tmux(exeat)
-    cache = cache_of(user)["XDG_CACHE_HOME"]
-    tmux.enter(f'vm() {{ XDG_CACHE_HOME={cache} exeat run {shlex.join(flags)} -- "$@"; }}')
-    return tmux
+def pty(exeat, user, flags, cache_of):
+    """With a shell in it. Not tmux, whose polling would starve an emulated guest."""
+    pty = Pty(user)
+    user.start(*TAKE_CONTROL, "sh", "-c", 'exec "$@" >&0 2>&0', "-", *SHELL, stdin=pty.slave,
+               env=cache_of(user))
+    pty.type(f'vm() {{ {exeat.program} run {shlex.join(flags)} -- "$@"; }}\r'.encode())
+    return pty
 
 
-def test_a_terminal_resizes_suspends_shows_denials_and_interrupts(tmux):
-    tmux.enter("""vm sh -c 'while stty size; read a; do getent hosts $a; done'""")
-    tmux.see("40 120")
-    tmux.command("resize-window", "-x", "100", "-y", "30")
-    eventually(lambda: tmux.press("Enter") or "30 100" in tmux.screen, lambda: tmux.screen)
-    tmux.press("C-z")
-    tmux.see("Stopped")
-    tmux.enter("clear; echo resumed$((6*7)); fg")
-    tmux.see("resumed42")
-    tmux.enter("no.testx\x7f")
-    tmux.see("--allow no.test")
-    tmux.press("C-c")
-    see_status(tmux, 130)
+def assert_statuses(pty, statuses):
+    pty.read_until(PROMPT.encode())
+    pty.type(b"echo status$((6*7))=${PIPESTATUS[*]}.\r")
+    pty.read_until(b"status42=")
+    assert pty.read_until(b".").decode() == statuses
 
 
-def test_in_a_pipeline_the_keyboard_is_taken_on_demand_and_a_closed_pipe_is_felt(tmux):
-    tmux.enter("""echo ready$((6*7)) | vm sh -c 'cat; read a </dev/tty; exec yes "<$a>"' """
-                 "| head -2")
-    tmux.see("ready42")
-    tmux.enter("word")
-    tmux.see("<word>")
-    see_status(tmux, f"0 {128 + signal.SIGPIPE} 0")
+def test_a_terminal_resizes_suspends_shows_denials_and_interrupts(pty):
+    pty.type(b"vm sh -c 'while stty size; read a; do getent hosts $a; done'\r")
+    pty.read_until(b"24 80\r\n")
+    pty.resize(30, 100)
+    pty.type(b"localhost\r")
+    pty.read_until(b"30 100\r\n")
+    pty.type(b"\x1a")
+    pty.read_until(b"Stopped")
+    pty.read_until(PROMPT.encode())
+    pty.type(b"fg\r")
+    eventually(lambda: not pty.modes[OUTPUT_MODES] & termios.OPOST, lambda: "a raw terminal")
+    pty.type(b"no.testx\x7f\r")
+    pty.read_until(b"--allow no.test")
+    pty.type(b"\x03")
+    assert_statuses(pty, "130")
+
+
+def test_in_a_pipeline_the_keyboard_is_taken_on_demand_and_a_closed_pipe_is_felt(pty):
+    pty.type(b"""echo ready$((6*7)) | vm sh -c 'cat; read a </dev/tty; exec yes "<$a>"' """
+             b"| head -2\r")
+    pty.read_until(b"ready42")
+    eventually(lambda: not pty.modes[LOCAL_MODES] & termios.ICANON, lambda: "a raw terminal")
+    pty.type(b"word\r")
+    pty.read_until(b"<word>")
+    assert_statuses(pty, f"0 {128 + signal.SIGPIPE} 0")
 
 
 def test_a_boot_that_stalls_ends_with_the_consoles_last_lines(start):
