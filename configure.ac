@@ -11,7 +11,7 @@ AC_PROG_RANLIB
 
 dnl The loader searches libraries in this order, and most of the symbols it looks for are OpenSSL's.
 PKG_CHECK_MODULES([DEPS], [libcrypto >= 3.0 libssl libnftnl libmnl libevent_core >= 2.1
-	libseccomp >= 2.5 yaml-0.1 jansson libidn2 libnghttp2 zlib])
+	libseccomp >= 2.5 yaml-0.1 jansson libidn2 libnghttp2 libsodium >= 1.0.16 zlib])
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
 

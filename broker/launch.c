@@ -5,14 +5,12 @@
 #include "broker/launch.h"
 
 #include "broker/audit/bookends.h"
-#include "broker/audit/log_file.h"
 #include "broker/calls.h"
 #include "broker/control/control.h"
 #include "broker/learn/learning.h"
 #include "broker/limits/limits.h"
 #include "broker/secrets/spill.h"
 #include "broker/ship/shipping.h"
-#include "broker/state.h"
 #include "broker/streams/streams.h"
 #include "broker/tap.h"
 #include "broker/vm/vm.h"
@@ -121,30 +119,6 @@ static int spawn_gate(struct session *session, struct error *err)
 	return launch_gate(session, setup, err);
 }
 
-static int open_log(struct session *session, struct error *err)
-{
-	const char *named = session->settings->audit;
-	struct error no_home;
-	scoped_free char *state = NULL;
-	int fd;
-
-	session->log_path = named ? xstrdup(named) : log_file_name(session->id, err);
-	if (!session->log_path)
-		return -1;
-	/* Other runs' logs are no more the workload's to read than its own. */
-	state = state_path("", &no_home);
-	if (state)
-		view_cover(&session->view, STEP_SEAL, state);
-	session->ledger.announcer.quiet = session->settings->quiet;
-	session->ledger.bytes_max = session->policy->limits.log_bytes
-					    ? session->policy->limits.log_bytes
-					    : LOG_BYTES_DEFAULT;
-	fd = log_file_open(session->log_path, &session->view, err);
-	if (fd < 0 || ledger_open(&session->ledger, fd, session->log_path, session->id, err) < 0)
-		return error_prefix(err, "audit log %s", session->log_path);
-	return shipping_open(session, err);
-}
-
 static void plan_created_files(struct session *session)
 {
 	struct view *view = &session->view;
@@ -170,8 +144,8 @@ static int plan_files(struct session *session, struct error *err)
 
 	if (plan_view(view, &session->policy->files, err) < 0 || calls_plan(session, err) < 0 ||
 	    workspace_plan(session, err) < 0 || control_plan(session, err) < 0 ||
-	    open_log(session, err) < 0 || learning_plan(session, err) < 0 ||
-	    vm_plan(session, err) < 0)
+	    bookends_open_log(session, false, err) < 0 || shipping_open(session, err) < 0 ||
+	    learning_plan(session, err) < 0 || vm_plan(session, err) < 0)
 		return -1;
 	if (session->settings->tap)
 		tap_plan(view);

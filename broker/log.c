@@ -2,6 +2,7 @@
 #include <fcntl.h>
 
 #include "broker/audit/log_file.h"
+#include "broker/audit/log_key.h"
 #include "broker/audit/verify.h"
 #include "broker/commands.h"
 #include "broker/learn/suggest.h"
@@ -112,13 +113,13 @@ static const struct option_spec log_options[] = {
 static const struct command_spec log_command = {
 	.name = "log",
 	.usage = "Usage: exeat log [OPTIONS] [FILE]\n"
-		 "       exeat log verify [FILE]\n"
+		 "       exeat log verify [--key FILE] [FILE]\n"
+		 "       exeat log key\n"
 		 "       exeat log ship --help\n"
 		 "\n"
 		 "Shows an audit log: by default, that of the latest run that was given no "
 		 "--audit.\n"
-		 "verify checks its hash chain, and exits with 0 if it is intact, 1 if it is not,\n"
-		 "and 2 on an error.\n",
+		 "verify checks that it is intact, and key prints the key for that.\n",
 	.options = log_options,
 	.option_count = ARRAY_SIZE(log_options),
 };
@@ -132,14 +133,13 @@ static int read_log(int argc, char **argv)
 	struct error err;
 	enum options_result result =
 		options_parse(&log_command, argc, argv, &viewer, NULL, &operands, &err);
-	size_t verify = operands.count && strcmp(operands.items[0], "verify") == 0;
 
 	if (result == OPTIONS_HELP_SHOWN)
 		return EXIT_SUCCESS;
-	if (result == OPTIONS_PARSED && operands.count > verify + 1)
+	if (result == OPTIONS_PARSED && operands.count > 1)
 		error_set(&err, "name one file at a time");
 	else if (result == OPTIONS_PARSED && viewer.suggest &&
-		 (verify || viewer.follow || viewer.as_data))
+		 (viewer.follow || viewer.as_data))
 		error_set(&err, "--suggest prints one policy, as YAML; give it only a file");
 	else if (result == OPTIONS_PARSED && viewer.suggest &&
 		 (viewer.digest || filter_is_narrow(&viewer.filter)))
@@ -147,13 +147,12 @@ static int read_log(int argc, char **argv)
 	else if (result == OPTIONS_PARSED && viewer.digest && viewer.as_data)
 		error_set(&err, "--summary and --html are for people; leave --format out");
 	else if (result == OPTIONS_PARSED)
-		path = operands.count > verify ? xstrdup(operands.items[verify])
-					       : log_file_latest(&err);
+		path = operands.count ? xstrdup(operands.items[0]) : log_file_latest(&err);
 	fd = path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
 	if (fd >= 0 && viewer.suggest)
 		return suggest_from_log(fd, path);
 	if (fd >= 0)
-		return verify ? verify_log(fd, path) : viewer_show(&viewer, fd, path);
+		return viewer_show(&viewer, fd, path);
 	if (path)
 		error_errno(&err, "cannot open %s", path);
 	report("%s", err.text);
@@ -162,6 +161,10 @@ static int read_log(int argc, char **argv)
 
 int command_log(int argc, char **argv)
 {
+	if (argc > 1 && strcmp(argv[1], "verify") == 0)
+		return command_log_verify(argc - 1, argv + 1);
+	if (argc > 1 && strcmp(argv[1], "key") == 0)
+		return command_log_key(argc - 1, argv + 1);
 	if (argc > 1 && strcmp(argv[1], "ship") == 0)
 		return command_ship(argc - 1, argv + 1);
 	return read_log(argc, argv);

@@ -1,9 +1,6 @@
 #include "broker/standalone.h"
 
-#include <sys/stat.h>
-
 #include "broker/audit/bookends.h"
-#include "broker/audit/log_file.h"
 #include "broker/audit/speaker.h"
 #include "broker/control/control.h"
 #include "broker/secrets/wiping.h"
@@ -34,11 +31,9 @@ struct session *standalone_begin(const struct policy *policy, const struct run_s
 	return &session;
 }
 
-static int begin_file(struct session *session, int fd, struct error *err)
+int standalone_open_log(struct session *session, struct error *err)
 {
-	if (ledger_open(&session->ledger, fd, session->log_path, session->id, err) < 0)
-		return error_prefix(err, "audit log %s", session->log_path);
-	if (!session->started && shipping_open(session, err) < 0)
+	if (bookends_open_log(session, true, err) < 0 || shipping_open(session, err) < 0)
 		return -1;
 	bookends_start(session);
 	session->started = true;
@@ -46,50 +41,9 @@ static int begin_file(struct session *session, int fd, struct error *err)
 					       : error_set(err, "%s", session->ledger.failure.text);
 }
 
-static int open_file(struct session *session, struct error *err)
-{
-	int fd = log_file_open(session->log_path, &session->view, err);
-
-	return fd < 0 ? error_prefix(err, "audit log %s", session->log_path) : fd;
-}
-
-int standalone_open_log(struct session *session, struct error *err)
-{
-	const char *named = session->settings->audit;
-	uint64_t limit = session->policy->limits.log_bytes;
-	int fd;
-
-	session->log_path = named ? xstrdup(named) : log_file_name(session->id, err);
-	if (!session->log_path || (fd = open_file(session, err)) < 0)
-		return -1;
-	session->ledger.announcer.quiet = session->settings->quiet;
-	/* A service runs for months, so the bound that suits one run would stop it by surprise. */
-	session->ledger.bytes_max = limit ? limit : UINT64_MAX;
-	return begin_file(session, fd, err);
-}
-
 int standalone_rotate_log(struct session *session, struct error *err)
 {
-	struct ledger *ledger = &session->ledger;
-	struct stat held, named;
-	int fd;
-
-	if (fstat(ledger->writer.fd, &held) == 0 && stat(session->log_path, &named) == 0 &&
-	    held.st_dev == named.st_dev && held.st_ino == named.st_ino)
-		return 0;
-	ledger_unfold(ledger);
-	if (!ledger_commit(ledger))
-		return error_set(err, "%s", ledger->failure.text);
-	fd = open_file(session, err);
-	if (fd < 0)
-		return -1;
-	ledger_close(ledger);
-	ledger->bytes = 0;
-	if (begin_file(session, fd, err) == 0)
-		return 0;
-	session->started = false;
-	session_fail(session, err->text);
-	return -1;
+	return ledger_reopen(&session->ledger, &session->view, err);
 }
 
 int standalone_conclude(struct session *session)

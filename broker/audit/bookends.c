@@ -3,6 +3,7 @@
 #include <pwd.h>
 #include <sys/utsname.h>
 
+#include "broker/audit/log_file.h"
 #include "lib/audit/arguments.h"
 #include "lib/base/alloc.h"
 #include "lib/base/text.h"
@@ -28,6 +29,20 @@ void bookends_hash_policy(const struct policy *policy, char hash[DIGEST_HEX_LEN 
 
 	policy_print(policy, &text);
 	digest_hex(buffer_slice(&text), hash);
+}
+
+int bookends_open_log(struct session *session, bool is_service, struct error *err)
+{
+	const char *named = session->settings->audit;
+	struct ledger_setup setup = { .is_named = named,
+				      .is_service = is_service,
+				      .sandbox = session->id,
+				      .policy = session->policy,
+				      .view = &session->view };
+
+	setup.path = session->log_path = named ? xstrdup(named) : log_file_name(session->id, err);
+	session->ledger.announcer.quiet = session->settings->quiet;
+	return setup.path ? ledger_open(&session->ledger, &setup, err) : -1;
 }
 
 void bookends_start(struct session *session)

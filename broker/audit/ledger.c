@@ -2,10 +2,23 @@
 
 #include <inttypes.h>
 
-#define UNFOLD_MS 1000
+#include "broker/audit/log_file.h"
+#include "broker/audit/log_key.h"
+#include "broker/audit/retention.h"
+#include "broker/audit/unsealed.h"
+#include "broker/state.h"
+#include "launch/ns/plan.h"
+#include "lib/base/report.h"
+
+#define RUN_BYTES_DEFAULT (UINT64_C(4) << 30)
+#define SERVICE_KEEP_DEFAULT (UINT64_C(4) << 30)
+#define FILES_IN_KEEP 16
+#define CHECKPOINT_MS 10000
 
 static void fail(struct ledger *ledger)
 {
+	if (ledger->failure.code == ENOSPC || ledger->failure.code == EDQUOT)
+		error_remedy(&ledger->failure, "nothing may leave unrecorded, so free some space");
 	error_prefix(&ledger->failure, "audit log %s", ledger->path);
 	ledger->failed = true;
 	loop_stop();
@@ -27,13 +40,32 @@ static void on_commit(void *context)
 static void write_record(void *context, const struct record *record)
 {
 	struct ledger *ledger = context;
-	size_t before = ledger->writer.pending.len;
+	uint64_t before = ledger->writer.bytes_added;
 
-	if (!ledger->failed && audit_add(&ledger->writer, record, &ledger->failure) < 0)
+	if (ledger->failed || ledger->sealed)
+		return;
+	if (rotation_add(&ledger->rotation, &ledger->writer, record, &ledger->failure) < 0)
 		fail(ledger);
-	ledger->records++;
-	ledger->bytes += ledger->writer.pending.len - before;
+	ledger->sealed = record->event == EVENT_EXIT;
+	ledger->bytes += ledger->writer.bytes_added - before;
+	fold_charge(&ledger->folder, record, ledger->writer.bytes_added - before);
+	ledger->records = ledger->writer.records_added;
 	task_wake(&ledger->commit);
+	if (ledger->writer.strand.unsigned_count && !ledger->checkpoint_due) {
+		ledger->checkpoint_due = true;
+		task_after(&ledger->checkpoint, CHECKPOINT_MS);
+	}
+}
+
+static void on_checkpoint(void *context)
+{
+	struct ledger *ledger = context;
+	struct record record;
+
+	ledger->checkpoint_due = false;
+	record_init(&record, EVENT_CHECKPOINT);
+	if (ledger->writer.strand.unsigned_count)
+		write_record(ledger, &record);
 }
 
 void ledger_unfold(struct ledger *ledger)
@@ -47,13 +79,95 @@ static void on_unfold(void *context)
 	ledger_unfold(context);
 }
 
-int ledger_open(struct ledger *ledger, int fd, const char *path, const char *sandbox,
-		struct error *err)
+static void choose_bounds(struct ledger *ledger, const struct ledger_setup *setup)
 {
-	ledger->path = path;
+	const struct audit_policy *audit = &setup->policy->audit;
+	struct rotation *rotation = &ledger->rotation;
+	uint64_t keep = audit->keep_bytes;
+
+	/* The bound that suits one run would stop a service by surprise, so it rotates instead. */
+	ledger->bytes_max = setup->policy->limits.log_bytes;
+	if (ledger->bytes_max == 0)
+		ledger->bytes_max = setup->is_service ? UINT64_MAX : RUN_BYTES_DEFAULT;
+	if (setup->is_service && !keep && !audit->rotate_bytes)
+		keep = SERVICE_KEEP_DEFAULT;
+	rotation->keep_bytes = keep;
+	rotation->rotate_bytes = audit->rotate_bytes ? audit->rotate_bytes
+						     : (keep + FILES_IN_KEEP - 1) / FILES_IN_KEEP;
+	fold_init(&ledger->folder, keep && keep < ledger->bytes_max ? keep : ledger->bytes_max,
+		  loop_now());
+}
+
+/* With --audit, exeat needs no directory of its own, as in a container with a read-only home. */
+static int take_key(struct ledger *ledger, const char *sandbox, struct error *err)
+{
+	scoped_buffer struct buffer text = { 0 };
+
+	if (log_key_obtain(&ledger->key, err) == 0) {
+		ledger->mark = unsealed_mark(sandbox, err);
+		return ledger->mark >= 0 || err->code == EROFS || err->code == EACCES ? 0 : -1;
+	}
+	if (err->code != ENOENT && err->code != EROFS && err->code != EACCES)
+		return -1;
+	signing_key_generate(&ledger->key);
+	public_key_add_text(&ledger->key.public, &text);
+	report("warning: %s. This run signs its log with a key of its own; verify it with --key %s",
+	       err->text, buffer_text(&text));
+	return 0;
+}
+
+/* It holds the key, and other runs' logs are no more the workload's to read than its own. */
+static int cover_state(struct view *view, struct error *err)
+{
+	struct error no_home;
+	scoped_free char *state = state_path("", &no_home);
+
+	return state ? plan_cover(view, STEP_SEAL, state, err) : 0;
+}
+
+int ledger_open(struct ledger *ledger, const struct ledger_setup *setup, struct error *err)
+{
+	struct rotation *rotation = &ledger->rotation;
+	int fd = log_file_open(setup->path, setup->view, &rotation->path, err);
+
+	ledger->path = rotation->name = setup->path;
+	ledger->mark = -1;
 	task_init(&ledger->commit, on_commit, ledger);
 	task_init(&ledger->unfold, on_unfold, ledger);
-	return audit_open(&ledger->writer, fd, sandbox, err);
+	task_init(&ledger->checkpoint, on_checkpoint, ledger);
+	choose_bounds(ledger, setup);
+	audit_open(&ledger->writer, fd, setup->sandbox, &ledger->key);
+	if (fd < 0 || audit_lock(&ledger->writer, err) < 0 ||
+	    audit_commit(&ledger->writer, err) < 0)
+		return error_prefix(err, "audit log %s", setup->path);
+	if (setup->is_named &&
+	    log_file_guard_segments(rotation->path, rotation->rotate_bytes, setup->view, err) < 0)
+		return error_prefix(err, "audit log %s", setup->path);
+	if (take_key(ledger, setup->sandbox, err) < 0 || cover_state(setup->view, err) < 0)
+		return -1;
+	if (setup->policy->audit.expire_ms)
+		retention_expire(setup->policy->audit.expire_ms);
+	return 0;
+}
+
+int ledger_reopen(struct ledger *ledger, struct view *view, struct error *err)
+{
+	int fd;
+
+	if (log_file_is_named(ledger->writer.fd, ledger->path))
+		return 0;
+	ledger_unfold(ledger);
+	if (!ledger_commit(ledger))
+		return error_set(err, "%s", ledger->failure.text);
+	fd = log_file_open(ledger->path, view, &ledger->rotation.path, err);
+	if (fd < 0)
+		return error_prefix(err, "audit log %s", ledger->path);
+	ledger->bytes = 0;
+	announce_reset(&ledger->announcer);
+	if (rotation_follow_move(&ledger->rotation, &ledger->writer, fd, &ledger->failure) < 0)
+		fail(ledger);
+	ledger->records = ledger->writer.records_added;
+	return ledger->failed ? error_set(err, "%s", ledger->failure.text) : 0;
 }
 
 static void stop_as_full(struct ledger *ledger)
@@ -78,12 +192,12 @@ void ledger_add(struct ledger *ledger, const struct record *record)
 		stop_as_full(ledger);
 	if (ledger->observe)
 		ledger->observe(ledger->observer, record);
-	if (!fold(&ledger->folder, record)) {
+	if (!fold(&ledger->folder, record, loop_now())) {
 		announce(&ledger->announcer, record);
 		write_record(ledger, record);
 	} else if (!ledger->unfold_due) {
 		ledger->unfold_due = true;
-		task_after(&ledger->unfold, UNFOLD_MS);
+		task_after(&ledger->unfold, fold_pause(&ledger->folder));
 	}
 }
 
@@ -93,7 +207,15 @@ void ledger_close(struct ledger *ledger)
 		return;
 	task_cancel(&ledger->commit);
 	task_cancel(&ledger->unfold);
+	task_cancel(&ledger->checkpoint);
+	if (ledger->mark >= 0 &&
+	    (!ledger->rotation.has_started ||
+	     (ledger->sealed && !ledger->failed && !ledger->writer.pending.len)))
+		unsealed_clear(ledger->writer.strand.sandbox);
+	close_fd(&ledger->mark);
 	audit_close(&ledger->writer);
+	rotation_free(&ledger->rotation);
+	signing_key_free(&ledger->key);
 	fold_free(&ledger->folder);
 	announce_reset(&ledger->announcer);
 }

@@ -3,21 +3,34 @@
 
 #include "broker/audit/announce.h"
 #include "broker/audit/fold.h"
-#include "lib/audit/writer.h"
+#include "broker/audit/rotation.h"
+#include "launch/ns/view.h"
 #include "lib/base/loop.h"
+#include "lib/policy/policy.h"
 
-#define LOG_BYTES_DEFAULT (UINT64_C(4) << 30)
+struct ledger_setup {
+	const char *path; /* borrowed */
+	bool is_named;	  /* by the user, rather than in the state folder */
+	bool is_service;  /* it may run for months */
+	const char *sandbox;
+	const struct policy *policy;
+	struct view *view; /* gains the covers that keep the log and its key from the workload */
+};
 
 struct ledger {
 	struct audit_writer writer;
+	struct rotation rotation;
+	struct signing_key key;
+	int mark; /* see unsealed.h; -1 if there is no state folder */
 	const char *path;
 	struct announcer announcer;
 	struct folder folder;
 	/* If set, sees every record, folded or not. */
 	void (*observe)(void *observer, const struct record *record);
 	void *observer;
-	struct task commit, unfold;
-	bool unfold_due;
+	struct task commit, unfold, checkpoint;
+	bool unfold_due, checkpoint_due;
+	bool sealed;		   /* the exit record has been added, and nothing may follow it */
 	uint64_t records;	   /* that this run has written, in all of the log's files */
 	uint64_t bytes, bytes_max; /* of this run's records */
 	/* In either case the event loop stops, and so the sandbox. A full log takes the last
@@ -27,9 +40,12 @@ struct ledger {
 	struct error failure;
 };
 
-/* Takes over `fd`. `path` is borrowed, for messages. */
-MUST_CHECK int ledger_open(struct ledger *ledger, int fd, const char *path, const char *sandbox,
+/* The signing key is read here, into memory that no child inherits. */
+MUST_CHECK int ledger_open(struct ledger *ledger, const struct ledger_setup *setup,
 			   struct error *err);
+
+/* If another program has moved the file aside, goes on in a new one under its name. */
+MUST_CHECK int ledger_reopen(struct ledger *ledger, struct view *view, struct error *err);
 
 /* The record is written by the end of this turn of the event loop. */
 void ledger_add(struct ledger *ledger, const struct record *record);

@@ -5,6 +5,8 @@
 #include <time.h>
 
 #include "broker/state.h"
+#include "lib/audit/segments.h"
+#include "lib/audit/writer.h"
 #include "lib/base/alloc.h"
 
 #define FOLDER "logs"
@@ -26,7 +28,7 @@ char *log_file_name(const char *sandbox, struct error *err)
 		      : NULL;
 }
 
-int log_file_open(const char *path, struct view *view, struct error *err)
+int log_file_open(const char *path, struct view *view, char **resolved, struct error *err)
 {
 	scoped_trail struct trail trail = { 0 };
 	scoped_fd int fd = -1;
@@ -45,29 +47,95 @@ int log_file_open(const char *path, struct view *view, struct error *err)
 				O_RDWR | O_APPEND | O_CREAT | O_NONBLOCK | O_NOCTTY, 0600);
 	if (fd < 0 || fstat(fd, &status) < 0)
 		return error_errno(err, "cannot open it");
-	if (!S_ISREG(status.st_mode) || status.st_nlink != 1)
+	/* One that is being rotated has two. */
+	if (!S_ISREG(status.st_mode) ||
+	    (status.st_nlink != 1 && !audit_file_has_ended(fd, status.st_size)))
 		return error_set(err, "it is not a regular file with one name; name another");
 	if ((status.st_mode & 0777) != 0600 && status.st_size == 0 && fchmod(fd, 0600) < 0)
 		return error_errno(err, "cannot make it private");
 	view_cover(view, STEP_SEAL, path);
+	free(*resolved);
+	*resolved = take_pointer(&trail.end);
 	return take_fd(&fd);
+}
+
+static bool can_see_into(const struct view *view, const char *directory)
+{
+	for (size_t i = 0; i < view->count; i++)
+		if (step_is_from_host(&view->steps[i]) &&
+		    pathname_within(directory, view->steps[i].source))
+			return true;
+	return false;
+}
+
+int log_file_guard_segments(const char *path, bool rotates, struct view *view, struct error *err)
+{
+	scoped_free char *directory = pathname_parent(path);
+	bool is_visible = can_see_into(view, directory);
+	struct segments segments = { 0 };
+	struct stat status;
+
+	if (rotates && is_visible)
+		return error_set(err, "the workload can see its directory, and so the files that "
+				      "rotation would make; name a file elsewhere");
+	if (rotates || is_visible)
+		segments = segments_list(path);
+	for (size_t i = 0; i < segments.count; i++) {
+		scoped_free char *segment = segment_path(path, segments.items[i].first_seq);
+
+		view_cover(view, STEP_SEAL, segment);
+	}
+	free(segments.items);
+	if (rotates && segments.count && stat(path, &status) == 0 && status.st_size == 0)
+		return error_set(err, "it is gone or empty, but its earlier files are not; "
+				      "restore it, or move those away too");
+	return 0;
+}
+
+bool log_file_is_named(int fd, const char *path)
+{
+	struct stat held, named;
+
+	return fstat(fd, &held) == 0 && stat(path, &named) == 0 && held.st_dev == named.st_dev &&
+	       held.st_ino == named.st_ino;
+}
+
+void log_file_list(struct strings *paths)
+{
+	struct error no_home;
+	scoped_free char *folder = state_path(FOLDER, &no_home);
+	scoped_dir DIR *directory = folder ? opendir(folder) : NULL;
+
+	for (const struct dirent *entry; directory && (entry = readdir(directory));) {
+		scoped_free char *path = pathname_join(folder, entry->d_name);
+
+		if (slice_ends(slice_of(path), SLICE(SUFFIX)))
+			strings_add(paths, path);
+	}
+}
+
+char *log_file_sandbox(const char *path)
+{
+	const char *mark = strstr(pathname_last(path), "Z-");
+	struct slice rest = slice_skip(slice_of(mark), strlen("Z-"));
+
+	return rest.len == SANDBOX_ID_LEN + strlen(SUFFIX)
+		       ? slice_dup(slice_head(rest, SANDBOX_ID_LEN))
+		       : NULL;
 }
 
 char *log_file_latest(struct error *err)
 {
 	scoped_free char *folder = state_path(FOLDER, err);
-	scoped_dir DIR *directory = folder ? opendir(folder) : NULL;
-	scoped_free char *latest = NULL;
+	scoped_strings struct strings paths = { 0 };
+	const char *latest = NULL;
 
-	for (const struct dirent *entry; directory && (entry = readdir(directory));) {
-		if (slice_ends(slice_of(entry->d_name), SLICE(SUFFIX)) &&
-		    (!latest || strcmp(entry->d_name, latest) > 0)) {
-			free(latest);
-			latest = xstrdup(entry->d_name);
-		}
-	}
+	log_file_list(&paths);
+	strings_each(path, &paths)
+		if (!latest || strcmp(*path, latest) > 0)
+			latest = *path;
 	if (folder && !latest)
 		error_set(err, "there is no log in %s; name a file, or run something first",
 			  folder);
-	return latest ? pathname_join(folder, latest) : NULL;
+	return latest ? xstrdup(latest) : NULL;
 }

@@ -1,4 +1,4 @@
 #pragma once
 
-/* Checks a log's chain and prints the result. Returns 0 if it is intact, 1 if not, 2 on error. */
-int verify_log(int fd, const char *path);
+/* exeat log verify. Returns 0 if the log is intact, 1 if not, 2 on error. */
+int command_log_verify(int argc, char **argv);

@@ -2,96 +2,180 @@
 
 #include <inttypes.h>
 
+#define LINE_START "{\"v\":%d,\"seq\":%" PRIu64 ",\"time\":\""
+
 void chain_init(struct chain *chain)
 {
 	*chain = (struct chain){ 0 };
 	memset(chain->hash, '0', DIGEST_HEX_LEN);
 }
 
-static void advance(struct chain *chain, uint64_t seq, struct slice line)
+void strand_init(struct strand *strand, struct slice sandbox)
+{
+	*strand = (struct strand){ 0 };
+	memcpy(strand->sandbox, sandbox.at, size_min(sandbox.len, SANDBOX_ID_LEN));
+	memset(strand->hash, '0', DIGEST_HEX_LEN);
+}
+
+void chain_advance(struct chain *chain, uint64_t seq, struct slice line)
 {
 	chain->seq = seq;
 	digest_hex(line, chain->hash);
 }
 
-void chain_write(struct chain *chain, const char *sandbox, const struct timespec *time,
-		 const struct record *record, struct buffer *out)
+void strand_advance(struct strand *strand, const struct chain *chain, bool is_signed)
+{
+	char both[2 * DIGEST_HEX_LEN];
+
+	memcpy(both, strand->hash, DIGEST_HEX_LEN);
+	memcpy(both + DIGEST_HEX_LEN, chain->hash, DIGEST_HEX_LEN);
+	digest_hex((struct slice){ both, sizeof(both) }, strand->hash);
+	strand->unsigned_count = is_signed ? 0 : strand->unsigned_count + 1;
+}
+
+void chain_write(struct chain *chain, struct strand *strand, const struct signing_key *key,
+		 const struct timespec *time, const struct record *record, struct buffer *out)
 {
 	size_t start = out->len;
-	char seconds[sizeof("YYYY-MM-DDThh:mm:ss")] = "";
+	char seconds[sizeof("YYYY-MM-DDThh:mm:ss")] = "", signature[SIGNATURE_HEX_LEN];
 	struct tm parts;
 
 	if (gmtime_r(&time->tv_sec, &parts))
 		(void)strftime(seconds, sizeof(seconds), "%Y-%m-%dT%H:%M:%S", &parts);
 	buffer_reserve(out, 512);
-	buffer_format(out, "{\"v\":%d,\"seq\":%" PRIu64 ",\"time\":\"%s.%06ldZ\"", AUDIT_VERSION,
-		      chain->seq + 1, seconds, time->tv_nsec / 1000);
-	buffer_format(out, ",\"sandbox\":\"%s\",\"event\":\"%s\"", sandbox,
+	buffer_format(out, LINE_START "%s.%06ldZ\"", AUDIT_VERSION, chain->seq + 1, seconds,
+		      time->tv_nsec / 1000);
+	buffer_format(out, ",\"sandbox\":\"%s\",\"event\":\"%s\"", strand->sandbox,
 		      event_name(record->event));
 	record_add_json_fields(record, out);
-	buffer_format(out, ",\"prev\":\"%s\"}", chain->hash);
-	advance(chain, chain->seq + 1, slice_skip(buffer_slice(out), start));
+	buffer_format(out, ",\"prev\":\"%s\"", chain->hash);
+	if (key) {
+		buffer_format(out, ",\"run_hash\":\"%s\"", strand->hash);
+		signature_make(key, slice_skip(buffer_slice(out), start), signature);
+		buffer_format(out, ",\"sig\":\"%.*s\"", SIGNATURE_HEX_LEN, signature);
+	}
+	buffer_add_byte(out, '}');
+	chain_advance(chain, chain->seq + 1, slice_skip(buffer_slice(out), start));
+	if (record->event != EVENT_CHECKPOINT || !record_has(record, FIELD_ACTION))
+		strand_advance(strand, chain, key);
 	buffer_add_byte(out, '\n');
 }
 
-static bool take_number(struct slice *rest, struct slice key, uint64_t *number)
+static bool take_until(struct slice *rest, struct slice opening, char closing, struct slice *value)
+{
+	if (!slice_starts(*rest, opening))
+		return false;
+	*rest = slice_skip(*rest, opening.len);
+	return slice_cut(rest, closing, value);
+}
+
+static bool take_number(struct slice *rest, struct slice opening, uint64_t *number)
 {
 	struct slice digits;
 
-	if (!slice_starts(*rest, key))
-		return false;
-	*rest = slice_skip(*rest, key.len);
-	return slice_cut(rest, ',', &digits) && slice_to_number(digits, INT64_MAX, number);
+	return take_until(rest, opening, ',', &digits) &&
+	       slice_to_number(digits, INT64_MAX, number);
 }
 
-/* The writer fixes where `v`, `seq` and `prev` stand, so no JSON parser is needed to find them. */
-static int parse_line(struct slice line, uint64_t *seq, struct slice *prev, struct error *err)
+/* Takes a string member of a known length off the end. */
+static bool take_last(struct slice *rest, struct slice opening, size_t len, struct slice *value)
 {
-	struct slice key = SLICE(",\"prev\":\""), end = SLICE("\"}");
-	size_t tail = key.len + DIGEST_HEX_LEN + end.len;
+	size_t whole = opening.len + len + 1;
+	struct slice member;
+
+	if (rest->len < whole)
+		return false;
+	member = slice_skip(*rest, rest->len - whole);
+	if (!slice_starts(member, opening) || !slice_ends(member, SLICE("\"")))
+		return false;
+	*value = slice_head(slice_skip(member, opening.len), len);
+	rest->len -= whole;
+	return true;
+}
+
+static bool parse_end(struct link *link, struct slice line)
+{
+	if (!slice_ends(line, SLICE("}")))
+		return false;
+	line.len--;
+	if (take_last(&line, SLICE(",\"sig\":\""), SIGNATURE_HEX_LEN, &link->signature)) {
+		link->signed_part = line;
+		if (!take_last(&line, SLICE(",\"run_hash\":\""), DIGEST_HEX_LEN, &link->run_hash))
+			return false;
+	}
+	return take_last(&line, SLICE(",\"prev\":\""), DIGEST_HEX_LEN, &link->prev);
+}
+
+/* These two come before any text of the user's choosing. */
+static void parse_start(struct link *link, struct slice fields)
+{
+	struct slice after = fields;
+	uint64_t kept_from;
+
+	if (take_number(&after, SLICE(",\"kept_from\":"), &kept_from)) {
+		link->kept_from = kept_from;
+		fields = slice_skip(fields, fields.len - after.len - 1);
+	}
+	take_until(&fields, SLICE(",\"key\":\""), '"', &link->key);
+}
+
+static void parse_kind(struct link *link, struct slice event, struct slice fields)
+{
+	struct slice action = { 0 };
+
+	take_until(&fields, SLICE(",\"action\":\""), '"', &action);
+	if (slice_equal(event, SLICE("start"))) {
+		link->kind = action.len ? LINK_CONTINUE : LINK_START;
+		parse_start(link, fields);
+	} else if (slice_equal(event, SLICE("exit"))) {
+		link->kind = LINK_EXIT;
+	} else if (slice_equal(event, SLICE("checkpoint")) && action.len) {
+		link->kind = slice_equal(action, SLICE(ACTION_MOVED)) ? LINK_MOVED : LINK_ROTATE;
+	}
+}
+
+/* The writer fixes where these members stand, so no JSON parser is needed to find them. */
+int link_parse(struct link *link, struct slice line, struct error *err)
+{
+	struct slice rest = line, time, event;
 	uint64_t version;
 
-	if (!take_number(&line, SLICE("{\"v\":"), &version))
+	*link = (struct link){ 0 };
+	if (!take_number(&rest, SLICE("{\"v\":"), &version))
 		return error_set(err, "it is not an audit record");
 	if (version != AUDIT_VERSION)
 		return error_set(err,
 				 "it has format version %" PRIu64 ", and this release reads %d",
 				 version, AUDIT_VERSION);
-	if (!take_number(&line, SLICE("\"seq\":"), seq) || line.len < tail)
+	if (!take_number(&rest, SLICE("\"seq\":"), &link->seq) || link->seq == 0 ||
+	    !take_until(&rest, SLICE("\"time\":\""), '"', &time) ||
+	    !take_until(&rest, SLICE(",\"sandbox\":\""), '"', &link->sandbox) ||
+	    link->sandbox.len != SANDBOX_ID_LEN ||
+	    !take_until(&rest, SLICE(",\"event\":\""), '"', &event))
 		return error_set(err, "it is not an audit record");
-	line = slice_skip(line, line.len - tail);
-	if (!slice_starts(line, key) || !slice_ends(line, end))
+	if (!parse_end(link, line))
 		return error_set(err, "it does not end as an audit record does");
-	*prev = slice_head(slice_skip(line, key.len), DIGEST_HEX_LEN);
+	parse_kind(link, event, rest);
 	return 0;
 }
 
-int chain_check(struct chain *chain, struct slice line, struct error *err)
+int chain_check(const struct chain *chain, const struct link *link, struct error *err)
 {
-	struct slice prev = { 0 };
-	uint64_t seq = 0;
-
-	if (parse_line(line, &seq, &prev, err) < 0)
-		return -1;
-	if (seq != chain->seq + 1)
+	if (link->seq != chain->seq + 1)
 		return error_set(err,
 				 "its seq is %" PRIu64 " where %" PRIu64
 				 " is due: records were removed, added or reordered",
-				 seq, chain->seq + 1);
-	if (!slice_equal(prev, slice_of(chain->hash)))
+				 link->seq, chain->seq + 1);
+	if (!slice_equal(link->prev, (struct slice){ chain->hash, DIGEST_HEX_LEN }))
 		return error_set(err, "its prev is not the hash of the record before: "
 				      "one of the two was changed");
-	advance(chain, seq, line);
 	return 0;
 }
 
-int chain_resume(struct chain *chain, struct slice line, struct error *err)
+bool chain_could_continue(const struct chain *chain, struct slice bytes)
 {
-	struct slice prev;
-	uint64_t seq = 0;
+	scoped_buffer struct buffer start = { 0 };
 
-	if (parse_line(line, &seq, &prev, err) < 0)
-		return -1;
-	advance(chain, seq, line);
-	return 0;
+	buffer_format(&start, LINE_START, AUDIT_VERSION, chain->seq + 1);
+	return slice_starts(buffer_slice(&start), slice_head(bytes, start.len));
 }

@@ -5,7 +5,10 @@ libexeat_a_SOURCES += \
 	lib/audit/reader.c lib/audit/reader.h \
 	lib/audit/record.c lib/audit/record.h \
 	lib/audit/redact.c lib/audit/redact.h \
+	lib/audit/segments.c lib/audit/segments.h \
+	lib/audit/signature.c lib/audit/signature.h \
 	lib/audit/trouble.c lib/audit/trouble.h \
+	lib/audit/verifier.c lib/audit/verifier.h \
 	lib/audit/writer.c lib/audit/writer.h
 
 include lib/audit/formats/local.mk

@@ -13,6 +13,14 @@ struct audit_reader {
 	uint64_t line_number;
 };
 
+/* Leaves the descriptor open. */
+static inline void audit_reader_free(struct audit_reader *reader)
+{
+	buffer_free(&reader->bytes);
+}
+
+#define scoped_reader __attribute__((cleanup(audit_reader_free)))
+
 enum read_result {
 	READ_FAILED = -1,
 	READ_END, /* for now; what is left in `bytes` is an unfinished line */

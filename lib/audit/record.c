@@ -8,11 +8,21 @@
 _Static_assert(FIELD_KINDS <= 64, "struct record has one bit a field");
 
 static const char *const event_names[EVENT_KINDS] = {
-	[EVENT_START] = "start",     [EVENT_EXIT] = "exit",	    [EVENT_EXEC] = "exec",
-	[EVENT_DNS] = "dns",	     [EVENT_CONNECT] = "connect",   [EVENT_CLOSE] = "close",
-	[EVENT_REQUEST] = "request", [EVENT_RESPONSE] = "response", [EVENT_PACKET] = "packet",
-	[EVENT_SOCKET] = "socket",   [EVENT_OPEN] = "open",	    [EVENT_LEASE] = "lease",
-	[EVENT_LIMIT] = "limit",     [EVENT_POLICY] = "policy",
+	[EVENT_START] = "start",
+	[EVENT_EXIT] = "exit",
+	[EVENT_EXEC] = "exec",
+	[EVENT_DNS] = "dns",
+	[EVENT_CONNECT] = "connect",
+	[EVENT_CLOSE] = "close",
+	[EVENT_REQUEST] = "request",
+	[EVENT_RESPONSE] = "response",
+	[EVENT_PACKET] = "packet",
+	[EVENT_SOCKET] = "socket",
+	[EVENT_OPEN] = "open",
+	[EVENT_LEASE] = "lease",
+	[EVENT_LIMIT] = "limit",
+	[EVENT_POLICY] = "policy",
+	[EVENT_CHECKPOINT] = "checkpoint",
 };
 
 static const struct {
@@ -44,6 +54,8 @@ static const struct {
 	[FIELD_DETAIL] = { "detail", FIELD_IS_TEXT },
 	[FIELD_REMEDY] = { "remedy", FIELD_IS_TEXT },
 	[FIELD_PID] = { "pid", FIELD_IS_NUMBER },
+	[FIELD_KEPT_FROM] = { "kept_from", FIELD_IS_NUMBER },
+	[FIELD_KEY] = { "key", FIELD_IS_TEXT },
 	[FIELD_CLIENT] = { "client", FIELD_IS_TEXT },
 	[FIELD_PPID] = { "ppid", FIELD_IS_NUMBER },
 	[FIELD_EXE] = { "exe", FIELD_IS_TEXT },
@@ -97,6 +109,28 @@ void record_number(struct record *record, enum audit_field field, uint64_t numbe
 {
 	record->values[field].number = number;
 	record->present |= UINT64_C(1) << field;
+}
+
+static bool has_text(const struct record *record, enum audit_field field)
+{
+	return record_has(record, field) && fields[field].type != FIELD_IS_NUMBER;
+}
+
+void record_copy(struct record *copy, struct buffer *text, const struct record *record)
+{
+	const char *at;
+
+	*copy = *record;
+	for (enum audit_field field = 0; field < FIELD_KINDS; field++)
+		if (has_text(record, field))
+			buffer_add(text, record->values[field].text);
+	at = buffer_slice(text).at;
+	for (enum audit_field field = 0; field < FIELD_KINDS; field++) {
+		if (!has_text(record, field))
+			continue;
+		copy->values[field].text.at = at;
+		at += copy->values[field].text.len;
+	}
 }
 
 struct slice record_get(const struct record *record, enum audit_field field)

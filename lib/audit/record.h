@@ -18,6 +18,7 @@ enum audit_event {
 	EVENT_LEASE,
 	EVENT_LIMIT,
 	EVENT_POLICY,
+	EVENT_CHECKPOINT,
 	EVENT_KINDS,
 };
 
@@ -50,6 +51,8 @@ enum audit_field {
 	FIELD_REMEDY,
 	/* The gate may not write what follows. */
 	FIELD_PID,
+	FIELD_KEPT_FROM,
+	FIELD_KEY,
 	FIELD_CLIENT,
 	FIELD_PPID,
 	FIELD_EXE,
@@ -65,6 +68,8 @@ enum audit_field {
 	FIELD_RELEASE,
 	FIELD_KINDS,
 };
+
+#define FIELD_BIT(field) (UINT64_C(1) << (field))
 
 enum field_type {
 	FIELD_IS_TEXT,
@@ -97,6 +102,9 @@ static inline bool record_has(const struct record *record, enum audit_field fiel
 {
 	return record->present >> field & 1;
 }
+
+/* The copy points into `text`, which must be empty, and then left alone. */
+void record_copy(struct record *copy, struct buffer *text, const struct record *record);
 
 /* Empty if the field is absent. */
 struct slice record_get(const struct record *record, enum audit_field field);

@@ -1,6 +1,5 @@
 #include "lib/audit/writer.h"
 
-#include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 
@@ -10,40 +9,79 @@
 #define LOCK_PAUSE_US 200
 #define LOCK_ATTEMPTS 50000
 
+/* Finds what lies between the offset `end` and the newline before it. It points into `bytes`. */
+static int read_back(int fd, off_t end, struct buffer *bytes, struct slice *line, struct error *err)
+{
+	for (size_t want = TAIL_STEP;; want *= 2) {
+		size_t len = size_min(want, (size_t)end);
+		char *at = buffer_reserve(bytes, want);
+		const char *newline;
+
+		if (pread(fd, at, len, end - (off_t)len) != (ssize_t)len)
+			return error_errno(err, "cannot read it");
+		newline = memrchr(at, '\n', len);
+		*line = slice_skip((struct slice){ at, len },
+				   newline ? (size_t)(newline + 1 - at) : 0);
+		if (newline || len == (size_t)end)
+			return 0;
+		if (len >= AUDIT_LINE_MAX)
+			return error_set(err, "it is too long to be a record");
+	}
+}
+
 static int resume_at(struct audit_writer *writer, off_t size, struct error *err)
 {
-	scoped_buffer struct buffer tail = { 0 };
+	scoped_buffer struct buffer torn_bytes = { 0 };
+	scoped_buffer struct buffer line_bytes = { 0 };
+	struct slice torn = { 0 }, line = { 0 };
+	struct link last = { 0 };
 
 	chain_init(&writer->chain);
-	for (size_t want = TAIL_STEP; size > 0; want *= 2) {
-		size_t len = size_min(want, (size_t)size);
-		char *bytes = buffer_reserve(&tail, len);
-		const char *newline, *line;
-
-		if (pread(writer->fd, bytes, len, size - (off_t)len) != (ssize_t)len)
-			return error_errno(err, "cannot read its last record");
-		newline = memrchr(bytes, '\n', len - 1);
-		if (!newline && len < (size_t)size && len < AUDIT_LINE_MAX)
-			continue;
-		line = newline ? newline + 1 : bytes;
-		if (bytes[len - 1] != '\n')
-			error_set(err, "it is cut short");
-		else if (chain_resume(&writer->chain,
-				      (struct slice){ line, (size_t)(bytes + len - 1 - line) },
-				      err) == 0)
-			break;
-		error_prefix(err, "cannot continue from its last line");
-		return error_remedy(err, "give --audit a new file");
+	if (read_back(writer->fd, size, &torn_bytes, &torn, err) < 0)
+		return -1;
+	size -= (off_t)torn.len;
+	if (size > 0) {
+		if (read_back(writer->fd, size - 1, &line_bytes, &line, err) < 0 ||
+		    link_parse(&last, line, err) < 0)
+			return -1;
+		chain_advance(&writer->chain, last.seq, line);
 	}
+	if (!chain_could_continue(&writer->chain, torn))
+		return error_set(err, "it is not an audit record");
+	/* A run was killed in mid-write. Nothing left its sandbox on the strength of that line. */
+	if (torn.len && ftruncate(writer->fd, size) < 0)
+		return error_errno(err, "it is cut short, and cannot be removed");
 	writer->size = size;
+	writer->ended = link_ends_file(last.kind);
 	return 0;
 }
 
+bool audit_file_has_ended(int fd, off_t size)
+{
+	scoped_buffer struct buffer bytes = { 0 };
+	struct slice line = { 0 };
+	struct link last;
+	struct error err;
+
+	return size > 0 && read_back(fd, size - 1, &bytes, &line, &err) == 0 &&
+	       link_parse(&last, line, &err) == 0 && link_ends_file(last.kind);
+}
+
+void audit_open(struct audit_writer *writer, int fd, const char *sandbox,
+		const struct signing_key *key)
+{
+	*writer = (struct audit_writer){ .fd = fd, .key = key };
+	chain_init(&writer->chain);
+	strand_init(&writer->strand, slice_of(sandbox));
+}
+
 /* Waits for about ten seconds at most: a run that was stopped in mid-write must not hang us. */
-static int lock(struct audit_writer *writer, struct error *err)
+int audit_lock(struct audit_writer *writer, struct error *err)
 {
 	struct stat status;
 
+	if (writer->locked)
+		return 0;
 	for (int attempt = 0; flock(writer->fd, LOCK_EX | LOCK_NB) < 0; attempt++) {
 		if (errno != EWOULDBLOCK || attempt == LOCK_ATTEMPTS)
 			return error_errno(err, "cannot lock it");
@@ -52,33 +90,31 @@ static int lock(struct audit_writer *writer, struct error *err)
 	writer->locked = true;
 	if (fstat(writer->fd, &status) < 0)
 		return error_errno(err, "cannot examine it");
-	return status.st_size == writer->size ? 0 : resume_at(writer, status.st_size, err);
+	if (status.st_size == writer->size || resume_at(writer, status.st_size, err) == 0)
+		return 0;
+	error_prefix(err, "cannot continue from its last line");
+	return error_remedy(err, "give --audit a new file");
 }
 
-int audit_open(struct audit_writer *writer, int fd, const char *sandbox, struct error *err)
+void audit_add(struct audit_writer *writer, const struct record *record)
 {
-	*writer = (struct audit_writer){ .fd = fd, .size = -1 };
-	(void)snprintf(writer->sandbox, sizeof(writer->sandbox), "%s", sandbox);
-	return lock(writer, err) < 0 ? -1 : audit_commit(writer, err);
-}
-
-int audit_add(struct audit_writer *writer, const struct record *record, struct error *err)
-{
+	bool signs = record->event == EVENT_START || record->event == EVENT_EXIT ||
+		     record->event == EVENT_CHECKPOINT ||
+		     writer->strand.unsigned_count + 1 >= SIGN_EVERY;
+	size_t before = writer->pending.len;
 	struct timespec now;
 
-	if (!writer->locked && lock(writer, err) < 0)
-		return -1;
 	clock_gettime(CLOCK_REALTIME, &now);
-	chain_write(&writer->chain, writer->sandbox, &now, record, &writer->pending);
-	return 0;
+	chain_write(&writer->chain, &writer->strand, signs ? writer->key : NULL, &now, record,
+		    &writer->pending);
+	writer->records_added++;
+	writer->bytes_added += writer->pending.len - before;
 }
 
-int audit_commit(struct audit_writer *writer, struct error *err)
+int audit_flush(struct audit_writer *writer, struct error *err)
 {
 	int result = 0;
 
-	if (!writer->locked)
-		return 0;
 	if (write_all(writer->fd, buffer_slice(&writer->pending).at, writer->pending.len) == 0) {
 		writer->size += (off_t)writer->pending.len;
 	} else {
@@ -88,9 +124,29 @@ int audit_commit(struct audit_writer *writer, struct error *err)
 		writer->size = -1;
 	}
 	buffer_clear(&writer->pending);
+	return result;
+}
+
+int audit_commit(struct audit_writer *writer, struct error *err)
+{
+	int result;
+
+	if (!writer->locked)
+		return 0;
+	result = audit_flush(writer, err);
 	flock(writer->fd, LOCK_UN);
 	writer->locked = false;
 	return result;
+}
+
+int audit_switch(struct audit_writer *writer, int fd, struct error *err)
+{
+	scoped_fd int before = writer->fd;
+
+	writer->fd = fd;
+	writer->size = 0;
+	writer->locked = writer->ended = false;
+	return audit_lock(writer, err) < 0 ? -1 : take_fd(&before);
 }
 
 void audit_close(struct audit_writer *writer)

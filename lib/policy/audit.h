@@ -11,6 +11,7 @@ struct audit_policy {
 	size_t sink_count;
 	uint64_t backlog_max;	     /* `required`, in records; 0 if delivery is not */
 	uint64_t grace_ms, drain_ms; /* 0 for the default */
+	uint64_t rotate_bytes, keep_bytes, expire_ms; /* 0 if unset */
 };
 
 struct policy;

@@ -104,15 +104,21 @@ static void print_grace(struct printer *printer, const void *policy)
 	print_time(printer, audit_in(policy)->grace_ms);
 }
 
+static int read_most(struct reader *reader, const char *text,
+		     int (*read_value)(struct reader *, const char *, uint64_t *), uint64_t *kept)
+{
+	uint64_t value;
+
+	if (read_value(reader, text, &value) < 0)
+		return -1;
+	if (value > *kept)
+		*kept = value;
+	return 0;
+}
+
 static int read_drain(struct reader *reader, const char *text, void *policy)
 {
-	uint64_t ms;
-
-	if (value_duration(reader, text, &ms) < 0)
-		return -1;
-	if (ms > audit_of(policy)->drain_ms)
-		audit_of(policy)->drain_ms = ms;
-	return 0;
+	return read_most(reader, text, value_duration, &audit_of(policy)->drain_ms);
 }
 
 static void print_drain(struct printer *printer, const void *policy)
@@ -120,11 +126,44 @@ static void print_drain(struct printer *printer, const void *policy)
 	print_time(printer, audit_in(policy)->drain_ms);
 }
 
+static int read_rotate(struct reader *reader, const char *text, void *policy)
+{
+	return read_most(reader, text, value_size, &audit_of(policy)->rotate_bytes);
+}
+
+static void print_rotate(struct printer *printer, const void *policy)
+{
+	print_size(printer, audit_in(policy)->rotate_bytes);
+}
+
+static int read_keep(struct reader *reader, const char *text, void *policy)
+{
+	return read_most(reader, text, value_size, &audit_of(policy)->keep_bytes);
+}
+
+static void print_keep(struct printer *printer, const void *policy)
+{
+	print_size(printer, audit_in(policy)->keep_bytes);
+}
+
+static int read_expire(struct reader *reader, const char *text, void *policy)
+{
+	return read_most(reader, text, value_duration, &audit_of(policy)->expire_ms);
+}
+
+static void print_expire(struct printer *printer, const void *policy)
+{
+	print_time(printer, audit_in(policy)->expire_ms);
+}
+
 const struct key audit_keys[] = {
 	{ "sinks", .node = read_sinks, .print = print_sinks },
 	{ "required", .text = read_required, .print = print_required },
 	{ "grace", .text = read_grace, .print = print_grace },
 	{ "drain", .text = read_drain, .print = print_drain },
+	{ "rotate", .text = read_rotate, .print = print_rotate },
+	{ "keep", .text = read_keep, .print = print_keep },
+	{ "expire", .text = read_expire, .print = print_expire },
 	{ 0 },
 };
 
@@ -149,6 +188,9 @@ int audit_policy_finish(const struct policy *policy, struct error *err)
 {
 	const struct audit_policy *audit = &policy->audit;
 
+	if (audit->keep_bytes && audit->keep_bytes / 2 < audit->rotate_bytes)
+		return error_set(err, "audit.keep has no room for two files; "
+				      "make it at least twice audit.rotate");
 	if (audit->backlog_max && audit->sink_count == 0)
 		return error_set(err, "audit.required has nothing to wait for; add audit.sinks");
 	for (size_t i = 0; i < audit->sink_count; i++) {

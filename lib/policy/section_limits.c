@@ -33,20 +33,6 @@ static int read_size(struct reader *reader, const char *text, uint64_t *bytes)
 	return value_size(reader, text, bytes) < 0 ? -1 : refuse_zero(reader, *bytes);
 }
 
-static void print_size(struct printer *printer, uint64_t bytes)
-{
-	static const char *const units[] = { "", "K", "M", "G", "T" };
-	scoped_buffer struct buffer text = { 0 };
-	size_t unit = 0;
-
-	if (!bytes)
-		return;
-	for (; bytes % 1024 == 0 && unit + 1 < ARRAY_SIZE(units); unit++)
-		bytes /= 1024;
-	buffer_format(&text, "%" PRIu64 "%s", bytes, units[unit]);
-	print_word(printer, buffer_text(&text));
-}
-
 static int read_memory(struct reader *reader, const char *text, void *policy)
 {
 	if (read_size(reader, text, &limits_in(policy)->memory_bytes) < 0)

@@ -1,4 +1,5 @@
 """Assertions and values that several test files share."""
+import os
 import socket
 
 import pytest
@@ -63,3 +64,23 @@ def denial_lines(process):
 def nameserver_of(box):
     lines = box.read("/etc/resolv.conf").splitlines()
     return next(line.split()[1] for line in lines if line.startswith("nameserver"))
+
+
+def memory_holds(task, needle):
+    with open(task.proc / "mem", "rb", buffering=0) as memory:
+        for line in (task.proc / "maps").read_text().splitlines():
+            span, permissions = line.split()[:2]
+            start, end = (int(address, 16) for address in span.split("-"))
+            # The sanitizer's shadow is terabytes of nothing.
+            if permissions.startswith("rw") and end - start < 1 << 27:
+                memory.seek(start)
+                if os.fsencode(needle) in memory.read(end - start):
+                    return True
+    return False
+
+
+def verdict_on(exeat, *args):
+    """What `log verify` says: "intact" and any notes, or why the log is not."""
+    run = exeat("log", "verify", *args)
+    assert run.status == (1 if "not intact" in run.stdout else 0), run
+    return run.stdout if run.status else "intact" + run.stderr

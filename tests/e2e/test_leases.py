@@ -9,8 +9,7 @@ import uuid
 
 import pytest
 
-from checks import CANARY, bearer
-from test_secrets import memory_holds
+from checks import CANARY, bearer, memory_holds
 from world import DEADLINE, eventually
 from world.git_server import basic, git_backend
 from world.lending import Borrower, failed_launch, secret_policy

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from checks import CANARY, FAILURE, bearer, with_secret
+from checks import CANARY, FAILURE, bearer, memory_holds, with_secret
 from world.authority import Authority
 from world.git_server import basic
 
@@ -203,19 +203,6 @@ def test_the_value_is_in_no_environment_or_file_inside(exeat):
     assert box.env["TOKEN"] in found
     assert CANARY not in found and base64.b64encode(CANARY.encode()).decode() not in found
     assert "PRIVATE KEY" not in found
-
-
-def memory_holds(task, needle):
-    with open(task.proc / "mem", "rb", buffering=0) as memory:
-        for line in (task.proc / "maps").read_text().splitlines():
-            span, permissions = line.split()[:2]
-            start, end = (int(address, 16) for address in span.split("-"))
-            # The sanitizer's shadow is terabytes of nothing.
-            if permissions.startswith("rw") and end - start < 1 << 27:
-                memory.seek(start)
-                if needle.encode() in memory.read(end - start):
-                    return True
-    return False
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="NOT TESTED: reading undumpable memory needs root")

@@ -52,6 +52,10 @@ def mount_tmpfs(target: PathLike) -> None:
     mount("tmpfs", target, "tmpfs", options="mode=755")
 
 
+def unmount(target: PathLike) -> None:
+    _call("umount", os.fsencode(target))
+
+
 def bind(source: PathLike, target: PathLike) -> None:
     mount(source, target, flags=MS_BIND | MS_REC)
 

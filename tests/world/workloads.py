@@ -55,3 +55,13 @@ def compile_program(user: User, name: str, *flags: str) -> Path:
     source = user.write(f"{name}.c", (Path(__file__).parent / "programs" / f"{name}.c").read_text())
     user.run("gcc", "-O2", "-D_GNU_SOURCE", "-pthread", *flags, "-o", name, source)
     return user.path(name)
+
+
+def look_up_names(count: int) -> str:
+    """A program that asks for that many names, all different, under no.test."""
+    return f"""
+import contextlib, socket
+for number in range({count}):
+    with contextlib.suppress(OSError):
+        socket.gethostbyname(f"n{{number}}.no.test.")
+"""

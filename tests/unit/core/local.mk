@@ -2,6 +2,7 @@ CORE_TESTS = \
 	tests/unit/core/test_audit \
 	tests/unit/core/test_authority \
 	tests/unit/core/test_base \
+	tests/unit/core/test_fold \
 	tests/unit/core/test_parsers \
 	tests/unit/core/test_spellings
 check_PROGRAMS += $(CORE_TESTS)
@@ -11,5 +12,6 @@ EXTRA_DIST += tests/unit/core/check.h
 tests_unit_core_test_audit_LDADD = $(UNIT_LIBS)
 tests_unit_core_test_authority_LDADD = $(UNIT_LIBS)
 tests_unit_core_test_base_LDADD = $(UNIT_LIBS)
+tests_unit_core_test_fold_LDADD = $(UNIT_LIBS)
 tests_unit_core_test_parsers_LDADD = $(UNIT_LIBS)
 tests_unit_core_test_spellings_LDADD = $(UNIT_LIBS)

@@ -5,30 +5,37 @@
 #include "notify/callers.h"
 #include "tests/unit/core/check.h"
 
+#define SANDBOX "0123456789abcdef"
 #define ZEROES "0000000000000000000000000000000000000000000000000000000000000000"
 
 static void a_line_has_the_documented_form(UNUSED_STATE)
 {
 	scoped_buffer struct buffer line = { 0 };
 	struct chain written, read;
+	struct strand strand;
+	struct link link;
 	struct record record;
 	struct error err;
 
 	chain_init(&written);
 	chain_init(&read);
+	strand_init(&strand, SLICE(SANDBOX));
 	record_init(&record, EVENT_CONNECT);
 	record_number(&record, FIELD_PORT, 443);
 	record_text(&record, FIELD_HOST, "a\"b");
-	chain_write(&written, "box", &(struct timespec){ 86400, 1000 }, &record, &line);
+	chain_write(&written, &strand, NULL, &(struct timespec){ 86400, 1000 }, &record, &line);
 	assert_string_equal(
 		buffer_text(&line),
-		"{\"v\":1,\"seq\":1,\"time\":\"1970-01-02T00:00:00.000001Z\",\"sandbox\":\"box\","
+		"{\"v\":1,\"seq\":1,\"time\":\"1970-01-02T00:00:00.000001Z\",\"sandbox\":\"" SANDBOX
+		"\","
 		"\"event\":\"connect\",\"host\":\"a\\\"b\",\"port\":443,\"prev\":\"" ZEROES
 		"\"}\n");
 	line.len--;
-	assert_int_equal(chain_check(&read, buffer_slice(&line), &err), 0);
+	assert_int_equal(link_parse(&link, buffer_slice(&line), &err), 0);
+	assert_int_equal(chain_check(&read, &link, &err), 0);
+	chain_advance(&read, link.seq, buffer_slice(&line));
 	assert_string_equal(read.hash, written.hash);
-	assert_int_equal(chain_check(&read, buffer_slice(&line), &err), -1);
+	assert_int_equal(chain_check(&read, &link, &err), -1);
 }
 
 static void the_gate_cannot_name_a_program_or_send_raw_json(UNUSED_STATE)

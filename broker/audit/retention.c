@@ -1,0 +1,85 @@
+#include "broker/audit/retention.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "broker/audit/log_file.h"
+#include "broker/audit/unsealed.h"
+#include "broker/ship/outbox.h"
+#include "broker/state.h"
+#include "lib/audit/segments.h"
+#include "lib/base/alloc.h"
+
+/* Listing the folder at every launch would slow it in step with the number of logs. */
+#define SWEEP_STAMP "logs-swept"
+#define SWEEP_EVERY_MS (UINT64_C(60) * 60 * 1000)
+
+uint64_t retention_choose(const struct rotation *rotation, uint64_t kept_from)
+{
+	struct segments segments = segments_list(rotation->path);
+	uint64_t first_unsent = outbox_first_unsent(rotation->name);
+	uint64_t total = rotation->rotate_bytes;
+
+	for (size_t i = 0; i < segments.count; i++)
+		total += segments.items[i].bytes;
+	for (size_t next = 1; next < segments.count; next++) {
+		uint64_t seq = segments.items[next].first_seq;
+
+		if (!rotation->keep_bytes || total <= rotation->keep_bytes || seq > first_unsent)
+			break;
+		total -= segments.items[next - 1].bytes;
+		kept_from = seq > kept_from ? seq : kept_from;
+	}
+	free(segments.items);
+	return kept_from;
+}
+
+void retention_remove_before(const char *log, uint64_t seq)
+{
+	struct segments segments = segments_list(log);
+
+	for (size_t i = 0; i < segments.count && segments.items[i].first_seq < seq; i++) {
+		scoped_free char *path = segment_path(log, segments.items[i].first_seq);
+
+		unlink(path);
+	}
+	free(segments.items);
+}
+
+static bool is_younger(const char *path, uint64_t age_ms)
+{
+	struct stat status;
+
+	return lstat(path, &status) == 0 && time(NULL) - status.st_mtime <= (time_t)(age_ms / 1000);
+}
+
+static bool is_sweep_due(void)
+{
+	struct error no_home;
+	scoped_free char *stamp = state_path(SWEEP_STAMP, &no_home);
+	scoped_fd int fd = -1;
+
+	if (!stamp || is_younger(stamp, SWEEP_EVERY_MS))
+		return false;
+	fd = open(stamp, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+	return fd >= 0 && futimens(fd, NULL) == 0;
+}
+
+void retention_expire(uint64_t age_ms)
+{
+	scoped_strings struct strings logs = { 0 };
+
+	if (!is_sweep_due())
+		return;
+	log_file_list(&logs);
+	strings_each(log, &logs) {
+		scoped_free char *sandbox = log_file_sandbox(*log);
+
+		if (!sandbox || is_younger(*log, age_ms) || unsealed_fate(sandbox) == RUN_GOING ||
+		    outbox_first_unsent(*log) != UINT64_MAX)
+			continue;
+		retention_remove_before(*log, UINT64_MAX);
+		unlink(*log);
+		unsealed_clear(sandbox);
+	}
+}

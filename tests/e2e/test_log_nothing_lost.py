@@ -1,0 +1,71 @@
+"""Whatever dies, fills up or floods, what left the sandbox is in the log."""
+import signal
+from contextlib import suppress
+
+import pytest
+
+from checks import FAILURE, verdict_on
+from world import eventually, linux
+from world.guest import PYTHON
+from world.workloads import look_up_names
+
+REQUESTS_IN_PARALLEL = """
+import http.client, threading
+def ask(thread):
+    connection = http.client.HTTPConnection("ok.test")
+    for number in range(5000):
+        connection.request("GET", f"/{thread}/{number}")
+        connection.getresponse().read()
+for thread in range(4):
+    threading.Thread(target=ask, args=[thread]).start()
+"""
+
+
+def assert_all_recorded(origin, log):
+    eventually(lambda: all(peer.finished.is_set() for peer in origin.connections), lambda: "close")
+    seen = {request.target for request in origin.requests}
+    assert seen and seen <= {record["path"] for record in log.all("request", decision="allow")}
+
+
+@pytest.mark.parametrize("victim", ["broker", "gate", "init"])
+def test_after_a_kill_every_request_that_arrived_has_a_record(world, exeat, victim):
+    origin = world.web("ok.test")
+    box = exeat.sandbox("-a", "ok.test", *exeat.policy(audit={"keep": "1G"}))
+    task = box.tasks()[victim]
+    box.output("sh", "-c", f'{PYTHON} -c "$0" >/dev/null 2>&1 &', REQUESTS_IN_PARALLEL)
+    eventually(lambda: len(origin.requests) > 50, lambda: "requests")
+    task.signal(signal.SIGKILL)
+    assert box.await_status() != 0
+    assert_all_recorded(origin, box.log)
+    verdict = verdict_on(exeat, box.log.path)
+    assert verdict.startswith("intact") and ("killed" in verdict) == (victim == "broker")
+
+
+def test_a_full_disk_stops_egress_and_says_so(world, exeat, user):
+    origin = world.web("ok.test")
+    disk = user.mkdir("~/logs")
+    linux.mount("tmpfs", disk, "tmpfs", options="size=32k,mode=1777")
+    user.cleanup.callback(linux.unmount, disk)
+    box = exeat.sandbox("-a", "ok.test")
+    client = box.http("ok.test")
+    with suppress(ConnectionError):
+        for number in range(1000):
+            client.get(f"/{number}")
+    assert box.await_status() == FAILURE and "No space left" in box.process.stderr
+    assert_all_recorded(origin, box.log)
+    assert verdict_on(exeat, box.log.path).startswith("intact")
+
+
+@pytest.mark.parametrize("bound", [{"limits": {"log": "128k"}}, {"audit": {"keep": "1M"}}])
+def test_a_flood_of_distinct_denials_is_counted_and_displaces_nothing(world, exeat, bound):
+    world.web("ok.test")
+    box = exeat.sandbox("-q", "-a", "GET ok.test", *exeat.policy(**bound))
+    assert box.http("ok.test").get("/before").status == 200
+    box.output(PYTHON, "-c", look_up_names(4000))
+    assert box.http("ok.test").request("POST", "/denied").status == 403
+    assert box.http("ok.test").get("/after").status == 200
+    box.finish()
+    assert [record["path"] for record in box.log.all("request")] == ["/before", "/denied", "/after"]
+    assert sum(each.get("count", 1) for each in box.log.all("dns", decision="deny")) == 4000
+    assert [path.stat().st_size < 48 << 10 for path in box.log.path.parent.iterdir()] == [True]
+    assert verdict_on(exeat, box.log.path) == "intact"
