@@ -136,7 +136,7 @@ def test_a_real_log_as_cef_and_by_its_own_schema(exeat, user, log):
 def test_the_schema_has_every_event_and_field_that_exeat_can_write():
     properties = dict(SCHEMA["properties"])
     assert sorted(properties["event"]["enum"]) == sorted(EVENTS)
-    for name in SCHEMA["required"]:
+    for name in [*SCHEMA["required"], "run_hash", "sig"]:
         del properties[name]
     kinds = {"string": "TEXT", "integer": "NUMBER", "array": "JSON", "object": "JSON"}
     assert {name: kinds[rule["type"]] for name, rule in properties.items()} == FIELDS

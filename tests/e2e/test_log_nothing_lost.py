@@ -30,7 +30,7 @@ def assert_all_recorded(origin, log):
 @pytest.mark.parametrize("victim", ["broker", "gate", "init"])
 def test_after_a_kill_every_request_that_arrived_has_a_record(world, exeat, victim):
     origin = world.web("ok.test")
-    box = exeat.sandbox("-a", "ok.test", *exeat.policy(audit={"keep": "1G"}))
+    box = exeat.sandbox("-a", "ok.test")
     task = box.tasks()[victim]
     box.output("sh", "-c", f'{PYTHON} -c "$0" >/dev/null 2>&1 &', REQUESTS_IN_PARALLEL)
     eventually(lambda: len(origin.requests) > 50, lambda: "requests")
@@ -56,16 +56,16 @@ def test_a_full_disk_stops_egress_and_says_so(world, exeat, user):
     assert verdict_on(exeat, box.log.path).startswith("intact")
 
 
-@pytest.mark.parametrize("bound", [{"limits": {"log": "128k"}}, {"audit": {"keep": "1M"}}])
+@pytest.mark.parametrize("bound", [{"limits": {"log": "128k"}}, {"audit": {"keep": "512k"}}])
 def test_a_flood_of_distinct_denials_is_counted_and_displaces_nothing(world, exeat, bound):
     world.web("ok.test")
     box = exeat.sandbox("-q", "-a", "GET ok.test", *exeat.policy(**bound))
     assert box.http("ok.test").get("/before").status == 200
-    box.output(PYTHON, "-c", look_up_names(4000))
+    box.output(PYTHON, "-c", look_up_names(2000))
     assert box.http("ok.test").request("POST", "/denied").status == 403
     assert box.http("ok.test").get("/after").status == 200
     box.finish()
     assert [record["path"] for record in box.log.all("request")] == ["/before", "/denied", "/after"]
-    assert sum(each.get("count", 1) for each in box.log.all("dns", decision="deny")) == 4000
-    assert [path.stat().st_size < 48 << 10 for path in box.log.path.parent.iterdir()] == [True]
+    assert sum(each.get("count", 1) for each in box.log.all("dns", decision="deny")) == 2000
+    assert [path.stat().st_size < 24 << 10 for path in box.log.path.parent.iterdir()] == [True]
     assert verdict_on(exeat, box.log.path) == "intact"

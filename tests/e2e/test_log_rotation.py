@@ -7,9 +7,10 @@ import signal
 import pytest
 
 from checks import FAILURE, assert_unresolvable, verdict_on
-from world import AuditLog
+from world import AuditLog, eventually
 from world.faults import traced
 from world.guest import PYTHON
+from world.proxy import Proxy
 
 LOG = "../logs/log"
 
@@ -37,7 +38,8 @@ def test_runs_that_share_a_rotating_log_lose_nothing(exeat, folder):
     idle = exeat.start("run", "--audit", LOG, "sh", "-c",
                        "echo ready; until [ -e go ]; do sleep 0.2; done")
     idle.await_output("ready")
-    assert [run.status for run in [start_execs(exeat, 60, rotate="8k") for _ in range(3)]] == [0] * 3
+    busy = [start_execs(exeat, 60, rotate="8k") for _ in range(3)]
+    assert [run.status for run in busy] == [0] * 3
     exeat.user.write("go", "")
     idle.succeeded()
     records = records_of(folder)
@@ -88,7 +90,7 @@ def test_the_next_run_finishes_a_rotation_that_was_killed(exeat, user, folder, c
 
 def test_a_workload_reaches_no_earlier_file_and_none_is_made_in_its_sight(exeat, user, folder):
     start_execs(exeat, 30, rotate="4k").succeeded()
-    run = exeat("run", "--audit", LOG, "--write", folder, "sh", "-c", "cat ../logs/*; rm ../logs/*")
+    run = exeat("run", "--audit", LOG, "--write", folder, "sh", "-c", f"cat {LOG}*; rm {LOG}*")
     assert run.stdout == "" and verdict_on(exeat, LOG) == "intact"
     run = exeat("run", "--audit", "log", *exeat.policy(audit={"rotate": "1M"}), "true")
     assert run.status == FAILURE and "name a file elsewhere" in run.stderr
@@ -133,6 +135,28 @@ def test_a_log_that_was_moved_is_still_written_and_not_rotated(exeat, folder):
         assert_unresolvable(box, f"{number}.no.test")
     box.finish()
     assert len(AuditLog(moved).all("dns")) >= 30 and verdict_on(exeat, moved) == "intact"
+
+
+def test_a_service_stays_within_its_bound(world, exeat):
+    world.web("ok.test")
+    proxy = Proxy(exeat, "-a", "ok.test", *exeat.policy(audit={"keep": "32k"}))
+    proxy.sh("curl -fsS 'http://ok.test/[1-150]'")
+    assert "still going" in verdict_on(exeat, proxy.log.path)
+    proxy.finish()
+    assert sum(path.stat().st_size for path in proxy.log.path.parent.glob(
+        f"{proxy.log.path.name}*")) < 34 << 10
+    verdict = verdict_on(exeat, proxy.log.path)
+    assert verdict.startswith("intact") and "removed by retention" in verdict
+
+
+def test_the_chain_goes_on_when_logrotate_moves_a_services_log(exeat, user):
+    proxy = Proxy(exeat)
+    moved = proxy.log.path.rename(user.path("moved"))
+    proxy.process.signal(signal.SIGHUP)
+    eventually(proxy.log.path.exists, lambda: "a new log")
+    proxy.log.find("policy", action="reload")
+    proxy.finish()
+    assert verdict_on(exeat, user.write("both", moved.read_text() + proxy.log.text)) == "intact"
 
 
 def test_of_two_policies_the_one_that_keeps_more_wins(exeat):

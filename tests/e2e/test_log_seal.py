@@ -139,9 +139,10 @@ def test_a_workload_with_the_whole_home_cannot_reach_the_key(exeat, user):
     box = exeat.sandbox("--write", user.home)
     key = user.path(KEY_FILE).read_text()
     box.write(user.path("~/granted"), "")
-    tried = box.run("sh", "-c", 'cat "$0"; echo >"$0"; rm "$0"; mv ~/.local ~/moved; chmod 0 ~/.local',
+    tried = box.run("sh", "-c", 'cat "$0"; echo >"$0"; rm "$0"; mv ~/.local ~/moved',
                     user.path(KEY_FILE))
     box.finish()
+    user.path("~/.local").chmod(0)
     closed = exeat("run", "--audit", box.log.path, "--write", user.home, "true")
     user.path("~/.local").chmod(0o700)
     assert closed.status == FAILURE and "chmod u+rx" in closed.stderr
@@ -157,7 +158,8 @@ def test_only_the_broker_has_the_key_in_memory(exeat, user):
                    for task in tasks.values())
 
 
-@pytest.mark.parametrize("text, mode, remedy", [(None, 0o644, "chmod 600"), ("x", 0o600, "restore")])
+@pytest.mark.parametrize("text, mode, remedy",
+                         [(None, 0o644, "chmod 600"), ("x", 0o600, "restore")])
 def test_an_unfit_key_stops_the_launch(exeat, user, text, mode, remedy):
     exeat("log", "key").succeeded()
     user.write(KEY_FILE, text or user.path(KEY_FILE).read_text(), mode)
