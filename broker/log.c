@@ -138,8 +138,7 @@ static int read_log(int argc, char **argv)
 		return EXIT_SUCCESS;
 	if (result == OPTIONS_PARSED && operands.count > 1)
 		error_set(&err, "name one file at a time");
-	else if (result == OPTIONS_PARSED && viewer.suggest &&
-		 (viewer.follow || viewer.as_data))
+	else if (result == OPTIONS_PARSED && viewer.suggest && (viewer.follow || viewer.as_data))
 		error_set(&err, "--suggest prints one policy, as YAML; give it only a file");
 	else if (result == OPTIONS_PARSED && viewer.suggest &&
 		 (viewer.digest || filter_is_narrow(&viewer.filter)))
