@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <linux/mount.h>
+#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -59,6 +60,17 @@ static int detach(const struct init *init, struct error *err)
 	return 0;
 }
 
+/* Not in clone(), where the broker would have to wait for them. */
+static int make_namespaces(struct error *err)
+{
+	if (unshare(CLONE_NEWNS | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWCGROUP) ==
+	    0)
+		return 0;
+	error_errno(err, "cannot create the sandbox's namespaces");
+	(err->code == EPERM || err->code == EACCES ? diagnose_powerless : diagnose_clone)(err);
+	return -1;
+}
+
 static int reply(const struct init *init, enum init_message type, const struct parcel *parcel,
 		 struct error *err)
 {
@@ -74,6 +86,8 @@ static int begin(struct init *init, uid_t uid, gid_t gid, struct error *err)
 	uint64_t scratch_bytes = init->spec->scratch_bytes;
 
 	if (streams_adopt_pipes(init->spec->streams, err) < 0 || detach(init, err) < 0)
+		return -1;
+	if (make_namespaces(err) < 0)
 		return -1;
 	if (map_ids(uid, gid, err) < 0 ||
 	    init->spec->make_network(init->spec->context, &network, err) < 0 ||

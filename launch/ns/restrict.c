@@ -1,11 +1,11 @@
 #include "launch/ns/restrict.h"
 
 #include <fcntl.h>
-#include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sys/syscall.h>
 
 #include "lib/base/landlock.h"
+#include "lib/base/privilege.h"
 
 #define FILTER_WAIT_KILLABLE (1UL << 5) /* Linux 5.19 */
 
@@ -84,12 +84,8 @@ int restrict_files(const struct view *view, struct error *err)
 
 static int load(struct slice filter, unsigned long flags)
 {
-	struct sock_fprog program = { (unsigned short)(filter.len / sizeof(struct sock_filter)),
-				      (struct sock_filter *)(void *)filter.at };
-
 	/* Before Linux 5.16 a filter otherwise turns on mitigations that slow every program. */
-	return (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
-			    flags | SECCOMP_FILTER_FLAG_SPEC_ALLOW, &program);
+	return privilege_load_filter(filter, flags | SECCOMP_FILTER_FLAG_SPEC_ALLOW);
 }
 
 int restrict_calls(struct slice filter, int *listener, struct error *err)

@@ -11,9 +11,6 @@
 #include "lib/base/cursor.h"
 
 #define STAGE_TIMEOUT_MS 60000
-#define NAMESPACES \
-	(CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS | \
-	 CLONE_NEWCGROUP)
 
 int sandbox_create(struct sandbox *sandbox, const struct sandbox_spec *spec, struct error *err)
 {
@@ -25,7 +22,7 @@ int sandbox_create(struct sandbox *sandbox, const struct sandbox_spec *spec, str
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
 		return error_errno(err, "cannot create a channel to the sandbox");
 	sandbox->socket = pair[0];
-	pid = syscall(SYS_clone, NAMESPACES | SIGCHLD, NULL, NULL, NULL, NULL);
+	pid = syscall(SYS_clone, CLONE_NEWUSER | CLONE_NEWPID | SIGCHLD, NULL, NULL, NULL, NULL);
 	if (pid == 0)
 		init_main(pair[1], spec, uid, gid);
 	close_fd(&pair[1]);

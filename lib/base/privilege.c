@@ -1,6 +1,8 @@
 #include "lib/base/privilege.h"
 
 #include <linux/capability.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
@@ -30,4 +32,12 @@ int privilege_forbid_tracing(struct error *err)
 	if (prctl(PR_SET_DUMPABLE, 0UL, 0UL, 0UL, 0UL) < 0)
 		return error_errno(err, "cannot forbid tracing");
 	return 0;
+}
+
+int privilege_load_filter(struct slice filter, unsigned long flags)
+{
+	struct sock_fprog program = { (unsigned short)(filter.len / sizeof(struct sock_filter)),
+				      (struct sock_filter *)(void *)filter.at };
+
+	return (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program);
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "lib/base/error.h"
+#include "lib/base/slice.h"
 
 /*
  * Leaves the calling thread with no capabilities, and no way to gain any, even as root, by
@@ -10,3 +11,6 @@ MUST_CHECK int privilege_drop(struct error *err);
 
 /* Keeps the process out of core dumps, and out of reach of ptrace by the same user. */
 MUST_CHECK int privilege_forbid_tracing(struct error *err);
+
+/* Loads compiled BPF, and returns as seccomp() does. */
+MUST_CHECK int privilege_load_filter(struct slice filter, unsigned long flags);

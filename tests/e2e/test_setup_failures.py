@@ -87,7 +87,7 @@ def test_the_means_of_injecting_faults_are_harmless_in_themselves(exeat, user):
 
 
 @pytest.mark.parametrize("call", [
-    "socketpair", "clone", "setsid", "sethostname", "bind", "listen", "fsopen", "fsconfig",
+    "socketpair", "clone", "unshare", "setsid", "sethostname", "bind", "listen", "fsopen", "fsconfig",
     "fsmount", "open_tree", "mount_setattr", "move_mount", "pivot_root", "umount2", "capset",
     "landlock_restrict_self",
 ])
