@@ -1,10 +1,13 @@
 #include "broker/viewer/viewer.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 
+#include "broker/audit/log_file.h"
 #include "broker/commands.h"
 #include "broker/viewer/summary.h"
 #include "lib/audit/reader.h"
+#include "lib/audit/segments.h"
 #include "lib/base/io.h"
 #include "lib/base/report.h"
 
@@ -26,6 +29,10 @@ static int take_line(struct viewer *viewer, struct slice line, struct error *err
 	viewer->open_runs += record.event == EVENT_START;
 	viewer->open_runs -= record.event == EVENT_EXIT && viewer->open_runs;
 	viewer->saw_exit |= record.event == EVENT_EXIT;
+	viewer->next_file_seq = 0;
+	if (record.event == EVENT_CHECKPOINT && record_has(&record, FIELD_ACTION))
+		viewer->next_file_seq =
+			(uint64_t)json_integer_value(json_object_get(object, "seq")) + 1;
 	if (exports)
 		exporter_take(&viewer->exporter, &entry);
 	if (filter_passes(&viewer->filter, object, &record)) {
@@ -52,7 +59,33 @@ static int print_pending(struct viewer *viewer, struct error *err)
 	return 0;
 }
 
-static int show_lines(struct viewer *viewer, struct audit_reader *reader, struct error *err)
+/* The log's own name is opened first, because the file may become a segment at any moment. */
+static bool enter_next_file(struct viewer *viewer, struct audit_reader *reader, const char *path)
+{
+	scoped_free char *name = segment_path(path, viewer->next_file_seq);
+	scoped_fd int current =
+		log_file_is_named(reader->fd, path) ? -1 : open(path, O_RDONLY | O_CLOEXEC);
+	scoped_fd int segment = open(name, O_RDONLY | O_CLOEXEC);
+
+	if (current < 0 || dup3(segment < 0 ? current : segment, reader->fd, O_CLOEXEC) < 0)
+		return false;
+	reader->line_number = viewer->next_file_seq = viewer->open_runs = 0;
+	viewer->saw_exit = false;
+	return true;
+}
+
+static void await_more(struct viewer *viewer, struct audit_reader *reader, const char *path)
+{
+	if (viewer->next_file_seq && enter_next_file(viewer, reader, path))
+		return;
+	/* If the writer of an unfinished line was killed, the next writer replaces it. */
+	if (lseek(reader->fd, -(off_t)reader->bytes.len, SEEK_CUR) >= 0)
+		buffer_clear(&reader->bytes);
+	usleep(FOLLOW_PAUSE_US);
+}
+
+static int show_lines(struct viewer *viewer, struct audit_reader *reader, const char *path,
+		      struct error *err)
 {
 	for (;;) {
 		struct slice line;
@@ -69,8 +102,8 @@ static int show_lines(struct viewer *viewer, struct audit_reader *reader, struct
 		if (result == READ_FAILED)
 			return -1;
 		if (result == READ_END && viewer->follow &&
-		    (viewer->open_runs || !viewer->saw_exit))
-			usleep(FOLLOW_PAUSE_US);
+		    (viewer->open_runs || !viewer->saw_exit || viewer->next_file_seq))
+			await_more(viewer, reader, path);
 		else if (reader->bytes.len)
 			return error_set(err, "line %" PRIu64 " is cut short or too long",
 					 reader->line_number + 1);
@@ -96,7 +129,7 @@ int viewer_show(struct viewer *viewer, int fd, const char *path)
 
 	viewer->style = show_choose_style();
 	viewer->summary = viewer->digest ? summary_new() : NULL;
-	result = show_lines(viewer, &reader, &err);
+	result = show_lines(viewer, &reader, path, &err);
 	if (result < 0)
 		report("%s: %s", path, err.text);
 	/* A log that a crash cut short is the one that somebody most wants to read. */

@@ -23,6 +23,7 @@ struct viewer {
 	struct summary *summary;
 	size_t open_runs;
 	bool saw_exit;
+	uint64_t next_file_seq; /* 0 unless the last record ended a file */
 	struct buffer out;
 };
 

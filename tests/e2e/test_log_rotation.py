@@ -137,6 +137,16 @@ def test_a_log_that_was_moved_is_still_written_and_not_rotated(exeat, folder):
     assert len(AuditLog(moved).all("dns")) >= 30 and verdict_on(exeat, moved) == "intact"
 
 
+def test_follow_goes_from_file_to_file(exeat):
+    box = exeat.sandbox(*exeat.policy(audit={"rotate": "8k"}))
+    follower = exeat.start("log", "--follow", "--format", "json", box.log.path)
+    follower.await_output('"seq":1,')
+    box.run("sh", "-c", "for n in $(seq 80); do /bin/true; done")
+    box.finish()
+    files = [*sorted(box.log.path.parent.glob("*.jsonl.*")), box.log.path]
+    assert len(files) > 2 and follower.succeeded() == "".join(path.read_text() for path in files)
+
+
 def test_a_service_stays_within_its_bound(world, exeat):
     world.web("ok.test")
     proxy = Proxy(exeat, "-a", "ok.test", *exeat.policy(audit={"keep": "32k"}))
