@@ -65,6 +65,9 @@ static _Noreturn void become(const struct joiner_order *order, const struct sand
 
 	adopt_streams(order->fds);
 	program_enter_limits(start);
+	/* Close-on-exec is too late: the workload can trace this process before the exec. */
+	if (close_other_fds(NULL, 0) < 0)
+		fatal("cannot close init's descriptors: %s", strerror(errno));
 	if (setsid() < 0 || (isatty(STDIN_FILENO) && ioctl(STDIN_FILENO, TIOCSCTTY, 0) < 0))
 		fatal("cannot give the command a session: %s", strerror(errno));
 	if (chdir(order->directory) < 0)

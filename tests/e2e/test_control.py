@@ -105,6 +105,18 @@ def test_a_joined_command_is_confined_exactly_as_the_workload_is(world, user, ex
     world.assert_nothing_left_the_host()
 
 
+def test_a_command_holds_nothing_of_inits_once_the_workload_can_see_into_it(exeat, box):
+    # With no room for its complaint, a command that is not found stays as it was before the exec.
+    full_stderr = ("import fcntl, os, sys; out, into = os.pipe(); os.set_inheritable(out, True); "
+                   "os.write(into, bytes(fcntl.fcntl(into, fcntl.F_GETPIPE_SZ))); "
+                   "os.dup2(into, 2); os.execv(sys.argv[1], sys.argv[1:])")
+    run = exeat.start("exec", "box", "nonesuch", under=[PYTHON, "-c", full_stderr])
+    listing = "for p in /proc/[0-9]*; do grep -q exeat-init $p/comm && ls $p/fd; done; true"
+    held = eventually(lambda: box.output("sh", "-c", listing).split(), lambda: "the command")
+    run.signal(signal.SIGTERM)
+    assert (held, run.status) == (["0", "1", "2"], 128 + signal.SIGTERM)
+
+
 @pytest.mark.parametrize("arguments, status, output", [
     (["sh", "-c", "exit 3"], 3, ""), (["sh", "-c", "kill $$"], 143, ""), (["nonesuch"], 127, ""),
     (["-C", "/etc", "pwd"], 0, "/etc\n"), (["-C", "nowhere", "pwd"], FAILURE, ""),
