@@ -222,6 +222,19 @@ static struct policy *reread(const struct session *session, struct error *err)
 	return policy;
 }
 
+/* From a mount namespace of its own, a workload can replace a file that is read-only inside. */
+static int check_old_files(const struct session *session, struct error *err)
+{
+	strings_each(path, &session->policy->sources)
+		if (session->policy->sandbox.nested && view_taints(&session->view, *path))
+			return error_set(
+				err,
+				"with sandbox.nested, the workload could have replaced %s; "
+				"keep it out of its reach, or use exeat allow and deny",
+				*path);
+	return 0;
+}
+
 /* Those that were read at the launch have been read-only inside ever since. */
 static int check_new_files(const struct session *session, const struct policy *wanted,
 			   struct error *err)
@@ -248,7 +261,7 @@ static int check_guest(const struct session *session, const struct policy *wante
 static int reload(struct session *session, struct strings *warnings, struct error *err)
 {
 	struct change change = as_it_stands(&session->live, "reload");
-	struct policy *wanted = reread(session, err);
+	struct policy *wanted = check_old_files(session, err) < 0 ? NULL : reread(session, err);
 	struct buffer base = { 0 };
 	int result = -1;
 

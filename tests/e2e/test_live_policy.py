@@ -187,6 +187,14 @@ def test_a_reload_that_fails_leaves_the_old_policy_in_force(world, user, exeat, 
     assert_unresolvable(box, "new.test")
 
 
+@pytest.mark.parametrize("nested", [False, True])
+def test_a_policy_in_the_workspace_is_reloaded_only_if_it_is_safe_there(user, exeat, nested):
+    path = user.write("~/project/policy.yaml", json.dumps({"sandbox": {"nested": nested}}))
+    exeat.sandbox(*NAMED, "--policy", path)
+    run = exeat("reload", "box")
+    assert (run.status, "could have replaced" in run.stderr) == (int(nested), nested)
+
+
 def test_a_policy_from_a_pipe_is_not_reloaded_as_an_empty_one(exeat):
     exeat.sandbox(*NAMED, "--policy", "/dev/fd/9", under=[
         "bash", "-c", 'exec "$@" 9< <(echo "network: {deny: [no.test]}")', "-"])
