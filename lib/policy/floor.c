@@ -42,6 +42,14 @@ static int check_way_to(const char *path, struct error *err)
 	return 0;
 }
 
+int floor_check_links(const struct trail *trail, struct error *err)
+{
+	strings_each(link, &trail->links)
+		if (check_way_to(*link, err) < 0)
+			return -1;
+	return 0;
+}
+
 int floor_check_owner(const char *path, struct error *err)
 {
 	scoped_trail struct trail trail = { 0 };
@@ -49,10 +57,7 @@ int floor_check_owner(const char *path, struct error *err)
 	trail_follow(path, &trail);
 	if (!trail.exists)
 		return error_errno(err, "cannot read %s", path);
-	strings_each(link, &trail.links)
-		if (check_way_to(*link, err) < 0)
-			return -1;
-	return check_way_to(trail.end, err);
+	return floor_check_links(&trail, err) < 0 ? -1 : check_way_to(trail.end, err);
 }
 
 /* A file that was meant to be read must not be passed over for the spelling of its suffix. */

@@ -1,6 +1,7 @@
 /* An organisation's policy files, which are merged into every policy and cannot be loosened. */
 #pragma once
 
+#include "lib/base/pathname.h"
 #include "lib/policy/policy.h"
 
 /* Not under the prefix that exeat was built with: the files must bind every copy of it. */
@@ -11,3 +12,6 @@ MUST_CHECK int floor_apply(struct policy *policy, struct error *err);
 
 /* For each file of the floor, before it is read: nobody but root may have had a say in it. */
 MUST_CHECK int floor_check_owner(const char *path, struct error *err);
+
+/* Fails if somebody other than root could have chosen where the trail leads. */
+MUST_CHECK int floor_check_links(const struct trail *trail, struct error *err);

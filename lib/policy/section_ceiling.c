@@ -1,5 +1,6 @@
 #include "lib/base/alloc.h"
 #include "lib/base/pathname.h"
+#include "lib/policy/floor.h"
 #include "lib/policy/judge.h"
 #include "lib/policy/rule_list.h"
 #include "lib/policy/rule_set.h"
@@ -184,50 +185,58 @@ int ceiling_finish(struct policy *policy, struct error *err)
 	return 0;
 }
 
-/* Links are followed on both sides, so that neither spelling matters. */
-static bool lies_within(const char *here, const char *path, const char *bound)
+struct vantage {
+	const char *here;
+	bool is_floors;
+};
+
+/* Links are followed on both sides, but a user's own link cannot move a bound of the floor. */
+static bool lies_within(struct vantage from, const char *path, const char *bound)
 {
-	scoped_free char *absolute = pathname_join(here, path), *outer = pathname_join(here, bound);
+	scoped_free char *absolute = pathname_join(from.here, path),
+			 *outer = pathname_join(from.here, bound);
 	scoped_trail struct trail inner_trail = { 0 };
 	scoped_trail struct trail outer_trail = { 0 };
+	struct error ignored;
 
 	trail_follow(absolute, &inner_trail);
 	trail_follow(outer, &outer_trail);
-	return outer_trail.exists && pathname_within(inner_trail.end, outer_trail.end);
+	return outer_trail.exists && pathname_within(inner_trail.end, outer_trail.end) &&
+	       (!from.is_floors || floor_check_links(&outer_trail, &ignored) == 0);
 }
 
-static int check_grant(const char *here, const char *path, bool writes, const struct policy *most,
-		       struct error *err)
+static int check_grant(struct vantage from, const char *path, bool writes,
+		       const struct policy *most, struct error *err)
 {
 	for (size_t i = 0; i < most->files.grant_count; i++)
 		if ((most->files.grants[i].writable || !writes) &&
-		    lies_within(here, path, most->files.grants[i].source))
+		    lies_within(from, path, most->files.grants[i].source))
 			return 0;
 	return error_set(err, "%s %s is above the ceiling; " REMEDY,
 			 writes ? "writing to" : "reading", path);
 }
 
-static int check_grants(const char *here, const struct files_policy *files,
+static int check_grants(struct vantage from, const struct files_policy *files,
 			const struct policy *most, struct error *err)
 {
 	for (size_t i = 0; i < files->grant_count; i++)
-		if (check_grant(here, files->grants[i].source, files->grants[i].writable, most,
+		if (check_grant(from, files->grants[i].source, files->grants[i].writable, most,
 				err) < 0)
 			return -1;
 	strings_each(pattern, &files->brokered)
-		if (check_grant(here, *pattern, false, most, err) < 0)
+		if (check_grant(from, *pattern, false, most, err) < 0)
 			return -1;
-	return check_grant(here, here, true, most, err);
+	return check_grant(from, from.here, true, most, err);
 }
 
-static int check_sockets(const char *here, const struct strings *sockets, const struct policy *most,
-			 struct error *err)
+static int check_sockets(struct vantage from, const struct strings *sockets,
+			 const struct policy *most, struct error *err)
 {
 	strings_each(socket, sockets) {
 		bool is_covered = false;
 
 		strings_each(bound, &most->network.sockets)
-			is_covered |= lies_within(here, *socket, *bound);
+			is_covered |= lies_within(from, *socket, *bound);
 		if (!is_covered)
 			return error_set(err, "the socket %s is above the ceiling; " REMEDY,
 					 *socket);
@@ -240,15 +249,16 @@ int ceiling_check_files(const struct policy *policy, struct error *err)
 	for (size_t i = 0; i < CEILING_OWNERS; i++) {
 		const struct ceiling *ceiling = &policy->ceilings[i];
 		scoped_free char *here = ceiling->most ? getcwd(NULL, 0) : NULL;
+		struct vantage from = { here, i == CEILING_OF_FLOOR };
 
 		if (!ceiling->most)
 			continue;
 		if (!here)
 			return error_errno(err, "cannot find the current directory");
 		if ((ceiling->bounds_network &&
-		     check_sockets(here, &policy->network.sockets, ceiling->most, err) < 0) ||
+		     check_sockets(from, &policy->network.sockets, ceiling->most, err) < 0) ||
 		    (ceiling->bounds_files &&
-		     check_grants(here, &policy->files, ceiling->most, err) < 0))
+		     check_grants(from, &policy->files, ceiling->most, err) < 0))
 			return -1;
 	}
 	return 0;

@@ -109,7 +109,17 @@ static int add_plain_path(struct reader *reader, const char *text, struct string
 
 static int read_hide(struct reader *reader, const char *text, void *policy)
 {
-	return add_plain_path(reader, text, &((struct policy *)policy)->files.hide);
+	struct strings *hide = &((struct policy *)policy)->files.hide;
+	const char *home = getenv("HOME");
+	scoped_free char *under_home = NULL;
+
+	if (add_plain_path(reader, text, hide) < 0)
+		return -1;
+	if (!reader->policy->reads_floor || text[0] != '~' || !home || home[0] != '/')
+		return 0;
+	/* The floor's ~ is the account's home, but programs keep their files under HOME. */
+	under_home = xformat("%s%s", home, text + 1);
+	return value_add_path(reader, under_home, hide);
 }
 
 static int read_state(struct reader *reader, const char *text, void *policy)

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <limits.h>
+#include <pwd.h>
 
 #include "lib/base/alloc.h"
 #include "lib/base/random.h"
@@ -97,9 +98,18 @@ static int check_path(struct slice text, const char *home, struct error *err)
 	return 0;
 }
 
+/* HOME is the user's to set, and must not move what the organisation has said. */
+static const char *home_for(const struct reader *reader)
+{
+	const struct passwd *account =
+		reader->policy && reader->policy->reads_floor ? getpwuid(geteuid()) : NULL;
+
+	return account ? account->pw_dir : getenv("HOME");
+}
+
 char *value_path(struct reader *reader, struct slice text)
 {
-	const char *home = getenv("HOME");
+	const char *home = slice_starts(text, SLICE("~")) ? home_for(reader) : NULL;
 
 	if (check_path(text, home, reader->err) < 0)
 		return NULL;

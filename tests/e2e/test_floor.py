@@ -143,6 +143,30 @@ def test_other_grants_above_the_ceiling_stop_the_launch(user, exeat, floor):
         assert run.status == FAILURE and "above the ceiling" in run.stderr, flags
 
 
+def test_another_home_variable_moves_no_bound_and_uncovers_nothing(user, exeat, floor):
+    for home in "~", "~/other":
+        user.write(f"{home}/shared/key", "private")
+    floor(files={"hide": ["~/shared/key"]})
+    moved = {"HOME": str(user.path("~/other"))}
+    for shared in user.path("~/shared"), user.path("~/other/shared"):
+        run = exeat("run", "--read", f"{shared}:/mnt", "--", "sh", "-c", "ls /mnt; cat /mnt/key",
+                    env=moved)
+        assert run.stdout == "key\n"
+    floor(ceiling={"files": {"write": [str(user.path("~/project"))], "read": ["~/shared"]}})
+    exeat("run", "--read", user.path("~/shared"), "--", "true", env=moved).succeeded()
+    run = exeat("run", "--read", user.path("~/other/shared"), "--", "true", env=moved)
+    assert run.status == FAILURE and "above the ceiling" in run.stderr
+
+
+def test_a_users_link_moves_their_own_ceiling_and_not_the_organisations(user, exeat, floor):
+    user.mkdir("~/private"), user.symlink("~/shared", "private")
+    ceiling = {"files": {"write": ["~/project"], "read": ["~/shared"]}}
+    exeat("run", "--read", "~/private", *exeat.policy(ceiling=ceiling), "--", "true").succeeded()
+    floor(ceiling=ceiling)
+    run = exeat("run", "--read", "~/private", "--", "true")
+    assert run.status == FAILURE and "above the ceiling" in run.stderr
+
+
 @pytest.mark.parametrize("own", [[], {"files": {}}, {"network": {"allow": ["GET a.test/x"]}}])
 def test_the_effective_policy_shows_both_ceilings_and_means_the_same(user, exeat, floor, own):
     floor(ceiling=["b.test"])
