@@ -8,7 +8,9 @@
 void client_terms(const struct applicant *applicant, struct slice roots,
 		  char digest[DIGEST_HEX_LEN + 1])
 {
-	static const struct key secrets_alone[] = { { "secrets", .print = secrets_print }, { 0 } };
+	static const struct key sections[] = { { "secrets", .print = secrets_print },
+					       { "ceiling", .print = ceiling_print },
+					       { 0 } };
 	const struct network_policy *network = &applicant->policy->network;
 	scoped_buffer struct buffer text = { .sensitive = true };
 
@@ -18,7 +20,7 @@ void client_terms(const struct applicant *applicant, struct slice roots,
 	buffer_add_block(&text, 4, slice_of(network->proxy));
 	buffer_add_block(&text, 4, roots);
 	strings_encode(&network->no_proxy, &text);
-	print_keys(&(struct printer){ .out = &text }, secrets_alone, applicant->policy);
+	print_keys(&(struct printer){ .out = &text }, sections, applicant->policy);
 	digest_hex(buffer_slice(&text), digest);
 }
 

@@ -48,8 +48,10 @@ static void send_change(struct server *server, const struct applicant *applicant
 	const struct client *client = change->client;
 	scoped_buffer struct buffer amendment = { 0 };
 	scoped_buffer struct buffer roots = { 0 };
+	scoped_buffer struct buffer ceiling = { 0 };
 	struct buffer order = { 0 };
 
+	policy_print_floors_ceiling(client->policy, &ceiling);
 	buffer_add_number(&amendment, sizeof(uint64_t), 0); /* No secret is revoked. */
 	buffer_add(&amendment, applicant->rules);
 	trust_add_extras(trust_of(server, change), SLICE(""), &roots);
@@ -58,6 +60,7 @@ static void send_change(struct server *server, const struct applicant *applicant
 		admission_encode(&(struct admission){ .number = client->number,
 						      .digest = slice_of(applicant->digest),
 						      .policy = applicant->printed,
+						      .ceiling = buffer_slice(&ceiling),
 						      .roots = buffer_slice(&roots),
 						      .placeholders = client->store.placeholders,
 						      .parent = client->parent,

@@ -139,12 +139,18 @@ struct policy *policy_reread(const struct policy *policy, struct error *err)
 	return fresh;
 }
 
+static int settle(struct policy *policy, struct error *err)
+{
+	if (secrets_finish(policy, err) < 0 || ceiling_finish(policy, err) < 0)
+		return -1;
+	return network_finish(&policy->network, err);
+}
+
 int policy_finish(struct policy *policy, struct error *err)
 {
 	/* Advice is for the rules that the user wrote, so it precedes those that secrets add. */
 	advise_on_redundancy(policy);
-	if (floor_apply(policy, err) < 0 || secrets_finish(policy, err) < 0 ||
-	    ceiling_finish(policy, err) < 0 || network_finish(&policy->network, err) < 0 ||
+	if (floor_apply(policy, err) < 0 || settle(policy, err) < 0 ||
 	    sandbox_policy_finish(policy, err) < 0 || audit_policy_finish(policy, err) < 0)
 		return -1;
 	advise_on_wildcards(policy);
@@ -154,4 +160,24 @@ int policy_finish(struct policy *policy, struct error *err)
 void policy_print(const struct policy *policy, struct buffer *out)
 {
 	print_keys(&(struct printer){ .out = out }, policy_keys, policy);
+}
+
+void policy_print_floors_ceiling(const struct policy *policy, struct buffer *out)
+{
+	static const struct key alone[] = { { "ceiling", .print = ceiling_print }, { 0 } };
+	struct policy floor = { .ceilings[CEILING_OF_USER] = policy->ceilings[CEILING_OF_FLOOR] };
+
+	print_keys(&(struct printer){ .out = out }, alone, &floor);
+}
+
+int policy_restore(struct policy *policy, struct slice printed, struct slice floors_ceiling,
+		   struct error *err)
+{
+	int result = load_text(policy, "the policy", printed, err);
+
+	policy->reads_floor = true;
+	if (result == 0)
+		result = load_text(policy, FLOOR_DIRECTORY, floors_ceiling, err);
+	policy->reads_floor = false;
+	return result < 0 ? -1 : settle(policy, err);
 }

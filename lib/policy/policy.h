@@ -123,3 +123,10 @@ MUST_CHECK int policy_finish(struct policy *policy, struct error *err);
 
 /* Adds the merged policy as YAML which, loaded again, means the same. */
 void policy_print(const struct policy *policy, struct buffer *out);
+
+/* What policy_print() gives only as a comment. */
+void policy_print_floors_ceiling(const struct policy *policy, struct buffer *out);
+
+/* Makes an empty policy ready for judging from those two texts alone, as a gate must. */
+MUST_CHECK int policy_restore(struct policy *policy, struct slice printed,
+			      struct slice floors_ceiling, struct error *err);

@@ -4,7 +4,6 @@
 
 #include "lib/base/alloc.h"
 #include "lib/base/report.h"
-#include "lib/policy/load.h"
 #include "lib/policy/snapshot.h"
 #include "proxy/amend.h"
 #include "proxy/front/orders.h"
@@ -89,12 +88,12 @@ static struct tls *tls_for(struct slice roots)
 	return table_get(&members.tls_by_roots, slice_of(key));
 }
 
-static struct policy *read_policy(struct slice text)
+static struct policy *read_policy(const struct admission *admission)
 {
 	struct policy *policy = policy_new();
 	struct error err;
 
-	if (load_text(policy, "the policy", text, &err) < 0 || policy_finish(policy, &err) < 0)
+	if (policy_restore(policy, admission->policy, admission->ceiling, &err) < 0)
 		fatal("the gate cannot read a client's policy: %s", err.text);
 	/* An amendment brings the rules again at once. */
 	snapshot_drop_rules(policy);
@@ -112,7 +111,7 @@ struct gate *members_admit(struct slice name, struct slice bytes)
 		return NULL;
 	member->placeholders = admission.placeholders;
 	member->parent = admission.parent;
-	member->policy = read_policy(admission.policy);
+	member->policy = read_policy(&admission);
 	if (member->placeholders.count != member->policy->secrets.count ||
 	    (table_get(&members.by_name, name) && !members_dismiss(name)))
 		return NULL;

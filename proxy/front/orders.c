@@ -12,6 +12,7 @@ void admission_encode(const struct admission *admission, struct buffer *out)
 	buffer_add_number(out, CLIENT_NUMBER_SIZE, admission->number);
 	buffer_add_block(out, LENGTH_SIZE, admission->digest);
 	buffer_add_block(out, LENGTH_SIZE, admission->policy);
+	buffer_add_block(out, LENGTH_SIZE, admission->ceiling);
 	buffer_add_block(out, LENGTH_SIZE, admission->roots);
 	strings_encode(&admission->placeholders, out);
 	buffer_add_number(out, sizeof(parent->port), parent->port);
@@ -43,6 +44,7 @@ bool admission_decode(struct slice in, struct admission *admission)
 	if (!cursor_number(&in, CLIENT_NUMBER_SIZE, &number) ||
 	    !cursor_block(&in, LENGTH_SIZE, &admission->digest) ||
 	    !cursor_block(&in, LENGTH_SIZE, &admission->policy) ||
+	    !cursor_block(&in, LENGTH_SIZE, &admission->ceiling) ||
 	    !cursor_block(&in, LENGTH_SIZE, &admission->roots) ||
 	    !strings_decode(&in, &admission->placeholders) || !take_parent(&in, &admission->parent))
 		return false;

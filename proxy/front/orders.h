@@ -22,9 +22,10 @@ enum front_call {
 /* All that the gate knows of a client. It never knows a token, only its digest. */
 struct admission {
 	uint32_t number;
-	struct slice digest; /* empty if no token is needed */
-	struct slice policy; /* as policy_print() gives it */
-	struct slice roots;  /* PEM: trusted for its origins, beyond the system's */
+	struct slice digest;  /* empty if no token is needed */
+	struct slice policy;  /* as policy_print() gives it */
+	struct slice ceiling; /* the organisation's */
+	struct slice roots;   /* PEM: trusted for its origins, beyond the system's */
 	struct strings placeholders;
 	struct parent_proxy parent;
 	struct slice amendment; /* the same rules again, with where each was written */

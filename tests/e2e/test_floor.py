@@ -8,6 +8,7 @@ import pytest
 from checks import FAILURE, assert_echoes, assert_refused, assert_unresolvable
 from world import files, linux
 from world.containers import Attachment, rootless
+from world.proxy import Proxy, write_clients
 
 OWN_MOUNTS = ["/etc/resolv.conf", "/etc/hosts", "/etc/nsswitch.conf", "/etc/passwd", "/etc/group",
               files.TRUST]
@@ -194,3 +195,21 @@ def test_an_attached_namespace_is_bound_too(world, exeat, user, floor):
     assert_unresolvable(guest, "no.test")
     attachment.log.denial("above-ceiling", host="no.test")
     assert_echoes(guest, "ok.test", 7)
+
+
+def test_the_floor_and_both_ceilings_bind_a_proxys_clients(world, exeat, user, floor):
+    for name in "abcd":
+        world.tcp(f"{name}.test", 7)
+    floor(network={"deny": ["b.test"]}, ceiling=["a.test:7", "b.test:7", "c.test:7"],
+          limits={"memory": "1G"}, files={"hide": [".env"]})
+    proxy = Proxy(exeat, "--allow", "*.test:7",
+                  *write_clients(user, ann={}, bob={"ceiling": ["c.test:7", "d.test:7"]}))
+
+    def reached(client):
+        return [name for name in "abcd" if proxy.ask(f"{name}.test:7", client).status == 200]
+
+    assert (reached("ann"), reached("bob")) == (["a", "c"], ["c"])
+    proxy.log.denial("above-ceiling", host="d.test", client="ann")
+    floor(network={"deny": ["b.test"]}, ceiling=["a.test:7"])
+    assert "error" not in proxy.reload()
+    assert (reached("ann"), reached("bob")) == (["a"], [])
