@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/xattr.h>
 
 #include "broker/state.h"
 #include "broker/workspace/git_files.h"
@@ -52,6 +53,12 @@ int ephemeral_begin(struct ephemeral *ephemeral, const char *id, struct error *e
 	    (ephemeral->lock = lock_folder(dirfd(folders), id)) < 0)
 		return error_errno(err, "cannot create a directory in %s", path);
 	ephemeral->folder = pathname_join(path, id);
+	/* Overlayfs would mount all the same, and then fail to remove directories. */
+	if (fsetxattr(ephemeral->lock, "user.exeat", "", 0, 0) < 0 && errno == ENOTSUP)
+		return error_set(err,
+				 "--ephemeral needs extended attributes, which %s lacks; set "
+				 "XDG_STATE_HOME to a directory on a local disk",
+				 path);
 	return 0;
 }
 

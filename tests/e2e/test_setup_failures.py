@@ -87,9 +87,9 @@ def test_the_means_of_injecting_faults_are_harmless_in_themselves(exeat, user):
 
 
 @pytest.mark.parametrize("call", [
-    "socketpair", "clone", "unshare", "setsid", "sethostname", "bind", "listen", "fsopen", "fsconfig",
-    "fsmount", "open_tree", "mount_setattr", "move_mount", "pivot_root", "umount2", "capset",
-    "landlock_restrict_self",
+    "socketpair", "clone", "unshare", "setsid", "sethostname", "bind", "listen", "fsopen",
+    "fsconfig", "fsmount", "open_tree", "mount_setattr", "move_mount", "pivot_root", "umount2",
+    "capset", "landlock_restrict_self",
 ])
 def test_each_failure_of_a_set_up_call_stops_the_launch(exeat, user, sanitized, call):
     if sanitized and call.startswith("landlock"):
@@ -113,6 +113,13 @@ def test_each_failure_of_a_set_up_call_stops_the_launch(exeat, user, sanitized, 
 def test_a_privilege_that_cannot_be_dropped_stops_the_launch(exeat, call, operation):
     assert_stopped(exeat, launch(
         exeat, under=faults.failing_call(call, errno.EIO, (0, ALL_BITS, operation))))
+
+
+def test_an_ephemeral_run_is_refused_where_its_layer_would_not_work(exeat, user):
+    run = exeat("run", "--ephemeral", "--", "true",
+                under=faults.failing_call("fsetxattr", errno.ENOTSUP))
+    assert run.status == FAILURE and "XDG_STATE_HOME" in run.stderr
+    assert not list(user.path("~/.local/state/exeat/ephemeral").iterdir())
 
 
 def test_too_few_descriptors_stop_the_launch_cleanly_at_every_point(exeat, user):

@@ -1,9 +1,11 @@
 """Running the program under test as some user."""
 import itertools
 import json
+import os
 import re
 from pathlib import Path
 from typing import Any, Mapping, Sequence
+from unittest import SkipTest
 
 from .audit import AuditLog
 from .guest import Guest
@@ -19,6 +21,14 @@ def _assert_no_sanitizer_report(process: Process) -> None:
     assert not SANITIZER_REPORT.search(process.stderr), process.stderr
 
 
+def _skip_without_attributes(home: Path) -> None:
+    try:
+        os.setxattr(home, "user.probe", b"")
+    except OSError as error:
+        raise SkipTest("NOT TESTED: --ephemeral; homes here are on tmpfs, which has extended "
+                       "attributes only from Linux 6.6") from error
+
+
 class Exeat:
     """Keyword options are those of User.start, and `under`: a command that executes exeat."""
 
@@ -28,6 +38,8 @@ class Exeat:
         self._serial = itertools.count(1)
 
     def start(self, *args: Argument, under: Sequence[str] = (), **options: Any) -> Process:
+        if "--ephemeral" in args:
+            _skip_without_attributes(self.user.home)
         process = self.user.start(*under, self.program, *args, **options)
         self.user.cleanup.callback(_assert_no_sanitizer_report, process)
         return process
