@@ -74,7 +74,7 @@ def test_files_and_limits_hold_in_a_guest(exeat, user, vm_flags, cache_of):
     user.run("git", "init", "--quiet")
     rows, key = user.write("~/data/a.csv", "rows"), user.write("~/data/b.key", "key")
     policy = exeat.policy(
-        limits={"memory": "128M", "pids": 8, "cpus": 1},
+        limits={"memory": "256M", "pids": 8, "cpus": 1},
         files={"brokered": [f"{rows.parent}/*.csv"]},
         secrets={"TOKEN": {"from": {"env": "TOKEN"},
                            "files": [{"path": "~/token", "hydrate": True}]}})
@@ -91,11 +91,11 @@ def test_files_and_limits_hold_in_a_guest(exeat, user, vm_flags, cache_of):
     assert user.run("git", "config", "--local", "--get-regexp", "user|fsmon") == "user.name Ada\n"
 
     assert shell.output("unshare --map-root-user id -u") == "0\n"
-    assert shell.run("tail /dev/zero").status == 128 + signal.SIGKILL
+    assert 128 << 10 < int(shell.output("grep MemTotal /proc/meminfo").split()[1]) < 256 << 10
     assert "Cannot fork" in shell.run("f() { (f; :); }; f").output
     shell.process.signal(signal.SIGTERM)
     shell.process.finished()
-    assert [record["limit"] for record in shell.log.all("limit")] == ["memory", "pids"]
+    assert [record["limit"] for record in shell.log.all("limit")] == ["pids"]
 
 
 @pytest.fixture
