@@ -29,6 +29,7 @@ static void allow_time(const struct trip *trip, uint64_t ms)
 static int begin_trip(struct trip *trip, const struct backlog *backlog, const struct policy *policy,
 		      const struct sink *sink, struct error *err)
 {
+	trip->courier.route.sink = sink;
 	trip->timer = timerfd_create(CLOCK_BOOTTIME, TFD_CLOEXEC);
 	if (trip->timer < 0)
 		return error_errno(err, "cannot create a timer");

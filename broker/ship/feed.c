@@ -130,6 +130,10 @@ static void *run(void *context)
 	struct feed *feed = context;
 	struct courier *courier = &feed->courier;
 
+	/* A new log had no first line to be known by when its cursor was made. */
+	if (!courier->spool.segment.head[0] && segment_identify(&courier->spool.segment) &&
+	    spool_save(&courier->spool, courier->slot.cursor, &courier->route.err) < 0)
+		publish(feed, PROGRESS_STALLED);
 	while (!is_cancelled(feed) && !feed->is_complete) {
 		enum progress progress;
 		bool is_finishing;

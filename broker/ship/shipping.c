@@ -8,8 +8,6 @@
 #include "broker/ship/feed.h"
 #include "lib/base/alloc.h"
 
-#define DRAIN_DEFAULT_MS 3000
-#define GRACE_DEFAULT_MS 10000
 #define REVIEW_MS 250
 #define HELD_REVIEW_MS 10
 #define HOLD_WORTH_SAYING_MS 1000
@@ -98,9 +96,8 @@ static void describe_backlog(const struct session *session, const char *conseque
 static void enforce_grace(struct session *session)
 {
 	struct shipping *shipping = session->shipping;
-	uint64_t grace_ms = session->policy->audit.grace_ms,
-		 held_ms = loop_now() - shipping->moved_at;
-	bool is_over = held_ms >= (grace_ms ? grace_ms : GRACE_DEFAULT_MS);
+	uint64_t held_ms = loop_now() - shipping->moved_at;
+	bool is_over = held_ms >= session->policy->audit.grace_ms;
 	struct record record;
 	struct error words;
 
@@ -183,12 +180,11 @@ static int open_impatience(void)
 void shipping_finish(struct session *session)
 {
 	scoped_free struct shipping *shipping = take_pointer(&session->shipping);
-	uint64_t drain_ms = session->policy->audit.drain_ms;
 	struct deadline deadline;
 
 	if (!shipping)
 		return;
-	deadline = (struct deadline){ loop_now() + (drain_ms ? drain_ms : DRAIN_DEFAULT_MS),
+	deadline = (struct deadline){ loop_now() + session->policy->audit.drain_ms,
 				      open_impatience() };
 	task_cancel(&shipping->review);
 	for (size_t i = 0; i < shipping->count; i++)

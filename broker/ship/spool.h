@@ -22,14 +22,14 @@ void spool_begin(struct spool *spool, const char *log, const char *sandbox, int 
 		 uint64_t seq);
 
 /* Starts where spool_save() left off. Fails with ENOENT if nothing is left of the log. */
-MUST_CHECK int spool_resume(struct spool *spool, const char *cursor, struct error *err);
+MUST_CHECK int spool_resume(struct spool *spool, const char *path, struct error *err);
 
 /* Returns 1, or 0 if there are no more for now. The entry is valid until the next call. */
 MUST_CHECK int spool_read(struct spool *spool, struct entry *entry, struct error *err);
 MUST_CHECK int spool_save(const struct spool *spool, const char *cursor, struct error *err);
 
 /* The first `seq` that a cursor has yet to pass in this log; UINT64_MAX if it is another's. */
-uint64_t spool_first_unread(const char *cursor, const char *log);
+uint64_t spool_first_unread(const char *path, const char *log);
 
 /* Safe on one that is all zeroes. */
 void spool_close(struct spool *spool);

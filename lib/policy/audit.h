@@ -10,7 +10,7 @@ struct audit_policy {
 	struct sink *sinks;
 	size_t sink_count;
 	uint64_t backlog_max;	     /* `required`, in records; 0 if delivery is not */
-	uint64_t grace_ms, drain_ms; /* 0 for the default */
+	uint64_t grace_ms, drain_ms; /* set if `backlog_max` is, and if there are sinks */
 	uint64_t rotate_bytes, keep_bytes, expire_ms; /* 0 if unset */
 };
 

@@ -35,7 +35,7 @@ const struct key policy_keys[] = {
 	{ "env", .keys = env_keys },
 	{ "limits", .keys = limits_keys },
 	{ "sandbox", .keys = sandbox_keys },
-	{ "audit", .keys = audit_keys },
+	{ "audit", .node = audit_policy_read, .print = audit_policy_print },
 	{ "ceiling", .node = ceiling_read, .print = ceiling_print },
 	{ 0 },
 };

@@ -5,6 +5,8 @@
 #include "lib/policy/values.h"
 
 #define BACKLOG_DEFAULT 10000
+#define GRACE_DEFAULT_MS 10000
+#define DRAIN_DEFAULT_MS 3000
 
 static struct audit_policy *audit_of(void *policy)
 {
@@ -156,7 +158,7 @@ static void print_expire(struct printer *printer, const void *policy)
 	print_time(printer, audit_in(policy)->expire_ms);
 }
 
-const struct key audit_keys[] = {
+static const struct key audit_keys[] = {
 	{ "sinks", .node = read_sinks, .print = print_sinks },
 	{ "required", .text = read_required, .print = print_required },
 	{ "grace", .text = read_grace, .print = print_grace },
@@ -166,6 +168,37 @@ const struct key audit_keys[] = {
 	{ "expire", .text = read_expire, .print = print_expire },
 	{ 0 },
 };
+
+static bool has_key(const struct node *map, const char *name)
+{
+	for (const struct node *key = map->first; key; key = key->next)
+		if (strcmp(key->text, name) == 0)
+			return true;
+	return false;
+}
+
+/* A file that leaves a time to its default has chosen that, and another cannot loosen it. */
+int audit_policy_read(struct reader *reader, const struct node *node, void *policy)
+{
+	struct audit_policy *audit = audit_of(policy);
+	uint64_t earlier_backlog_max = audit->backlog_max;
+
+	audit->backlog_max = 0;
+	if (read_keys(reader, node, audit_keys, policy) < 0)
+		return -1;
+	if (audit->backlog_max && !has_key(node, "grace"))
+		keep_least(&audit->grace_ms, GRACE_DEFAULT_MS);
+	if (has_key(node, "sinks") && !has_key(node, "drain") && audit->drain_ms < DRAIN_DEFAULT_MS)
+		audit->drain_ms = DRAIN_DEFAULT_MS;
+	if (earlier_backlog_max)
+		keep_least(&audit->backlog_max, earlier_backlog_max);
+	return 0;
+}
+
+void audit_policy_print(struct printer *printer, const void *policy)
+{
+	print_keys(printer, audit_keys, policy);
+}
 
 bool audit_policy_equal(const struct policy *a, const struct policy *b)
 {

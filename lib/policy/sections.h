@@ -31,7 +31,8 @@ extern const struct key limits_keys[];
 extern const struct key sandbox_keys[];
 MUST_CHECK int sandbox_policy_finish(const struct policy *policy, struct error *err);
 
-extern const struct key audit_keys[];
+node_reader audit_policy_read;
+void audit_policy_print(struct printer *printer, const void *policy);
 MUST_CHECK int audit_policy_finish(const struct policy *policy, struct error *err);
 void audit_policy_free(struct audit_policy *audit);
 

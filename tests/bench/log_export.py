@@ -1,4 +1,4 @@
-"""`exeat log --format` on logs of two lengths, beside Python's parsing and printing of each line."""
+"""`exeat log --format` on logs of two lengths, beside Python's json on each line."""
 import os
 import subprocess
 import sys

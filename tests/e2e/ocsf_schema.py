@@ -75,7 +75,8 @@ ENUMERATIONS = {
 
 def attributes_of(shape):
     """Name: (the shape of its object, whether it is required)."""
-    parts = [(word.rstrip("!").partition(":"), word.endswith("!")) for word in SHAPES[shape].split()]
+    parts = [(word.rstrip("!").partition(":"), word.endswith("!"))
+             for word in SHAPES[shape].split()]
     return {name: (inner, required) for (name, _, inner), required in parts}
 
 
@@ -83,7 +84,8 @@ def check_value(name, value):
     if name in ENUMERATIONS:
         assert value in ENUMERATIONS[name], (name, value)
     else:
-        assert type(value) is (dict if name == "unmapped" else int if name in INTEGERS else str), name
+        kind = dict if name == "unmapped" else int if name in INTEGERS else str
+        assert type(value) is kind, name
     if name == "ip":
         ipaddress.ip_address(value)
 

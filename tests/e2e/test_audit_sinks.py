@@ -132,6 +132,18 @@ def test_what_a_dead_collector_missed_is_said_and_pending_sends_it(world, exeat,
     assert outbox(user) == []
 
 
+def test_pending_says_so_if_another_log_has_taken_the_place_of_an_unsent_one(world, exeat, user):
+    collector = OtlpCollector(world)
+    collector.outage = DOWN
+    exeat("run", "--audit", "../a.jsonl", *sinks(exeat, collector.url), "--", "true").succeeded()
+    user.path("~/a.jsonl").unlink()
+    result = exeat("log", "ship", "--pending")
+    assert result.status == 1 and "a.jsonl is gone" in result.stderr
+    exeat("run", "--audit", "../a.jsonl", "--", "true").succeeded()
+    result = exeat("log", "ship", "--pending")
+    assert result.status == 1 and "may lack some of its records" in result.stderr
+
+
 def test_a_collector_that_hangs_holds_up_neither_the_workload_nor_the_exit(world, exeat):
     released = threading.Event()
     stuck = world.web("stuck.test", handler=lambda exchange: released.wait(DEADLINE))
@@ -179,7 +191,7 @@ def test_what_required_holds_never_leaves_if_the_run_ends_first(world, exeat, gr
     world.site("down.test")
     result = exeat("run", "-a", "ok.test",
                    *sinks(exeat, "syslog+tcp://down.test", required=1, grace=grace),
-                   "--", "curl", "--max-time", "20" if grace == "300ms" else "0.3", "http://ok.test")
+                   "--", "curl", "-m", "20" if grace == "300ms" else "0.3", "http://ok.test")
     assert origin.requests == []
     if grace == "300ms":
         assert result.status == FAILURE and "audit.required stopped the run" in result.stderr
@@ -198,6 +210,9 @@ def test_merging_cannot_loosen_the_section_and_it_prints_as_it_reads(exeat, user
         '"syslog+tls://a.test"', '"splunk+https://b.test"', "5", "1s", "9s"]
     again = exeat("explain", "-p", user.write("~/merged.yaml", merged), "--effective")
     assert again.succeeded() == merged
+    defaults = exeat.policy(audit={"sinks": ["syslog+tls://a.test"], "required": True})
+    merged = exeat("explain", *second, *defaults, *second, "--effective").succeeded()
+    assert re.findall(r"(?:required|grace|drain): (.*)", merged) == ["10000", "10s", "3s"]
 
 
 def test_a_bad_section_or_a_token_within_reach_stops_the_launch(world, exeat):

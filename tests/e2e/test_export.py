@@ -186,7 +186,7 @@ def test_a_workloads_text_stays_one_value(exeat, user):
 
 
 def test_the_oldest_run_is_forgotten_past_the_ceiling(exeat, user):
-    starts = [{"event": "start", "sandbox": f"s{number}", "name": "known"} for number in range(1025)]
+    starts = [{"event": "start", "sandbox": f"s{n}", "name": "known"} for n in range(1025)]
     path = write_log(user, starts + [{"event": "exit", "sandbox": name} for name in ("s0", "s1")])
     assert [event.get("name") for event in cef_of(exeat, path)[-2:]] == [None, "known"]
 

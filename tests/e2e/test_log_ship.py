@@ -137,7 +137,7 @@ def test_otlp_retries_what_its_specification_says_to(world, exeat, user):
 
 
 @pytest.mark.parametrize("status", [302, 400, 401, 500])
-def test_otlp_stops_at_any_other_status_and_goes_on_from_there_next_time(world, exeat, user, status):
+def test_otlp_stops_at_any_other_status_and_resumes_there_next_time(world, exeat, user, status):
     collector = OtlpCollector(world, CANARY)
     collector.faults = [None, Fault(status)]
     path = sample(user, 1500)

@@ -113,7 +113,7 @@ class HttpCollector:
         if not fault:
             self._accept(exchange, body.decode())
         elif fault.status:  # With none, the connection is cut.
-            headers: Headers = [("Retry-After", str(fault.retry_after))] if fault.retry_after else []
+            headers = [("Retry-After", str(fault.retry_after))] if fault.retry_after else []
             self._quiet_until = time.monotonic() + (fault.retry_after or 0)
             # Some servers repeat the credential in an error.
             reply(exchange, {"message": request.header("Authorization")}, fault.status, headers)

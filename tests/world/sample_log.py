@@ -23,9 +23,9 @@ def chained(records: Iterable[Record]) -> Iterator[bytes]:
 
 def busy_run(count: int) -> Iterator[Record]:
     """A start, and then the records of one request after another: this many in all."""
-    origin = {"host": "api.example.test", "port": 443, "pid": 7, "exe": "/usr/bin/curl"}
-    allowed = {"decision": "allow", "rule": "*.example.test", **origin}
-    totals = {"bytes_out": 517, "bytes_in": 48213, "duration_ms": 84, **origin}
+    origin: Record = {"host": "api.example.test", "port": 443, "pid": 7, "exe": "/usr/bin/curl"}
+    allowed: Record = {"decision": "allow", "rule": "*.example.test", **origin}
+    totals: Record = {"bytes_out": 517, "bytes_in": 48213, "duration_ms": 84, **origin}
     cycle: list[Record] = [
         {"event": "exec", "pid": 7, "ppid": 2, "exe": "/usr/bin/curl",
          "args": ["curl", "--silent", "https://api.example.test/v1/items"]},

@@ -67,25 +67,25 @@ static void map_dictionary(struct mapping *mapping)
 {
 	/* CEF's `in` is what flows from the source to the destination. */
 	static const struct {
-		enum audit_field field;
 		const char *key;
+		enum audit_field field;
 		bool is_labelled;
 	} places[] = {
-		{ FIELD_DECISION, "act", false },
-		{ FIELD_HOST, "dhost", false },
-		{ FIELD_PORT, "dpt", false },
-		{ FIELD_PROTOCOL, "proto", false },
-		{ FIELD_METHOD, "requestMethod", false },
-		{ FIELD_BYTES_OUT, "in", false },
-		{ FIELD_BYTES_IN, "out", false },
-		{ FIELD_PID, "spid", false },
-		{ FIELD_EXE, "sproc", false },
-		{ FIELD_COUNT, "cnt", false },
-		{ FIELD_DETAIL, "msg", false },
-		{ FIELD_RULE, "cs5", true },
-		{ FIELD_SECRET, "cs6", true },
-		{ FIELD_ID, "cn2", true },
-		{ FIELD_STATUS, "cn3", true },
+		{ "act", FIELD_DECISION, false },
+		{ "dhost", FIELD_HOST, false },
+		{ "dpt", FIELD_PORT, false },
+		{ "proto", FIELD_PROTOCOL, false },
+		{ "requestMethod", FIELD_METHOD, false },
+		{ "in", FIELD_BYTES_OUT, false },
+		{ "out", FIELD_BYTES_IN, false },
+		{ "spid", FIELD_PID, false },
+		{ "sproc", FIELD_EXE, false },
+		{ "cnt", FIELD_COUNT, false },
+		{ "msg", FIELD_DETAIL, false },
+		{ "cs5", FIELD_RULE, true },
+		{ "cs6", FIELD_SECRET, true },
+		{ "cn2", FIELD_ID, true },
+		{ "cn3", FIELD_STATUS, true },
 	};
 	struct buffer *out = mapping->out;
 
