@@ -132,6 +132,20 @@ def test_what_a_dead_collector_missed_is_said_and_pending_sends_it(world, exeat,
     assert outbox(user) == []
 
 
+@pytest.mark.parametrize("outage", [None, DOWN], ids=["live", "pending"])
+def test_rotation_and_retention_lose_nothing_that_is_unsent(world, exeat, user, outage):
+    collector = OtlpCollector(world)
+    collector.outage = outage
+    exeat("run", "--audit", user.mkdir("~/logs") / "log",
+          *sinks(exeat, collector.url, rotate="4k", keep="12k"),
+          "--", "sh", "-c", "for n in $(seq 100); do /bin/true; done").succeeded()
+    collector.outage = None
+    exeat("log", "ship", "--pending").succeeded()
+    last = AuditLog(user.path("~/logs/log")).find("exit")["seq"]
+    assert [record["seq"] for record in collector.records] == list(range(1, last + 1))
+    assert len([record for record in collector.records if record["event"] == "start"]) > 3
+
+
 def test_pending_says_so_if_another_log_has_taken_the_place_of_an_unsent_one(world, exeat, user):
     collector = OtlpCollector(world)
     collector.outage = DOWN
