@@ -37,6 +37,25 @@ static void on_commit(void *context)
 	ledger_commit(context);
 }
 
+/* With --audit, exeat needs no directory of its own, as in a container with a read-only home. */
+static int take_key(struct ledger *ledger, struct error *err)
+{
+	scoped_buffer struct buffer text = { 0 };
+
+	if (log_key_obtain(&ledger->key, err) == 0) {
+		ledger->mark = unsealed_mark(ledger->writer.strand.sandbox, err);
+		return ledger->mark >= 0 || err->code == EROFS || err->code == EACCES ? 0 : -1;
+	}
+	if (err->code != ENOENT && err->code != EROFS && err->code != EACCES)
+		return -1;
+	signing_key_generate(&ledger->key);
+	public_key_add_text(&ledger->key.public, &text);
+	report("warning: %s. This run signs its log with a key of its own; verify it with --key %s",
+	       err->text, buffer_text(&text));
+	return 0;
+}
+
+/* The key is read this late so that it overlaps the mounts, which wait for the view's plan. */
 static void write_record(void *context, const struct record *record)
 {
 	struct ledger *ledger = context;
@@ -44,7 +63,8 @@ static void write_record(void *context, const struct record *record)
 
 	if (ledger->failed || ledger->sealed)
 		return;
-	if (rotation_add(&ledger->rotation, &ledger->writer, record, &ledger->failure) < 0)
+	if ((record->event == EVENT_START && take_key(ledger, &ledger->failure) < 0) ||
+	    rotation_add(&ledger->rotation, &ledger->writer, record, &ledger->failure) < 0)
 		fail(ledger);
 	ledger->sealed = record->event == EVENT_EXIT;
 	ledger->bytes += ledger->writer.bytes_added - before;
@@ -98,29 +118,15 @@ static void choose_bounds(struct ledger *ledger, const struct ledger_setup *setu
 		  loop_now());
 }
 
-/* With --audit, exeat needs no directory of its own, as in a container with a read-only home. */
-static int take_key(struct ledger *ledger, const char *sandbox, struct error *err)
-{
-	scoped_buffer struct buffer text = { 0 };
-
-	if (log_key_obtain(&ledger->key, err) == 0) {
-		ledger->mark = unsealed_mark(sandbox, err);
-		return ledger->mark >= 0 || err->code == EROFS || err->code == EACCES ? 0 : -1;
-	}
-	if (err->code != ENOENT && err->code != EROFS && err->code != EACCES)
-		return -1;
-	signing_key_generate(&ledger->key);
-	public_key_add_text(&ledger->key.public, &text);
-	report("warning: %s. This run signs its log with a key of its own; verify it with --key %s",
-	       err->text, buffer_text(&text));
-	return 0;
-}
-
-/* It holds the key, and other runs' logs are no more the workload's to read than its own. */
+/*
+ * It holds the key, and other runs' logs are no more the workload's to read than its own. Only
+ * what exists can be covered; where the folder cannot be made, no key can be kept either.
+ */
 static int cover_state(struct view *view, struct error *err)
 {
-	struct error no_home;
-	scoped_free char *state = state_path("", &no_home);
+	struct error none;
+	scoped_free char *made = state_make("", &none);
+	scoped_free char *state = state_path("", &none);
 
 	return state ? plan_cover(view, STEP_SEAL, state, err) : 0;
 }
@@ -143,7 +149,7 @@ int ledger_open(struct ledger *ledger, const struct ledger_setup *setup, struct 
 	if (setup->is_named &&
 	    log_file_guard_segments(rotation->path, rotation->rotate_bytes, setup->view, err) < 0)
 		return error_prefix(err, "audit log %s", setup->path);
-	if (take_key(ledger, setup->sandbox, err) < 0 || cover_state(setup->view, err) < 0)
+	if (cover_state(setup->view, err) < 0)
 		return -1;
 	if (setup->policy->audit.expire_ms)
 		retention_expire(setup->policy->audit.expire_ms);

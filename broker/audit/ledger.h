@@ -40,7 +40,7 @@ struct ledger {
 	struct error failure;
 };
 
-/* The signing key is read here, into memory that no child inherits. */
+/* The signing key is read with the start record, into memory that no child inherits. */
 MUST_CHECK int ledger_open(struct ledger *ledger, const struct ledger_setup *setup,
 			   struct error *err);
 
