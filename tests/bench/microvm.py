@@ -67,8 +67,9 @@ def _sample(start: Callable[[int, ExitStack], tuple[Process, Callable[[], list[T
                 sys.exit(f"the command did not start: {heard!r} {process!r}")
         seconds, tasks = time.perf_counter() - began, monitors()
         arguments = ready[1].decode()
-        print(f"  {tasks[0].name}: {seconds:.2f} s", file=sys.stderr, flush=True)
         rss, pss = _own_memory(tasks, "Rss"), _own_memory(tasks, "Pss")
+        print(f"  {tasks[0].name}: {seconds:.2f} s, RSS {rss:.1f} MiB, PSS {pss:.1f} MiB",
+              file=sys.stderr, flush=True)
     return Sample(seconds, rss, pss, arguments)
 
 
