@@ -53,11 +53,17 @@ static int read_source(struct reader *reader, const char *path, struct policy_fi
 		       struct buffer *text)
 {
 	struct policy_usage *used = &reader->policy->used;
-	scoped_fd int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+	bool is_replayed = reader->policy->is_replayed;
+	scoped_fd int fd =
+		open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | (is_replayed ? O_NONBLOCK : 0));
 	struct stat status;
 
 	if (fd < 0 || fstat(fd, &status) < 0)
 		return refuse_unreadable(reader->name, reader->err);
+	/* A pipe that has been drained would read as a policy with none of its deny rules. */
+	if (is_replayed && !S_ISREG(status.st_mode))
+		return error_set(reader->err,
+				 "%s is not a regular file, so it cannot be read again", path);
 	file->device = status.st_dev;
 	file->inode = status.st_ino;
 	for (const struct policy_file *outer = file->includer; outer; outer = outer->includer)

@@ -1,7 +1,5 @@
 #include "lib/policy/policy.h"
 
-#include <sys/stat.h>
-
 #include "lib/base/alloc.h"
 #include "lib/policy/advice.h"
 #include "lib/policy/floor.h"
@@ -112,18 +110,9 @@ static int add_flags(struct policy *policy, const struct strings *given, struct 
 
 struct policy *policy_replay(const struct policy *policy, struct error *err)
 {
-	struct policy *fresh;
-	struct stat status;
+	struct policy *fresh = policy_new();
 
-	/* A pipe that has been drained would read as a policy with none of its deny rules. */
-	strings_each(path, &policy->sources) {
-		if (stat(*path, &status) == 0 && !S_ISREG(status.st_mode)) {
-			error_set(err, "%s is not a regular file, so it cannot be read again",
-				  *path);
-			return NULL;
-		}
-	}
-	fresh = policy_new();
+	fresh->is_replayed = true;
 	if (add_flags(fresh, &policy->flags, err) == 0)
 		return fresh;
 	policy_free(fresh);

@@ -82,6 +82,7 @@ struct policy {
 	struct audit_policy audit;
 	struct ceiling ceilings[CEILING_OWNERS];
 	bool reads_floor;		/* for the moment */
+	bool is_replayed;		/* read while exeat runs, so nothing may be waited for */
 	size_t own_source_count;	/* the `sources` after these are the floor's */
 	struct strings sources;		/* every file that was read, absolute, links not resolved */
 	struct strings private_sources; /* those of them that hold a password */
