@@ -7,15 +7,20 @@
 
 bool amend_gate(struct gate *gate, struct slice amendment)
 {
-	struct policy *outdated = gate->amended, *amended;
+	struct policy *outdated = NULL, *amended;
 	struct error err;
 	struct job *job;
 	uint64_t revoked;
 
-	if (!cursor_number(&amendment, 8, &revoked) ||
-	    !(amended = snapshot_open(gate->policy, amendment, &err)))
+	if (!cursor_number(&amendment, 8, &revoked))
 		return false;
-	gate->policy = gate->amended = amended;
+	if (amendment.len) {
+		amended = snapshot_open(gate->policy, amendment, &err);
+		if (!amended)
+			return false;
+		outdated = gate->amended;
+		gate->policy = gate->amended = amended;
+	}
 	keyring_revoke(gate->keyring, revoked);
 	LIST_FOREACH(job, &gate->jobs, entry)
 		if (job->review)

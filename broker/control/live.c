@@ -78,13 +78,26 @@ static int check_sendable(const struct session *session, const struct policy *po
 	return 0;
 }
 
+/* An empty snapshot leaves the gate's rules as they are. */
+static void log_and_send(struct session *session, const struct change *change,
+			 struct slice snapshot)
+{
+	char hash[DIGEST_HEX_LEN + 1];
+	struct record record;
+
+	bookends_hash_policy(live_policy(session), hash);
+	begin_record(change, &record);
+	record_text(&record, FIELD_POLICY_HASH, hash);
+	/* What the new rules allow is logged after this, and waits for the log as ever. */
+	ledger_add(&session->ledger, &record);
+	gate_link_amend(&session->gate, ++session->live.serial, session->live.revoked, snapshot);
+}
+
 static int apply(struct session *session, const struct change *change, struct error *err)
 {
 	struct live *live = &session->live;
 	struct policy *policy = compose(session, change, err);
 	scoped_buffer struct buffer snapshot = { 0 };
-	char hash[DIGEST_HEX_LEN + 1];
-	struct record record;
 
 	if (!policy)
 		return -1;
@@ -93,15 +106,10 @@ static int apply(struct session *session, const struct change *change, struct er
 		snapshot_close(policy);
 		return -1;
 	}
-	bookends_hash_policy(policy, hash);
-	begin_record(change, &record);
-	record_text(&record, FIELD_POLICY_HASH, hash);
-	/* What the new rules allow is logged after this, and waits for the log as ever. */
-	ledger_add(&session->ledger, &record);
 	calls_set_policy(session, policy);
 	snapshot_close(live->policy);
 	live->policy = policy;
-	gate_link_amend(&session->gate, ++live->serial, live->revoked, buffer_slice(&snapshot));
+	log_and_send(session, change, buffer_slice(&snapshot));
 	return 0;
 }
 
@@ -309,7 +317,6 @@ void live_reload_unasked(struct session *session)
 int live_revoke(struct session *session, const char *secret, struct error *err)
 {
 	const struct secrets_policy *secrets = &session->policy->secrets;
-	struct change change = as_it_stands(&session->live, "revoke");
 	size_t index = 0;
 
 	while (index < secrets->count && strcmp(secrets->items[index].name, secret) != 0)
@@ -317,10 +324,10 @@ int live_revoke(struct session *session, const char *secret, struct error *err)
 	if (index == secrets->count)
 		return error_set(err, "there is no secret called '%.64s'; name its variable",
 				 secret);
-	change.secret = secret;
 	session->live.revoked |= UINT64_C(1) << index;
 	store_revoke(&session->store, index);
-	return apply(session, &change, err);
+	log_and_send(session, &(struct change){ .action = "revoke", .secret = secret }, SLICE(""));
+	return 0;
 }
 
 void live_free(struct live *live)

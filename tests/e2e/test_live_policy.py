@@ -1,6 +1,7 @@
 """Changing the policy of a running sandbox."""
 import hashlib
 import json
+import os
 import signal
 import time
 
@@ -195,6 +196,13 @@ def test_a_policy_in_the_workspace_is_reloaded_only_if_it_is_safe_there(user, ex
     assert (run.status, "could have replaced" in run.stderr) == (int(nested), nested)
 
 
+def test_a_reload_does_not_wait_on_a_newly_included_fifo(user, exeat):
+    exeat.sandbox(*NAMED, "--policy", save(user, []))
+    os.mkfifo(user.path("~/project/extra.yaml"))
+    save(user, [], include=["project/extra.yaml"])
+    assert "not a regular file" in refused(exeat("reload", "box"))
+
+
 def test_a_policy_from_a_pipe_is_not_reloaded_as_an_empty_one(exeat):
     exeat.sandbox(*NAMED, "--policy", "/dev/fd/9", under=[
         "bash", "-c", 'exec "$@" 9< <(echo "network: {deny: [no.test]}")', "-"])
@@ -228,6 +236,20 @@ def test_a_revoked_secret_cuts_what_carried_it_and_is_lent_no_more(world, exeat)
     assert client.get().status == 200
     assert [CANARY in (request.header("authorization") or "")
             for request in origin.requests] == [True, False]
+
+
+def test_a_secret_is_revoked_even_if_the_rules_are_too_many_to_change(world, user, exeat):
+    origin = world.web("api.test")
+    # Each rule carries the name of its file.
+    path = user.write("~/" + ("d" * 200 + "/") * 16 + "deny.yaml",
+                      json.dumps({"network": {"deny": [f"{n}.no.test" for n in range(5000)]}}))
+    box = with_secret(exeat, *NAMED, "--policy", path)
+    client, credential = box.https("api.test"), bearer(box.env["TOKEN"])
+    assert client.get("/", credential).status == 200
+    assert "too many rules" in refused(exeat("deny", "box", "no.test"))
+    exeat("revoke", "box", "TOKEN").succeeded()
+    assert client.get("/", credential).status == 403
+    assert len(origin.requests) == 1
 
 
 def ask(exeat, box, host="db.test", port=7):
