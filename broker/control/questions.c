@@ -4,6 +4,7 @@
 #include "broker/session.h"
 #include "lib/base/alloc.h"
 #include "lib/base/cursor.h"
+#include "lib/policy/judge.h"
 #include "lib/policy/ports.h"
 
 static const char *const words[] = {
@@ -149,6 +150,18 @@ struct question *questions_find(const struct questions *questions, uint64_t numb
 	return NULL;
 }
 
+/* A yes must not undo a deny that came after the question. */
+static int check_not_denied(const struct question *question, struct error *err)
+{
+	struct access access = { .host = &question->host, .port = question->port };
+	struct verdict verdict = judge_connection(live_policy(question->session), &access);
+
+	if (verdict.refusal == REFUSAL_DENY_RULE)
+		return error_set(err, "the deny rule '%s' has come to cover it",
+				 rule_text(verdict.rule));
+	return 0;
+}
+
 int question_answer(struct question *question, enum answer answer, const char *through,
 		    struct error *err)
 {
@@ -160,7 +173,9 @@ int question_answer(struct question *question, enum answer answer, const char *t
 	record_text(&record, FIELD_TYPE, words[answer]);
 	record_text(&record, FIELD_MODE, through);
 	ledger_add(&session->ledger, &record);
-	if (answer == ANSWER_RUN && live_allow(session, question->rule, &warnings, err) < 0) {
+	if (answer != ANSWER_NO &&
+	    (check_not_denied(question, err) < 0 ||
+	     (answer == ANSWER_RUN && live_allow(session, question->rule, &warnings, err) < 0))) {
 		conclude(question, err->text);
 		return -1;
 	}

@@ -288,6 +288,17 @@ def test_once_covers_the_requests_on_that_connection(world, exeat):
     assert client.request("POST").status == 403
 
 
+def test_a_yes_does_not_undo_a_later_deny(world, exeat):
+    world.tcp("db.test", 7)
+    box = exeat.sandbox(*NAMED, "--ask")
+    sock, number = ask(exeat, box)
+    exeat("deny", "box", "db.test:7").succeeded()
+    assert "deny rule" in refused(exeat("answer", "box", number, "run"))
+    assert read_to_end(sock) == b""
+    assert_refused(box, "db.test", 7)
+    world.assert_nothing_left_the_host()
+
+
 def test_no_is_remembered(world, exeat):
     world.tcp("db.test", 7)
     box = exeat.sandbox(*NAMED, "--ask")
