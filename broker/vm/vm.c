@@ -1,5 +1,6 @@
 #include "broker/vm/vm.h"
 
+#include <malloc.h>
 #include <sys/socket.h>
 #include <sys/utsname.h>
 
@@ -68,6 +69,8 @@ static int open_image(struct vm *vm, const char *named, struct error *err)
 	recipe.kernel = vm->kernel = choose_kernel(named, err);
 	if (!vm->kernel || image_open(&recipe, &image, err) < 0)
 		return -1;
+	/* Or the monitor, which is forked from us, would keep all that building an image took. */
+	malloc_trim(0);
 	vm->fds[MONITOR_KERNEL] = image.kernel;
 	vm->fds[MONITOR_INITRAMFS] = image.initramfs;
 	return 0;
