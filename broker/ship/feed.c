@@ -14,11 +14,13 @@
 #define REFUSAL_REST_MS 300000
 #define REQUIRED_PAUSE_MAX_MS 1000
 #define CANCEL_WAIT_MS 2000
+#define LAST_TRIES_MAX 4
 
 struct feed {
 	struct courier courier; /* the thread's alone while it runs */
 	pthread_t thread;
 	bool is_started, is_complete;
+	unsigned int last_tries;
 	int wake, cancel, ended; /* eventfds */
 	_Atomic uint64_t finish_at;
 	pthread_mutex_t lock;
@@ -107,8 +109,8 @@ static bool is_cancelled(const struct feed *feed)
 }
 
 /*
- * Says whether to try again. Once the run has ended, a collector that is down gets one more try,
- * and one that is busy gets as many as there is time for.
+ * Says whether to try again. Once the run has ended, a collector that is down gets a few more
+ * tries, and one that is busy gets as many as there is time for.
  */
 static bool back_off(struct feed *feed, bool was_finishing)
 {
@@ -118,7 +120,7 @@ static bool back_off(struct feed *feed, bool was_finishing)
 
 	do {
 		if (feed->finish_at && outcome == OUTCOME_UNREACHABLE)
-			return !was_finishing;
+			return !was_finishing || ++feed->last_tries < LAST_TRIES_MAX;
 		if (feed->finish_at && (outcome == OUTCOME_REFUSED || at >= feed->finish_at))
 			return false;
 	} while (!sleep_until(feed, at));
