@@ -41,14 +41,15 @@ static bool flood_is_folded(struct folder *folder, uint64_t port)
 	record_init(&record, EVENT_LIMIT);
 	record_number(&record, FIELD_PORT, port);
 	for (int i = 0; i < FOLD_AFTER; i++)
-		assert_false(fold(folder, &record));
-	return fold(folder, &record);
+		assert_false(fold(folder, &record, 0));
+	return fold(folder, &record, 0);
 }
 
 static void past_the_ceiling_new_kinds_of_record_are_written_unfolded(UNUSED_STATE)
 {
 	struct folder folder = { 0 };
 
+	fold_init(&folder, UINT64_MAX, 0);
 	for (uint64_t port = 0; port < FOLD_KINDS_MAX; port++)
 		assert_true(flood_is_folded(&folder, port));
 	assert_false(flood_is_folded(&folder, FOLD_KINDS_MAX));
