@@ -5,7 +5,7 @@
 #pragma once
 
 /* As report(). Returns when the line is out, or plainly stuck. */
-void speaker_say(const char *line);
+void speaker_say(const char *text);
 
 /* Returns when every line is out. */
 void speaker_drain(void);

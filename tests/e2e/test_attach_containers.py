@@ -68,7 +68,7 @@ def test_a_container_starts_in_an_attached_namespace(world, origins, root_exeat,
     run = bundle.start().finished()
     if RUNSC_REFUSAL in run.stderr and NESTED not in os.environ:
         pytest.skip(f"NOT TESTED: runsc says '{RUNSC_REFUSAL}' of every namespace on this kernel; "
-                    "docs/attach.md has the command that runs it on Linux 6.1")
+                    "`./dev nested test` runs it on Linux 6.1")
     assert_policed(world, origins, attachment, run)
     namespace.delete()
     assert attachment.process.status == 0

@@ -75,7 +75,8 @@ def test_a_proxy_of_another_kind_stops_the_launch_without_showing_its_password(e
 @pytest.mark.parametrize("scheme", ["http", "https"])
 def test_the_proxys_own_refusal_is_explained_and_not_passed_on(world, exeat, scheme):
     page = AUTHORIZATION
-    proxy_that_answers(world, b"HTTP/1.1 407 No\r\nContent-Length: %d\r\n\r\n%s" % (len(page), page))
+    head = b"HTTP/1.1 407 No\r\nContent-Length: %d\r\n\r\n" % len(page)
+    proxy_that_answers(world, head + page)
     box = exeat.sandbox("--inspect", *through_proxy(exeat, "ok.test"))
     response = getattr(box, scheme)("ok.test").get()
     assert response.status == 502 and "answered 407" in response.text
