@@ -17,6 +17,7 @@
 #include "broker/workspace/workspace.h"
 #include "launch/environment.h"
 #include "launch/ns/etc.h"
+#include "launch/ns/etc_private.h"
 #include "launch/ns/plan.h"
 #include "lib/base/alloc.h"
 #include "lib/base/privilege.h"
@@ -158,7 +159,6 @@ static int plan_files(struct session *session, struct error *err)
 	etc_adapt(view, SANDBOX_RESOLVER);
 	if (sandbox_mount(&session->sandbox, view, err) < 0)
 		return -1;
-	etc_seal_private(view);
 	plan_created_files(session);
 	return 0;
 }
@@ -187,8 +187,10 @@ int launch(struct session *session, struct error *err)
 
 	/* The sandbox is forked before any secret is read, so that none was ever in its memory. */
 	if (privilege_forbid_tracing(err) < 0 || spawn_sandbox(session, err) < 0 ||
-	    spawn_gate(session, err) < 0 ||
-	    spill_check(session->policy, &session->settings->command, err) < 0 ||
+	    spawn_gate(session, err) < 0)
+		return -1;
+	etc_private_search();
+	if (spill_check(session->policy, &session->settings->command, err) < 0 ||
 	    plan_files(session, err) < 0)
 		return -1;
 	bookends_start(session);
@@ -199,7 +201,8 @@ int launch(struct session *session, struct error *err)
 		return -1;
 	trust_apply_environment(&session->environment, &session->policy->env);
 	seal.directory = session->view.workspace;
-	if (sandbox_mount(sandbox, &session->view, err) < 0 ||
+	if (etc_private_seal(&session->view, err) < 0 ||
+	    sandbox_mount(sandbox, &session->view, err) < 0 ||
 	    sandbox_seal(sandbox, &seal, err) < 0 || gate_link_start(session, &sockets, err) < 0 ||
 	    calls_start(session, take_fd(&sockets.fds[SOCKET_LIST]), err) < 0 ||
 	    store_start(&session->store, sandbox->handles.fds[HANDLE_ROOT], err) < 0 ||

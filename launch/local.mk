@@ -2,6 +2,7 @@ libexeat_a_SOURCES += \
 	launch/environment.c launch/environment.h \
 	launch/ns/diagnose.c launch/ns/diagnose.h \
 	launch/ns/etc.c launch/ns/etc.h \
+	launch/ns/etc_private.c launch/ns/etc_private.h \
 	launch/ns/init.c launch/ns/init.h \
 	launch/ns/joiners.c launch/ns/joiners.h \
 	launch/ns/mount_calls.c launch/ns/mount_calls.h \

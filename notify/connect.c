@@ -28,20 +28,34 @@ void connect_learn_name(struct notifier *notifier, struct slice address, struct 
 	pthread_mutex_unlock(&notifier->lock);
 }
 
+static bool copy_socket(struct trap *trap, int pidfd)
+{
+	if (trap_is_live(trap))
+		trap->socket =
+			(int)syscall(SYS_pidfd_getfd, pidfd, (int)trap->call.data.args[0], 0);
+	return trap->socket >= 0;
+}
+
 static bool take_socket(struct trap *trap, struct process *who)
 {
-	scoped_fd int process = -1;
+	/* One thread often connects many times over. A pidfd never comes to mean another. */
+	static _Thread_local struct {
+		pid_t thread;
+		int pidfd;
+	} last = { 0, -1 };
+	pid_t thread = (pid_t)trap->call.pid;
 
 	close_fd(&trap->socket);
-	if (!process_name(trap->notifier->pid_namespace, (pid_t)trap->call.pid, who))
+	if (!process_name(trap->notifier->pid_namespace, thread, who))
 		return false;
-	process = (int)syscall(SYS_pidfd_open, trap->call.pid, PIDFD_OF_THREAD);
-	if (process < 0 && errno == EINVAL && process_identify((pid_t)trap->call.pid, who))
-		process = (int)syscall(SYS_pidfd_open, who->outer_pid, 0);
-	if (process < 0 || !trap_is_live(trap))
-		return false;
-	trap->socket = (int)syscall(SYS_pidfd_getfd, process, (int)trap->call.data.args[0], 0);
-	return trap->socket >= 0;
+	if (thread == last.thread && copy_socket(trap, last.pidfd))
+		return true;
+	close_fd(&last.pidfd);
+	last.pidfd = (int)syscall(SYS_pidfd_open, thread, PIDFD_OF_THREAD);
+	last.thread = last.pidfd < 0 ? 0 : thread;
+	if (last.pidfd < 0 && errno == EINVAL && process_identify(thread, who))
+		last.pidfd = (int)syscall(SYS_pidfd_open, who->outer_pid, 0);
+	return last.pidfd >= 0 && copy_socket(trap, last.pidfd);
 }
 
 static void allow(struct trap *trap)

@@ -7,6 +7,3 @@
 
 /* Points name look-ups at `resolver`, and gives the user an account if /etc/passwd has none. */
 void etc_adapt(struct view *view, const char *resolver);
-
-/* Seals whatever the caller can read there but other users cannot. */
-void etc_seal_private(struct view *view);

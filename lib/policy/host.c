@@ -1,5 +1,6 @@
 #include "lib/policy/host.h"
 
+#include <dlfcn.h>
 #include <idn2.h>
 
 #include "lib/base/encoding.h"
@@ -95,17 +96,31 @@ static bool is_ascii(struct slice text)
 	return true;
 }
 
+/* Loaded only for such a label, because with its tables it would slow every launch. */
+#define IDN2_LIBRARY "libidn2.so.0"
+
 static int add_unicode_label(struct slice label, struct buffer *out, struct error *err)
 {
 	scoped_free char *typed = slice_dup(label);
+	void *library = dlopen(IDN2_LIBRARY, RTLD_NOW | RTLD_NODELETE);
+	__typeof__(idn2_to_ascii_8z) *convert = library ? dlsym(library, "idn2_to_ascii_8z") : NULL;
+	__typeof__(idn2_strerror) *describe = library ? dlsym(library, "idn2_strerror") : NULL;
 	char *ascii = NULL;
-	int status = idn2_to_ascii_8z(typed, &ascii, IDN2_NFC_INPUT | IDN2_NONTRANSITIONAL);
+	bool has_star;
+	int status;
+
+	if (!convert || !describe)
+		return error_set(err,
+				 "'%s' needs " IDN2_LIBRARY "; install it, or write the xn-- form",
+				 typed);
+	dlclose(library);
+	status = convert(typed, &ascii, IDN2_NFC_INPUT | IDN2_NONTRANSITIONAL);
 	/* Punycode reorders a label, and some other characters become a '*' on the way. */
-	bool has_star = strchr(typed, '*') || (status == IDN2_OK && strchr(ascii, '*'));
+	has_star = strchr(typed, '*') || (status == IDN2_OK && strchr(ascii, '*'));
 
 	if (status == IDN2_OK) {
 		buffer_add_text(out, ascii);
-		idn2_free(ascii);
+		free(ascii);
 	}
 	if (has_star)
 		return error_set(err,
@@ -113,7 +128,7 @@ static int add_unicode_label(struct slice label, struct buffer *out, struct erro
 				 typed);
 	if (status != IDN2_OK)
 		return error_set(err, "'%s' cannot be part of a host name (%s); retype it", typed,
-				 idn2_strerror(status));
+				 describe(status));
 	return 0;
 }
 
