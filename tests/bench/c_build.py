@@ -1,5 +1,4 @@
-"""Building some of exeat's own sources with make, inside against outside, the launch included."""
-import os
+"""Building some of exeat's own sources with make, in a running sandbox against outside."""
 import random
 import statistics
 import time
@@ -7,17 +6,13 @@ import time
 from world import World
 from world.files import CHECKOUT
 
-ROUNDS = 15
+ROUNDS = 30
 MAKEFILE = """
 CFLAGS = -O2 -D_GNU_SOURCE -I.
 all.a: $(patsubst %.c,%.o,$(wildcard lib/base/*.c))
 \tar rc $@ $^
 """
-
-
-def childrens_cpu_time() -> float:
-    times = os.times()
-    return times.children_user + times.children_system
+MAKE = ["make", "--silent", "--always-make", "--jobs=2"]
 
 
 def measure(world: World) -> None:
@@ -25,20 +20,17 @@ def measure(world: World) -> None:
     for source in CHECKOUT.glob("lib/base/*.[ch]"):
         user.write(source.relative_to(CHECKOUT), source.read_bytes())
     user.write("Makefile", MAKEFILE)
-    make = ["make", "--silent", "--always-make", "--jobs=2"]
-    commands = {"outside": make, "inside": [str(world.program), "run", "--", *make]}
-    # On a busy machine the CPU time, which includes exeat's own, is the steadier of the two.
-    clocks = {"elapsed": time.perf_counter, "CPU": childrens_cpu_time}
-    times: dict[tuple[str, str], list[float]] = {(c, n): [] for c in clocks for n in commands}
-    user.run(*make)
+    places = {"outside": world.unconfined(), "inside": world.exeat.sandbox()}
+    times: dict[str, list[float]] = {name: [] for name in places}
+    user.run(*MAKE)
     for _ in range(ROUNDS):
-        for name in random.sample(list(commands), len(commands)):
-            starts = {clock: read() for clock, read in clocks.items()}
-            user.run(*commands[name])
-            for clock, read in clocks.items():
-                times[clock, name].append(read() - starts[clock])
-    print(f"{f'{ROUNDS} builds each':16}{'median':>9}{'quartiles':>18}{'ratio':>8}")
-    for (clock, name), taken in times.items():
-        low, median, high = statistics.quantiles(taken)
-        print(f"{clock:8}{name:8}{median:7.3f} s{f'{low:.3f} - {high:.3f}':>18}"
-              f"{median / statistics.median(times[clock, 'outside']):8.3f}")
+        for name in random.sample(list(places), len(places)):
+            start = time.perf_counter()
+            places[name].output(*MAKE)
+            times[name].append(time.perf_counter() - start)
+    for name, taken in times.items():
+        print(f"{name:8}{statistics.median(taken):7.3f} s, the median of {ROUNDS}")
+    # Pair by pair, because a shared machine's speed drifts by more than the difference.
+    low, median, high = statistics.quantiles(
+        inside / outside for inside, outside in zip(times["inside"], times["outside"]))
+    print(f"ratio   {median:7.3f}, with quartiles {low:.3f} - {high:.3f}")
