@@ -129,10 +129,28 @@ static int find_brokered_mounts(struct notifier *notifier, const struct view *vi
 	return 0;
 }
 
+/* Only a short cut, so one that is left out costs nothing but time. */
+static void find_plain_mounts(struct notifier *notifier, const struct view *view)
+{
+	for (const struct step *step = view->steps; step < view->steps + view->count; step++) {
+		int top;
+
+		if (step->kind > STEP_WRITE || view_supplier(view, step->place) != step ||
+		    notifier->plain_mount_count == PLAIN_MOUNTS_MAX)
+			continue;
+		top = open_without_links(notifier->root, step->place + 1, O_PATH | O_DIRECTORY, 0);
+		if (top >= 0)
+			notifier->plain_mounts[notifier->plain_mount_count++] =
+				(struct plain_mount){ xstrdup(step->place), top };
+	}
+}
+
 static int find_files(struct notifier *notifier, const struct session *session, struct error *err)
 {
 	const struct view *view = &session->view;
 
+	if (notifier->brokered_patterns.count)
+		find_plain_mounts(notifier, view);
 	if (find_brokered_mounts(notifier, view) < 0)
 		return error_errno(err, "cannot list the sandbox's mounts");
 	for (const struct step *step = view->steps; step < view->steps + view->count; step++)

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <sys/syscall.h>
 
+#include "lib/base/pathname.h"
 #include "notify/notifier.h"
 
 /* The kernel gives up on a path with ".." in it if anything is renamed meanwhile. */
@@ -85,6 +86,27 @@ bool lookup_at_once(struct trap *trap)
 {
 	follow(trap, RESOLVE_CACHED);
 	return trap->error != EAGAIN;
+}
+
+/* O_DIRECTORY makes the kernel walk the whole path, and then spare us a descriptor for a file. */
+bool lookup_stays_plain(const struct trap *trap)
+{
+	const struct notifier *notifier = trap->notifier;
+	struct open_how how = { .flags = O_PATH | O_DIRECTORY | O_CLOEXEC,
+				.resolve = RESOLVE_BENEATH | RESOLVE_NO_XDEV | RESOLVE_CACHED };
+
+	for (size_t i = 0; i < notifier->plain_mount_count; i++) {
+		const char *rest = pathname_within(trap->path, notifier->plain_mounts[i].place);
+		scoped_fd int directory = -1;
+
+		if (!rest || !*rest)
+			continue;
+		directory = (int)syscall(SYS_openat2, notifier->plain_mounts[i].top, rest + 1, &how,
+					 sizeof(how));
+		if (directory >= 0 || errno == ENOTDIR || errno == ENOENT)
+			return true;
+	}
+	return false;
 }
 
 static void follow_patiently(struct trap *trap)

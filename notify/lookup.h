@@ -14,6 +14,9 @@ MUST_CHECK bool lookup_copy_path(const struct trap *trap, int dir, uint64_t from
 /* Follows the trap's `path` if that needs no waiting, and says whether it did. Any thread may. */
 bool lookup_at_once(struct trap *trap);
 
+/* Does the trap's `path` surely end on a plain mount? Much cheaper than following it. */
+bool lookup_stays_plain(const struct trap *trap);
+
 /* Follows it however long that takes, and goes on with `then` in the event loop. */
 void lookup_then(struct trap *trap, void (*then)(struct trap *));
 

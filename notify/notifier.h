@@ -12,6 +12,7 @@
 
 #define PENDING_CALLS_MAX 4096
 #define CALL_THREADS_MAX 64
+#define PLAIN_MOUNTS_MAX 16
 
 /* What the rest of the broker does for it. All are called in the event loop. */
 struct notifier_host {
@@ -36,6 +37,12 @@ struct identities {
 	size_t count;
 };
 
+/* A mount of the host's files, on which nothing is brokered or hydrated. */
+struct plain_mount {
+	char *place;
+	int top; /* O_PATH */
+};
+
 /* It lasts as long as the process, because its threads are never joined. */
 struct notifier {
 	pthread_mutex_t lock; /* guards `policy`, `names` and `callers` */
@@ -52,6 +59,8 @@ struct notifier {
 	struct strings brokered_patterns;
 	const char *brokered_detour; /* a prefix inside that is no part of a file's real name */
 	struct table brokered_mounts;
+	struct plain_mount plain_mounts[PLAIN_MOUNTS_MAX];
+	size_t plain_mount_count;
 	struct identities hydrated, granted_sockets;
 	struct table host_devices;
 

@@ -42,7 +42,8 @@ static bool is_ours(const struct trap *trap)
 
 bool open_is_of_interest(struct trap *trap)
 {
-	return copy_arguments(trap) && (!lookup_at_once(trap) || is_ours(trap));
+	return copy_arguments(trap) && !lookup_stays_plain(trap) &&
+	       (!lookup_at_once(trap) || is_ours(trap));
 }
 
 static const char *real_path(const struct trap *trap)
