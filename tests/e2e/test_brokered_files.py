@@ -61,6 +61,13 @@ def test_a_file_that_no_pattern_covers_is_refused_by_any_name(box, data, user):
     assert box.log.all("open", decision="allow") == []
 
 
+def test_a_link_in_the_workspace_leads_to_one(box, data, user):
+    user.symlink("absolute", data)
+    user.symlink("relative", os.path.relpath(data, user.workspace))
+    expected = box.output("cat", data / "a.csv")
+    assert box.output("cat", "absolute/a.csv", "relative/a.csv") == 2 * expected != ""
+
+
 def test_a_link_among_them_does_not_lead_out_of_the_view(box, data, user):
     user.symlink(data / "out.csv", user.write("~/private.csv", "private"))
     with pytest.raises(FileNotFoundError):
