@@ -14,6 +14,7 @@ check_PROGRAMS =
 TESTS =
 EXTRA_DIST = LICENSE README.md deploy docs examples
 
+include lib/allowlist/local.mk
 include lib/base/local.mk
 include lib/policy/local.mk
 include lib/audit/local.mk

@@ -51,5 +51,16 @@ AS_IF([test "$enable_sanitizers" = yes],
 AC_SUBST([EXEAT_CFLAGS])
 AC_SUBST([EXEAT_LDFLAGS])
 
+dnl The system call filters are compiled by programs that run during the build.
+AC_ARG_VAR([CC_FOR_BUILD], [when cross-compiling, the C compiler for this machine])
+AC_ARG_VAR([CFLAGS_FOR_BUILD], [its flags])
+AC_ARG_VAR([LIBS_FOR_BUILD], [how it links libseccomp])
+AS_IF([test "$cross_compiling" = yes],
+	[: "${CC_FOR_BUILD:=cc}" "${LIBS_FOR_BUILD:=-lseccomp}"
+	 FILTER_ARCHITECTURE=${host_alias%%-*}],
+	[: "${CC_FOR_BUILD:=$CC}" "${LIBS_FOR_BUILD:=$LDFLAGS $($PKG_CONFIG --libs libseccomp)}"
+	 : "${CFLAGS_FOR_BUILD:=$CPPFLAGS $($PKG_CONFIG --cflags libseccomp) $GUEST_CFLAGS $CFLAGS}"])
+AC_SUBST([FILTER_ARCHITECTURE])
+
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT

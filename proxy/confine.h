@@ -8,5 +8,5 @@ MUST_CHECK int confine_gate(struct error *err);
 
 _Noreturn void confine_exit(void);
 
-/* Made by filter/generate.c. */
+/* Compiled from filter/calls.c. */
 extern const struct slice gate_allowlist;

@@ -63,10 +63,4 @@ libexeat_a_SOURCES += \
 include proxy/front/local.mk
 
 nodist_libexeat_a_SOURCES += proxy/filter/compiled.c
-MOSTLYCLEANFILES += proxy/filter/compiled.c
-
-noinst_PROGRAMS += proxy/filter/generate
-proxy_filter_generate_LDADD = $(DEPS_LIBS)
-
-proxy/filter/compiled.c: proxy/filter/generate$(EXEEXT)
-	$(AM_V_GEN)proxy/filter/generate$(EXEEXT) >$@.new && mv $@.new $@
+ALLOWLISTS += proxy/filter/calls.c

@@ -1,4 +1,4 @@
-/* The VMM's own system call filter, on top of the sandbox's. filter/generate.c has the list. */
+/* The VMM's own system call filter, on top of the sandbox's. filter/calls.c has the list. */
 #pragma once
 
 #include "lib/base/error.h"

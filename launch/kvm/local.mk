@@ -24,12 +24,8 @@ libexeat_a_SOURCES += \
 	launch/kvm/wiring.h
 
 nodist_libexeat_a_SOURCES += launch/kvm/filter/compiled.c
-MOSTLYCLEANFILES += launch/kvm/filter/compiled.c
-noinst_PROGRAMS += launch/kvm/filter/generate
-launch_kvm_filter_generate_LDADD = $(DEPS_LIBS)
+ALLOWLISTS += launch/kvm/filter/calls.c
 
-launch/kvm/filter/compiled.c: launch/kvm/filter/generate$(EXEEXT)
-	$(AM_V_GEN)launch/kvm/filter/generate$(EXEEXT) >$@.new && mv $@.new $@
 include launch/kvm/fs/local.mk
 
 libexeat_a_SOURCES += \

@@ -1,7 +1,6 @@
 libexeat_a_SOURCES += \
 	lib/base/address.c lib/base/address.h \
 	lib/base/alloc.c lib/base/alloc.h \
-	lib/base/allowlist_source.h \
 	lib/base/buffer.c lib/base/buffer.h \
 	lib/base/channel.c lib/base/channel.h \
 	lib/base/cursor.h \

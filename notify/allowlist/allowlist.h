@@ -1,4 +1,4 @@
-/* The filter that says which calls exist at all, compiled by generate.c when exeat is built. */
+/* The filter that says which calls exist at all, compiled from calls.c when exeat is built. */
 #pragma once
 
 #include "lib/base/slice.h"

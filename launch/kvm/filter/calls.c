@@ -1,5 +1,5 @@
 /*
- * Prints, as C, the filter of a VMM whose guest runs. It can make no socket, process or executable
+ * The system calls of a VMM whose guest runs. It can make no socket, process or executable
  * memory, and can ask KVM only to run and to route interrupts. Any other call kills it.
  */
 #include <asm/termbits.h>
@@ -11,10 +11,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 
-#include "lib/base/allowlist_source.h"
-#include "lib/base/scope.h"
-
-#define ALL_BITS UINT64_MAX
+#include "lib/allowlist/description.h"
 
 /* clang-format off */
 static const int plain_calls[] = {
@@ -40,12 +37,7 @@ static const int plain_calls[] = {
 };
 /* clang-format on */
 
-/* Each is allowed if that argument, masked, has that value. */
-static const struct narrow_call {
-	int call;
-	unsigned int argument;
-	uint64_t mask, value;
-} narrow_calls[] = {
+static const struct narrow_call narrow_calls[] = {
 	{ SCMP_SYS(clone), 0, CLONE_THREAD, CLONE_THREAD },
 	{ SCMP_SYS(mmap), 2, PROT_EXEC, 0 },
 	{ SCMP_SYS(mprotect), 2, PROT_EXEC, 0 },
@@ -62,33 +54,13 @@ static const struct narrow_call {
 	{ SCMP_SYS(prctl), 0, ALL_BITS, PR_SET_DUMPABLE },
 };
 
-static bool add_rules(scmp_filter_ctx filter)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(narrow_calls); i++) {
-		const struct narrow_call *rule = &narrow_calls[i];
+/* No filter can see its flags. The C library then falls back on clone(). */
+static const int missing_calls[] = { SCMP_SYS(clone3) };
 
-		if (seccomp_rule_add(filter, SCMP_ACT_ALLOW, rule->call, 1,
-				     SCMP_CMP(rule->argument, SCMP_CMP_MASKED_EQ, rule->mask,
-					      rule->value)) < 0)
-			return false;
-	}
-	/* No filter can see its flags. The C library then falls back on clone(). */
-	return seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENOSYS), SCMP_SYS(clone3), 0) == 0 &&
-	       allowlist_add(filter, plain_calls, ARRAY_SIZE(plain_calls));
-}
+const char allowlist_header[] = "launch/kvm/confine.h";
 
-int main(void)
-{
-	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_KILL_PROCESS);
-	bool printed;
-
-	puts("#include \"launch/kvm/confine.h\"");
-	printed = filter &&
-		  seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS) == 0 &&
-		  add_rules(filter) && allowlist_print(filter, "vmm") && fflush(stdout) == 0;
-	seccomp_release(filter);
-	if (printed)
-		return EXIT_SUCCESS;
-	(void)fputs("cannot compile the VMM's filter with libseccomp\n", stderr);
-	return EXIT_FAILURE;
-}
+const struct allowlist allowlists[] = {
+	{ "vmm", SCMP_ACT_KILL_PROCESS, SCMP_ACT_KILL_PROCESS, .plain = LIST_OF(plain_calls),
+	  .missing = LIST_OF(missing_calls), .narrow = LIST_OF(narrow_calls) },
+	{ 0 },
+};

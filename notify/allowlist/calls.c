@@ -1,16 +1,11 @@
 /*
- * Prints the allowlists as C. libseccomp takes milliseconds over them, too long for every launch.
+ * The system calls that a workload may make.
  *
  * Left out on purpose: io_uring, whose operations no filter sees; bpf, perf_event_open and
  * userfaultfd, which serve exploits more than programs; the keyrings, which no namespace divides;
  * file handles, which go round paths; and whatever administers the machine.
  */
-#include <seccomp.h>
-#include <stdbool.h>
-#include <stdio.h>
-
-#include "lib/base/allowlist_source.h"
-#include "lib/base/scope.h"
+#include "lib/allowlist/description.h"
 
 /* Too new for libseccomp 2.5 to name. From 424 on, every architecture has the same numbers. */
 enum {
@@ -129,25 +124,11 @@ static const int nesting[] = {
 };
 /* clang-format on */
 
-static bool print(const char *name, bool nested)
-{
-	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(ENOSYS));
-	bool printed =
-		filter &&
-		seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_ERRNO(ENOSYS)) == 0 &&
-		allowlist_add(filter, everyday, ARRAY_SIZE(everyday)) &&
-		allowlist_add(filter, nesting, nested ? ARRAY_SIZE(nesting) : 0) &&
-		allowlist_print(filter, name);
+const char allowlist_header[] = "notify/allowlist/allowlist.h";
 
-	seccomp_release(filter);
-	return printed;
-}
-
-int main(void)
-{
-	puts("#include \"notify/allowlist/allowlist.h\"");
-	if (print("everyday", false) && print("nesting", true) && fflush(stdout) == 0)
-		return EXIT_SUCCESS;
-	(void)fputs("cannot compile the allowlists with libseccomp\n", stderr);
-	return EXIT_FAILURE;
-}
+const struct allowlist allowlists[] = {
+	{ "everyday", SCMP_ACT_ERRNO(ENOSYS), SCMP_ACT_ERRNO(ENOSYS), .plain = LIST_OF(everyday) },
+	{ "nesting", SCMP_ACT_ERRNO(ENOSYS), SCMP_ACT_ERRNO(ENOSYS), .plain = LIST_OF(everyday),
+	  .extra = LIST_OF(nesting) },
+	{ 0 },
+};
