@@ -1,8 +1,8 @@
 #include "lib/base/encoding.h"
 
-#include "lib/base/random.h"
+#include <sodium.h>
 
-#include <openssl/evp.h>
+#include "lib/base/random.h"
 
 void hex_encode(struct slice bytes, char *out)
 {
@@ -24,13 +24,14 @@ int hex_digit(char c)
 
 void base64_encode(struct slice bytes, struct buffer *out)
 {
-	unsigned char *at = (unsigned char *)buffer_reserve(out, (bytes.len + 2) / 3 * 4 + 1);
-	int len = EVP_EncodeBlock(at, (const unsigned char *)bytes.at, (int)bytes.len);
+	size_t size = sodium_base64_encoded_len(bytes.len, sodium_base64_VARIANT_ORIGINAL);
 
-	buffer_commit(out, (size_t)len);
+	sodium_bin2base64(buffer_reserve(out, size), size, (const unsigned char *)bytes.at,
+			  bytes.len, sodium_base64_VARIANT_ORIGINAL);
+	buffer_commit(out, size - 1);
 }
 
-/* Not EVP_DecodeBlock(), which insists on padding and then counts it as data. */
+/* The libraries' decoders insist on padding or on its absence. */
 bool base64_decode(struct slice text, struct buffer *out)
 {
 	static const char alphabet[] =

@@ -23,3 +23,5 @@ libexeat_a_SOURCES += \
 	lib/base/table.c lib/base/table.h \
 	lib/base/text.c lib/base/text.h \
 	lib/base/workers.c lib/base/workers.h
+
+include lib/base/openssl/local.mk

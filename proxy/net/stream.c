@@ -93,7 +93,8 @@ void stream_free(struct stream *stream, bool reset)
 		stream_shutdown(stream);
 	task_cancel(&stream->io);
 	task_cancel(&stream->timer);
-	SSL_free(stream->tls);
+	if (stream->tls)
+		SSL_free(stream->tls);
 	close(stream->fd);
 	buffer_free(&stream->in);
 	buffer_free(&stream->out);

@@ -1,0 +1,74 @@
+#include "lib/base/openssl/loader.h"
+
+#include <dlfcn.h>
+#include <openssl/opensslv.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "lib/base/report.h"
+
+#define LIBRARY "libssl.so." OPENSSL_MSTR(OPENSSL_SHLIB_VERSION)
+
+/* From the stubs, and absent when the library is linked. An empty name ends the names. */
+extern void *openssl_slots[] __attribute__((weak));
+extern const size_t openssl_slots_size __attribute__((weak));
+extern const char openssl_names[] __attribute__((weak));
+
+static atomic_bool is_loaded;
+
+bool openssl_is_loaded(void)
+{
+	return !openssl_slots || is_loaded;
+}
+
+static int fill_slots(void *library, struct error *err)
+{
+	void **slot = openssl_slots;
+
+	for (const char *name = openssl_names; *name; name += strlen(name) + 1) {
+		void *function = dlsym(library, name);
+
+		if (!function)
+			return error_set(err, LIBRARY " lacks %s; upgrade OpenSSL", name);
+		*slot++ = function;
+	}
+	return 0;
+}
+
+/* The slots are read-only before and after, as the linker's own are. */
+static int load(struct error *err)
+{
+	void *library = dlopen(LIBRARY, RTLD_NOW | RTLD_NODELETE);
+	int result;
+
+	if (!library)
+		return error_set(err, "cannot load OpenSSL: %s; install it", dlerror());
+	if (mprotect(openssl_slots, openssl_slots_size, PROT_READ | PROT_WRITE) < 0)
+		return error_errno(err, "cannot load OpenSSL");
+	result = fill_slots(library, err);
+	if (mprotect(openssl_slots, openssl_slots_size, PROT_READ) < 0)
+		return error_errno(err, "cannot load OpenSSL");
+	is_loaded = result == 0;
+	return result;
+}
+
+int openssl_load(struct error *err)
+{
+	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+	int result;
+
+	pthread_mutex_lock(&lock);
+	result = openssl_is_loaded() ? 0 : load(err);
+	pthread_mutex_unlock(&lock);
+	return result;
+}
+
+void openssl_load_or_die(void)
+{
+	struct error err;
+
+	if (openssl_load(&err) < 0)
+		fatal("%s", err.text);
+}
