@@ -2,7 +2,6 @@ libexeat_a_SOURCES += \
 	notify/callers.c notify/callers.h \
 	notify/connect.c \
 	notify/exec.c \
-	notify/file_pattern.c notify/file_pattern.h \
 	notify/filter.c notify/filter.h \
 	notify/handlers.h \
 	notify/lookup.c notify/lookup.h \

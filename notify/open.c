@@ -8,9 +8,9 @@
 #include <sys/mman.h>
 
 #include "lib/audit/trouble.h"
+#include "lib/base/glob.h"
 #include "lib/base/io.h"
 #include "lib/base/pathname.h"
-#include "notify/file_pattern.h"
 #include "notify/handlers.h"
 #include "notify/lookup.h"
 
@@ -123,7 +123,7 @@ void open_hydrated(struct trap *trap, struct slice contents, const char *failure
 static const char *find_pattern(const struct trap *trap)
 {
 	strings_each(pattern, &trap->notifier->brokered_patterns)
-		if (file_pattern_matches(*pattern, real_path(trap)))
+		if (glob_matches_path(slice_of(*pattern), slice_of(real_path(trap))))
 			return *pattern;
 	return NULL;
 }

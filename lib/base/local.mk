@@ -7,6 +7,7 @@ libexeat_a_SOURCES += \
 	lib/base/digest.c lib/base/digest.h \
 	lib/base/encoding.c lib/base/encoding.h \
 	lib/base/error.c lib/base/error.h \
+	lib/base/glob.c lib/base/glob.h \
 	lib/base/io.c lib/base/io.h \
 	lib/base/landlock.c lib/base/landlock.h \
 	lib/base/loop.c lib/base/loop.h \

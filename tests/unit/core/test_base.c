@@ -1,9 +1,9 @@
 #include "lib/base/alloc.h"
 #include "lib/base/encoding.h"
+#include "lib/base/glob.h"
 #include "lib/base/pathname.h"
 #include "lib/base/table.h"
 #include "lib/base/text.h"
-#include "notify/file_pattern.h"
 #include "tests/unit/core/check.h"
 
 static void assert_becomes(void (*add)(struct buffer *, struct slice), struct slice text,
@@ -119,7 +119,8 @@ static void file_patterns_keep_a_star_within_a_name(UNUSED_STATE)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
-		if (file_pattern_matches(cases[i].pattern, cases[i].path) != cases[i].matches)
+		if (glob_matches_path(slice_of(cases[i].pattern), slice_of(cases[i].path)) !=
+		    cases[i].matches)
 			fail_msg("%s against %s", cases[i].pattern, cases[i].path);
 }
 

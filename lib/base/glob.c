@@ -1,9 +1,7 @@
 /* Both matchers go back only to the last wildcard, so neither can take exponential time. */
-#include "notify/file_pattern.h"
+#include "lib/base/glob.h"
 
-#include "lib/base/slice.h"
-
-static bool name_matches(struct slice pattern, struct slice name)
+bool glob_matches_name(struct slice pattern, struct slice name)
 {
 	struct slice after_star = { 0 }, retry = { 0 };
 
@@ -26,10 +24,9 @@ static bool name_matches(struct slice pattern, struct slice name)
 	return pattern.len == 0;
 }
 
-bool file_pattern_matches(const char *pattern, const char *path)
+bool glob_matches_path(struct slice pattern, struct slice path)
 {
-	struct slice wanted = slice_of(pattern), rest = slice_of(path), after_stars = { 0 },
-		     retry = { 0 };
+	struct slice wanted = pattern, rest = path, after_stars = { 0 }, retry = { 0 };
 
 	while (rest.len) {
 		struct slice before = rest, part, name;
@@ -40,7 +37,7 @@ bool file_pattern_matches(const char *pattern, const char *path)
 		if (slice_equal(part, SLICE("**"))) {
 			after_stars = wanted;
 			rest = retry = before;
-		} else if (!has_part || !name_matches(part, name)) {
+		} else if (!has_part || !glob_matches_name(part, name)) {
 			if (!after_stars.at)
 				return false;
 			slice_cut(&retry, '/', &name);
