@@ -20,8 +20,13 @@ static void move_to_storage_of(struct buffer *buffer, size_t capacity)
 {
 	struct buffer old = *buffer;
 
-	buffer->storage = xresize(NULL, capacity, 1);
 	buffer->capacity = capacity;
+	/* Growing in place touches no page twice, but would leave a secret's old copy unwiped. */
+	if (!buffer->sensitive && buffer->start == 0 && buffer->len > old.capacity / 2) {
+		buffer->storage = xresize(buffer->storage, capacity, 1);
+		return;
+	}
+	buffer->storage = xresize(NULL, capacity, 1);
 	buffer->start = 0;
 	memcpy(buffer->storage, buffer_slice(&old).at, old.len);
 	buffer_free(&old);

@@ -8,16 +8,17 @@
 /* A message is its type in one byte, its length in three, and the payload. */
 #define HEADER_SIZE 4
 #define READ_STEP 65536
+#define COPIED_MAX 16384
 
 union fd_control {
 	struct cmsghdr header;
 	char space[CMSG_SPACE(CHANNEL_FDS_MAX * sizeof(int))];
 };
 
-static void add_message(struct buffer *out, unsigned int type, struct slice payload)
+static void add_header(struct buffer *out, unsigned int type, size_t len)
 {
 	buffer_add_number(out, 1, type);
-	buffer_add_block(out, 3, payload);
+	buffer_add_number(out, 3, len);
 }
 
 ssize_t socket_send(int socket, struct slice bytes, const int *fds, size_t fd_count)
@@ -65,8 +66,12 @@ int parcel_send(int socket, unsigned int type, struct slice payload, const int *
 		errno = EMSGSIZE;
 		return -1;
 	}
-	add_message(&out, type, payload);
-	return socket_send_all(socket, buffer_slice(&out), fds, fd_count);
+	/* A short one goes whole, so that its reader is woken once. A long one is not copied. */
+	add_header(&out, type, payload.len);
+	buffer_add(&out, slice_head(payload, COPIED_MAX));
+	if (socket_send_all(socket, buffer_slice(&out), fds, fd_count) < 0)
+		return -1;
+	return socket_send_all(socket, slice_skip(payload, COPIED_MAX), NULL, 0);
 }
 
 static void keep_fds(const struct msghdr *message, struct parcel *parcel)
@@ -240,6 +245,7 @@ void channel_send(struct channel *channel, unsigned int type, struct slice paylo
 {
 	if (channel->closed)
 		return;
-	add_message(&channel->out, type, payload);
+	add_header(&channel->out, type, payload.len);
+	buffer_add(&channel->out, payload);
 	task_wake(&channel->writer);
 }
