@@ -7,6 +7,8 @@
 #include "broker/audit/bookends.h"
 #include "broker/calls.h"
 #include "broker/control/control.h"
+#include "broker/jobs/harvest.h"
+#include "broker/jobs/result.h"
 #include "broker/learn/learning.h"
 #include "broker/limits/limits.h"
 #include "broker/secrets/spill.h"
@@ -75,6 +77,7 @@ static int spawn_sandbox(struct session *session, struct error *err)
 				     .signal_mask = session->callers_mask,
 				     .make_network = launch_make_network,
 				     .context = &session->policy->network,
+				     .reaps_all = session->settings->result != NULL,
 				     .scratch_bytes = session->policy->limits.tmp_bytes };
 
 	if (vm_prepare(session, &spec, err) < 0 || streams_plan(spec.streams, err) < 0)
@@ -145,6 +148,7 @@ static int plan_files(struct session *session, struct error *err)
 
 	if (plan_view(view, &session->policy->files, err) < 0 || calls_plan(session, err) < 0 ||
 	    workspace_plan(session, err) < 0 || control_plan(session, err) < 0 ||
+	    harvest_plan(session, err) < 0 || result_plan(session, err) < 0 ||
 	    bookends_open_log(session, false, err) < 0 || shipping_open(session, err) < 0 ||
 	    learning_plan(session, err) < 0 || vm_plan(session, err) < 0)
 		return -1;

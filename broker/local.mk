@@ -23,6 +23,7 @@ libexeat_a_SOURCES += \
 	broker/log.c \
 	broker/log_options.c broker/log_options.h \
 	broker/options.c broker/options.h \
+	broker/output.c broker/output.h \
 	broker/presets.c \
 	broker/publish.c broker/publish.h \
 	broker/resolver.c broker/resolver.h \
@@ -36,6 +37,7 @@ libexeat_a_SOURCES += \
 include broker/attach/local.mk
 include broker/client/local.mk
 include broker/control/local.mk
+include broker/jobs/local.mk
 include broker/learn/local.mk
 include broker/limits/local.mk
 include broker/secrets/local.mk

@@ -27,6 +27,7 @@ struct parser {
 	struct policy *policy;
 	char **next, **end;
 	struct error *err;
+	const char *only; /* if set, every other flag is passed over, and so is every fault */
 };
 
 static size_t policy_option_count(const struct parser *parser)
@@ -92,6 +93,8 @@ static enum options_result apply(struct parser *parser, size_t index, const char
 					 option->name, option->name, option->argument);
 		value = *parser->next++;
 	}
+	if (parser->only && strcmp(option->name, parser->only) != 0)
+		return OPTIONS_PARSED;
 	if (option == &help_option)
 		return show_help(parser);
 	if (index < policy_option_count(parser))
@@ -165,29 +168,46 @@ static enum options_result parse_letters(struct parser *parser, const char *lett
 	return result;
 }
 
+static enum options_result parse_words(struct parser *parser, struct strings *operands)
+{
+	enum options_result result = OPTIONS_PARSED;
+	bool flags_ended = false;
+
+	while (parser->next < parser->end && (result == OPTIONS_PARSED || parser->only)) {
+		const char *word = *parser->next++;
+
+		if (flags_ended || word[0] != '-' || word[1] == '\0') {
+			strings_add(operands, word);
+			flags_ended |= parser->command->stop_at_operand;
+		} else if (strcmp(word, "--") == 0) {
+			flags_ended = true;
+		} else if (word[1] == '-') {
+			result = parse_long(parser, word + 2);
+		} else {
+			result = parse_letters(parser, word + 1);
+		}
+	}
+	return result;
+}
+
 enum options_result options_parse(const struct command_spec *command, int argc, char **argv,
 				  void *settings, struct policy *policy, struct strings *operands,
 				  struct error *err)
 {
-	struct parser parser = { command, settings, policy, argv + 1, argv + argc, err };
-	enum options_result result = OPTIONS_PARSED;
-	bool flags_ended = false;
+	struct parser parser = { command, settings, policy, argv + 1, argv + argc, err, NULL };
+	enum options_result result = parse_words(&parser, operands);
 
-	while (parser.next < parser.end && result == OPTIONS_PARSED) {
-		const char *word = *parser.next++;
-
-		if (flags_ended || word[0] != '-' || word[1] == '\0') {
-			strings_add(operands, word);
-			flags_ended |= command->stop_at_operand;
-		} else if (strcmp(word, "--") == 0) {
-			flags_ended = true;
-		} else if (word[1] == '-') {
-			result = parse_long(&parser, word + 2);
-		} else {
-			result = parse_letters(&parser, word + 1);
-		}
-	}
 	if (result == OPTIONS_PARSED && policy && policy_finish(policy, err) < 0)
 		return OPTIONS_FAILED;
 	return result;
+}
+
+void options_salvage(const struct command_spec *command, const char *name, int argc, char **argv,
+		     void *settings, struct policy *policy)
+{
+	scoped_strings struct strings operands = { 0 };
+	struct error ignored;
+	struct parser parser = { command, settings, policy, argv + 1, argv + argc, &ignored, name };
+
+	parse_words(&parser, &operands);
 }

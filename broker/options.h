@@ -32,3 +32,7 @@ enum options_result {
 MUST_CHECK enum options_result options_parse(const struct command_spec *command, int argc,
 					     char **argv, void *settings, struct policy *policy,
 					     struct strings *operands, struct error *err);
+
+/* After options_parse() has failed: applies the flag called `name`, wherever among them it is. */
+void options_salvage(const struct command_spec *command, const char *name, int argc, char **argv,
+		     void *settings, struct policy *policy);

@@ -1,6 +1,7 @@
 /* exeat run: its command line. */
 #include "broker/commands.h"
 #include "broker/control/control_options.h"
+#include "broker/jobs/result.h"
 #include "broker/log_options.h"
 #include "broker/options.h"
 #include "broker/session.h"
@@ -29,6 +30,22 @@ static int set_ephemeral(void *context, const char *value, struct error *err)
 static int set_learn(void *context, const char *value, struct error *err)
 {
 	return log_option_path(&((struct run_settings *)context)->learn, value, err);
+}
+
+static int set_result(void *context, const char *value, struct error *err)
+{
+	return log_option_path(&((struct run_settings *)context)->result, value, err);
+}
+
+static int set_changes(void *context, const char *value, struct error *err)
+{
+	char **path = &((struct run_settings *)context)->changes;
+
+	if (log_option_path(path, value, err) < 0)
+		return -1;
+	for (size_t len = strlen(*path); len > 1 && (*path)[len - 1] == '/'; len--)
+		(*path)[len - 1] = '\0';
+	return 0;
 }
 
 static int add_publication(void *context, const char *value, struct error *err)
@@ -82,6 +99,8 @@ static const struct option_spec run_options[] = {
 	  add_publication },
 	{ "ephemeral", 0, NULL, "throw away changes to the workspace, and list them",
 	  set_ephemeral },
+	{ "changes", 0, "DIR", "save those changes in DIR, which is new or empty", set_changes },
+	{ "result", 0, "FILE", "write how the run went to FILE, as JSON", set_result },
 	{ "vm", 0, NULL, "run COMMAND in a virtual machine inside the sandbox", set_vm },
 	{ "kernel", 0, "FILE", "boot FILE instead of a kernel from /boot", set_kernel },
 	{ "kernel-args", 0, "TEXT", "add to that kernel's command line", set_kernel_arguments },
@@ -160,6 +179,9 @@ int command_run(int argc, char **argv)
 	if (result == OPTIONS_FAILED ||
 	    (result == OPTIONS_PARSED && prepare(policy, &settings, &err) < 0)) {
 		report("%s", err.text);
+		if (result == OPTIONS_FAILED)
+			options_salvage(&run_command, "result", argc, argv, &settings, policy);
+		result_refuse(&settings, &err);
 		status = EXIT_OWN_FAILURE;
 	} else if (result == OPTIONS_PARSED) {
 		status = session_run(policy, &settings);
@@ -168,6 +190,8 @@ int command_run(int argc, char **argv)
 	strings_free(&settings.labels);
 	free(settings.audit);
 	free(settings.learn);
+	free(settings.result);
+	free(settings.changes);
 	free(settings.started_in);
 	policy_free(policy);
 	return status;

@@ -4,6 +4,8 @@
 #include "broker/audit/speaker.h"
 #include "broker/calls.h"
 #include "broker/control/control.h"
+#include "broker/jobs/harvest.h"
+#include "broker/jobs/result.h"
 #include "broker/launch.h"
 #include "broker/learn/learning.h"
 #include "broker/limits/limits.h"
@@ -60,6 +62,7 @@ static void conclude(struct session *session)
 	calls_set_policy(session, NULL);
 	limits_finish(session);
 	vm_finish(session);
+	harvest_finish(session);
 	workspace_finish(session);
 	parcel_free(&session->sandbox.handles);
 	learning_finish(session);
@@ -77,6 +80,7 @@ static void conclude(struct session *session)
 	if (session->failed)
 		report("%s", session->failure.text);
 	shipping_finish(session);
+	result_finish(session);
 	task_cancel(&session->stop_deadline);
 	control_close(session);
 	ledger_close(&session->ledger);

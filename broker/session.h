@@ -19,7 +19,7 @@ struct vm_settings {
 /* The command line of `exeat run`, its policy aside. */
 struct run_settings {
 	struct strings command, labels;
-	char *audit, *learn; /* absolute */
+	char *audit, *learn, *result, *changes; /* absolute */
 	const char *name, *workspace, *tap;
 	char *started_in; /* the current directory before `workspace` was entered, if it was */
 	uint64_t ask_timeout_ms;
@@ -52,6 +52,8 @@ struct session {
 	struct task stop_deadline;
 	struct calls *calls;
 	struct learning *learning;
+	struct result *result;
+	struct harvest *harvest;
 	struct workspace *workspace;
 	struct limits *limits;
 	struct shipping *shipping;

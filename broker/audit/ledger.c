@@ -176,6 +176,12 @@ int ledger_reopen(struct ledger *ledger, struct view *view, struct error *err)
 	return ledger->failed ? error_set(err, "%s", ledger->failure.text) : 0;
 }
 
+static void show_to_observers(const struct ledger *ledger, const struct record *record)
+{
+	for (const struct ledger_observer *each = ledger->observers; each; each = each->next)
+		each->observe(each->context, record);
+}
+
 static void stop_as_full(struct ledger *ledger)
 {
 	struct record record;
@@ -187,17 +193,33 @@ static void stop_as_full(struct ledger *ledger)
 	record_init(&record, EVENT_LIMIT);
 	record_text(&record, FIELD_LIMIT, "log");
 	record_text(&record, FIELD_DETAIL, ledger->failure.text);
+	show_to_observers(ledger, &record);
 	write_record(ledger, &record);
 	ledger->full = true;
 	loop_stop();
+}
+
+void ledger_observe(struct ledger *ledger, struct ledger_observer *observer)
+{
+	observer->next = ledger->observers;
+	ledger->observers = observer;
+}
+
+void ledger_stop_observing(struct ledger *ledger, const struct ledger_observer *observer)
+{
+	struct ledger_observer **link = &ledger->observers;
+
+	while (*link && *link != observer)
+		link = &(*link)->next;
+	if (*link)
+		*link = observer->next;
 }
 
 void ledger_add(struct ledger *ledger, const struct record *record)
 {
 	if (ledger->bytes > ledger->bytes_max && !ledger->full && !ledger->failed)
 		stop_as_full(ledger);
-	if (ledger->observe)
-		ledger->observe(ledger->observer, record);
+	show_to_observers(ledger, record);
 	if (!fold(&ledger->folder, record, loop_now())) {
 		announce(&ledger->announcer, record);
 		write_record(ledger, record);

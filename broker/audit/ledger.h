@@ -17,6 +17,13 @@ struct ledger_setup {
 	struct view *view; /* gains the covers that keep the log and its key from the workload */
 };
 
+/* Sees every record that is added, folded or not. */
+struct ledger_observer {
+	void (*observe)(void *context, const struct record *record);
+	void *context;
+	struct ledger_observer *next;
+};
+
 struct ledger {
 	struct audit_writer writer;
 	struct rotation rotation;
@@ -25,9 +32,7 @@ struct ledger {
 	const char *path;
 	struct announcer announcer;
 	struct folder folder;
-	/* If set, sees every record, folded or not. */
-	void (*observe)(void *observer, const struct record *record);
-	void *observer;
+	struct ledger_observer *observers;
 	struct task commit, unfold, checkpoint;
 	bool unfold_due, checkpoint_due;
 	bool sealed;		   /* the exit record has been added, and nothing may follow it */
@@ -46,6 +51,9 @@ MUST_CHECK int ledger_open(struct ledger *ledger, const struct ledger_setup *set
 
 /* If another program has moved the file aside, goes on in a new one under its name. */
 MUST_CHECK int ledger_reopen(struct ledger *ledger, struct view *view, struct error *err);
+
+void ledger_observe(struct ledger *ledger, struct ledger_observer *observer);
+void ledger_stop_observing(struct ledger *ledger, const struct ledger_observer *observer);
 
 /* The record is written by the end of this turn of the event loop. */
 void ledger_add(struct ledger *ledger, const struct record *record);

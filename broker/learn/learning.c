@@ -6,12 +6,14 @@
 
 #include "broker/audit/speaker.h"
 #include "broker/learn/proposal.h"
+#include "broker/output.h"
 #include "lib/base/alloc.h"
 #include "lib/base/io.h"
 #include "lib/base/report.h"
 
 struct learning {
 	struct needs needs;
+	struct ledger_observer observer;
 	int directory;
 	char *name;
 	mode_t mode;
@@ -25,27 +27,12 @@ static bool is_vacant(const struct learning *learning, struct stat *status)
 	       S_ISREG(status->st_mode) && status->st_size == 0;
 }
 
-static int open_directory(const char *path, const struct view *view, struct error *err)
-{
-	scoped_free char *parent = pathname_parent(path);
-	scoped_trail struct trail trail = { 0 };
-	int fd;
-
-	trail_follow(parent, &trail);
-	strings_each(link, &trail.links)
-		if (view_can_write(view, *link))
-			return error_set(err, "a workload could have made the link %s; go round it",
-					 *link);
-	fd = trail.exists ? open_without_links(AT_FDCWD, trail.end, O_PATH | O_DIRECTORY, 0) : -1;
-	return fd < 0 ? error_errno(err, "cannot open its directory") : fd;
-}
-
 /* The empty file is something to cover, and shows that the policy can be written. */
 static int claim(struct learning *learning, const char *path, struct view *view, struct error *err)
 {
 	struct stat status;
 
-	learning->directory = open_directory(path, view, err);
+	learning->directory = output_open_directory(path, view, err);
 	if (learning->directory < 0)
 		return -1;
 	learning->created = create_file(learning->directory, learning->name, 0666, SLICE("")) == 0;
@@ -78,8 +65,9 @@ int learning_plan(struct session *session, struct error *err)
 	learning->name = xstrdup(pathname_last(path));
 	if (claim(learning, path, &session->view, err) < 0)
 		return error_prefix(err, "--learn %s", path);
-	session->ledger.observe = on_record;
-	session->ledger.observer = &learning->needs;
+	learning->observer =
+		(struct ledger_observer){ .observe = on_record, .context = &learning->needs };
+	ledger_observe(&session->ledger, &learning->observer);
 	report("WARNING: --learn leaves EVERY PUBLIC HOST OPEN to this workload, which can send "
 	       "out all that it can read. Use it only on a workload that you trust.");
 	return 0;
@@ -141,7 +129,7 @@ void learning_finish(struct session *session)
 
 	if (!learning)
 		return;
-	session->ledger.observe = NULL;
+	ledger_stop_observing(&session->ledger, &learning->observer);
 	if (!session->failed)
 		write_policy(session);
 	if (learning->created && is_vacant(learning, &status))

@@ -107,14 +107,15 @@ int cgroup_set(const struct cgroup *cgroup, const char *file, uint64_t value, st
 uint64_t cgroup_count(const struct cgroup *cgroup, const char *file, const char *key)
 {
 	scoped_buffer struct buffer text = { 0 };
-	struct slice line, name;
+	struct slice line, name = SLICE("");
 	uint64_t count;
 
 	if (read_file(cgroup->directory, file, COUNTERS_MAX_LEN, &text) < 0)
 		return 0;
 	for (struct slice rest = buffer_slice(&text); rest.len;) {
 		slice_cut(&rest, '\n', &line);
-		slice_cut(&line, ' ', &name);
+		if (key)
+			slice_cut(&line, ' ', &name);
 		if (slice_equal(name, slice_of(key)) && slice_to_number(line, UINT64_MAX, &count))
 			return count;
 	}

@@ -23,7 +23,7 @@ MUST_CHECK int cgroup_create(struct cgroup *cgroup, const struct hierarchy *pare
 MUST_CHECK int cgroup_set(const struct cgroup *cgroup, const char *file, uint64_t value,
 			  struct error *err);
 
-/* The number after `key` in a file of "KEY NUMBER" lines, or 0. */
+/* The number after `key` in a file of "KEY NUMBER" lines, or 0. NULL is for a bare number. */
 uint64_t cgroup_count(const struct cgroup *cgroup, const char *file, const char *key);
 
 /* Once it is empty. */

@@ -112,6 +112,16 @@ uint64_t controllers_hits(const struct controllers *controllers, enum controller
 			    kinds[controller].counter);
 }
 
+uint64_t controllers_peak_memory(const struct controllers *controllers)
+{
+	const struct cgroup *cgroup = controllers->enforcer[CONTROLLER_MEMORY];
+
+	if (!cgroup)
+		return 0;
+	return cgroup_count(cgroup, cgroup->unified ? "memory.peak" : "memory.max_usage_in_bytes",
+			    NULL);
+}
+
 void controllers_release(struct controllers *controllers)
 {
 	while (controllers->cgroup_count)

@@ -25,4 +25,7 @@ MUST_CHECK int controllers_limit(struct controllers *controllers, enum controlle
 /* How often the limit has bitten: kills, throttled periods or refused forks. */
 uint64_t controllers_hits(const struct controllers *controllers, enum controller controller);
 
+/* The most that limits.memory has had to count; 0 if there is none, or the kernel does not say. */
+uint64_t controllers_peak_memory(const struct controllers *controllers);
+
 void controllers_release(struct controllers *controllers);

@@ -182,6 +182,7 @@ bool limits_out_of_time(const struct session *session)
 void limits_finish(struct session *session)
 {
 	scoped_free struct limits *limits = take_pointer(&session->limits);
+	uint64_t peak_bytes;
 
 	if (!limits)
 		return;
@@ -190,6 +191,9 @@ void limits_finish(struct session *session)
 	if (limits->has_alarm)
 		timer_delete(limits->alarm);
 	look(limits);
+	peak_bytes = controllers_peak_memory(&limits->controllers);
+	if (peak_bytes)
+		session->sandbox.usage.peak_bytes = peak_bytes;
 	controllers_release(&limits->controllers);
 	if (limits->out_of_time && !session->failed)
 		session->status = EXIT_TIME_LIMIT;

@@ -89,6 +89,18 @@ int ephemeral_add(const struct ephemeral *ephemeral, struct view *view, const ch
 	return 0;
 }
 
+void ephemeral_walk(const struct session *session, const struct step *step, struct layer_walk *walk)
+{
+	scoped_free char *changes = pathname_join(step->layer, LAYER_CHANGES);
+
+	(void)session;
+	walk->upper = open_without_links(AT_FDCWD, changes, O_PATH, 0);
+	walk->lower = open_without_links(AT_FDCWD, step->source, O_PATH, 0);
+	layer_walk(walk);
+	close_fd(&walk->upper);
+	close_fd(&walk->lower);
+}
+
 void ephemeral_discard(struct ephemeral *ephemeral)
 {
 	if (!ephemeral->folder)

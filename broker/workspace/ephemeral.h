@@ -2,6 +2,7 @@
 #pragma once
 
 #include "broker/session.h"
+#include "broker/workspace/layer_walk.h"
 
 /* All zeroes if the run is not ephemeral. */
 struct ephemeral {
@@ -14,4 +15,8 @@ MUST_CHECK int ephemeral_begin(struct ephemeral *ephemeral, const char *id, stru
 /* Gives a layer to the step that shows the host's `directory`, if it is a writable one. */
 MUST_CHECK int ephemeral_add(const struct ephemeral *ephemeral, struct view *view,
 			     const char *directory, struct error *err);
+
+/* Carries out `walk`, which is filled in but for its directories, on a step that has a layer. */
+void ephemeral_walk(const struct session *session, const struct step *step,
+		    struct layer_walk *walk);
 void ephemeral_discard(struct ephemeral *ephemeral);

@@ -16,6 +16,7 @@ libexeat_a_SOURCES += \
 	broker/workspace/guard.c broker/workspace/guard.h \
 	broker/workspace/identity.c broker/workspace/identity.h \
 	broker/workspace/kept.c broker/workspace/kept.h \
+	broker/workspace/layer_walk.c broker/workspace/layer_walk.h \
 	broker/workspace/leftovers.c broker/workspace/leftovers.h \
 	broker/workspace/repository.c broker/workspace/repository.h \
 	broker/workspace/untrusted.c broker/workspace/untrusted.h \

@@ -307,7 +307,7 @@ static void take_stock(struct session *session)
 	if (commondir_move_aside(session, &workspace->guard, &err) < 0)
 		session_fail(session, err.text);
 	kept_copy_out(&workspace->kept, session);
-	if (workspace->ephemeral.folder)
+	if (workspace->ephemeral.folder && !session->settings->changes)
 		changes_report(session);
 	leftovers_report(session, &workspace->guard, &workspace->roots, workspace->began);
 }

@@ -1,6 +1,7 @@
 #include "launch/ns/sandbox.h"
 
 #include <sched.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -151,14 +152,27 @@ int sandbox_read_status(struct sandbox *sandbox, int *status, struct error *err)
 	return 0;
 }
 
+static void add_usage(struct sandbox_usage *usage, const struct rusage *used)
+{
+	uint64_t peak_bytes = (uint64_t)used->ru_maxrss * 1024;
+
+	usage->cpu_us += (uint64_t)(used->ru_utime.tv_sec + used->ru_stime.tv_sec) * 1000000 +
+			 (uint64_t)(used->ru_utime.tv_usec + used->ru_stime.tv_usec);
+	if (peak_bytes > usage->peak_bytes)
+		usage->peak_bytes = peak_bytes;
+}
+
 void sandbox_destroy(struct sandbox *sandbox)
 {
+	struct rusage used = { 0 };
+
 	/* The kernel lets a namespace's init be reaped only after everything else in it. */
 	if (sandbox->init > 0) {
 		kill(sandbox->init, SIGKILL);
-		while (waitpid(sandbox->init, NULL, 0) < 0 && errno == EINTR)
+		while (wait4(sandbox->init, NULL, 0, &used) < 0 && errno == EINTR)
 			continue;
 	}
+	add_usage(&sandbox->usage, &used);
 	sandbox->init = 0;
 	close_fd(&sandbox->socket);
 }

@@ -21,6 +21,8 @@ struct sandbox_spec {
 	int (*make_network)(const void *context, struct parcel *made, struct error *err);
 	const void *context;
 	uint64_t scratch_bytes; /* 0 for no limit of ours */
+	/* Init itself ends what the workload leaves running, so that `usage` counts that too. */
+	bool reaps_all;
 	/*
 	 * If set, it is the workload's process, in place of executing `argv`, and never returns. It
 	 * has the workload's limits, signal mask and environment, and the standard streams and
@@ -65,12 +67,18 @@ struct sandbox_start {
 	size_t handed_count;
 };
 
+struct sandbox_usage {
+	uint64_t cpu_us;
+	uint64_t peak_bytes; /* resident, of the largest process */
+};
+
 struct sandbox {
 	pid_t init; /* 0 once it has been reaped */
 	int socket;
 	bool is_hosted;		    /* see `host` in the spec */
 	struct parcel handles;	    /* once sealed */
 	struct sandbox_start start; /* for sandbox_run() */
+	struct sandbox_usage usage; /* once destroyed */
 };
 
 /* The sandbox dies with the calling thread. */

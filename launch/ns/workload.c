@@ -17,7 +17,7 @@ struct workload {
 	pid_t pid;
 	int terminal;	 /* or -1 */
 	pid_t displaced; /* the group that is to have the foreground back */
-	bool is_hosted, stop_reported, ended;
+	bool is_hosted, reaps_all, stop_reported, ended;
 };
 
 static _Noreturn void execute(const struct sandbox_spec *spec, const struct sandbox_start *start,
@@ -97,6 +97,14 @@ static int report_status(int socket, int status, struct error *err)
 	return 0;
 }
 
+/* The kernel would do this when init ends, but would add their time to nobody's. */
+static void reap_the_rest(void)
+{
+	kill(-1, SIGKILL);
+	while (waitpid(-1, NULL, __WALL) > 0)
+		continue;
+}
+
 /* One stop is reported at a time, so that a flood of them cannot fill the socket. */
 static int reap(int socket, int children, struct workload *workload, struct error *err)
 {
@@ -113,6 +121,8 @@ static int reap(int socket, int children, struct workload *workload, struct erro
 			continue;
 		workload->stop_reported = WIFSTOPPED(status);
 		workload->ended = !WIFSTOPPED(status);
+		if (workload->ended && workload->reaps_all)
+			reap_the_rest();
 		if (workload->ended)
 			streams_hand_back_offset();
 		if (report_status(socket, status, err) < 0)
@@ -152,7 +162,9 @@ int workload_host(int socket, int socket_maker, const struct sandbox_spec *spec,
 	struct pollfd watched[] = { { .fd = socket, .events = POLLIN },
 				    { .fd = listen_for_children(), .events = POLLIN },
 				    { .fd = socket_maker, .events = POLLIN } };
-	struct workload workload = { .terminal = start->terminal, .is_hosted = spec->host != NULL };
+	struct workload workload = { .terminal = start->terminal,
+				     .is_hosted = spec->host != NULL,
+				     .reaps_all = spec->reaps_all };
 
 	if (adopt_terminal(start) < 0)
 		return error_errno(err, "cannot give the workload a terminal");

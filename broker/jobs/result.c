@@ -1,0 +1,174 @@
+#include "broker/jobs/result.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+
+#include "broker/audit/bookends.h"
+#include "broker/jobs/totals.h"
+#include "broker/output.h"
+#include "lib/base/alloc.h"
+#include "lib/base/io.h"
+#include "lib/base/report.h"
+#include "lib/base/text.h"
+
+/* The limits that can be why a workload ended, the likeliest first. */
+static const struct ending {
+	const char *limit;
+	enum {
+		ENDS_THE_RUN,
+		KILLS_A_PROCESS,
+		FAILS_A_CALL,
+	} effect;
+} endings[] = {
+	{ "time", ENDS_THE_RUN }, { "memory", KILLS_A_PROCESS }, { "disk", FAILS_A_CALL },
+	{ "tmp", FAILS_A_CALL },  { "pids", FAILS_A_CALL },	 { "upload", FAILS_A_CALL },
+};
+
+struct result {
+	int file;
+	struct ledger_observer observer;
+	struct totals totals;
+	bool reached[ARRAY_SIZE(endings)]; /* since the workload was last started */
+};
+
+static void on_record(void *context, const struct record *record)
+{
+	struct slice limit = totals_limit_in(record);
+	struct result *result = context;
+
+	totals_add(&result->totals, record);
+	if (record->event == EVENT_POLICY &&
+	    slice_equal(record_get(record, FIELD_ACTION), SLICE("reset")))
+		memset(result->reached, 0, sizeof(result->reached));
+	for (size_t i = 0; limit.len && i < ARRAY_SIZE(endings); i++)
+		result->reached[i] |= slice_equal(limit, slice_of(endings[i].limit));
+}
+
+/* A new file, so that no earlier result outlasts this run, and no second name shows this one. */
+static int create(const struct run_settings *settings, const struct view *view, struct error *err)
+{
+	const char *name = pathname_last(settings->result);
+	scoped_fd int directory = output_open_directory(settings->result, view, err);
+	struct stat status;
+	int file;
+
+	if (directory < 0)
+		return -1;
+	if (settings->audit && strcmp(settings->audit, settings->result) == 0)
+		return error_set(err, "it is the audit log; name another file");
+	if (fstatat(directory, name, &status, AT_SYMLINK_NOFOLLOW) == 0 && !S_ISREG(status.st_mode))
+		return error_set(err, "it exists, and is not a regular file; name another");
+	if (unlinkat(directory, name, 0) < 0 && errno != ENOENT)
+		return error_errno(err, "cannot replace it");
+	file = open_without_links(directory, name, O_WRONLY | O_CREAT | O_EXCL, 0666);
+	return file < 0 ? error_errno(err, "cannot create it") : file;
+}
+
+static int begin(struct session *session, const struct view *view, struct error *err)
+{
+	struct result *result = session->result = xalloc(sizeof(*result));
+
+	totals_init(&result->totals);
+	result->file = create(session->settings, view, err);
+	return result->file < 0 ? error_prefix(err, "--result %s", session->settings->result) : 0;
+}
+
+int result_plan(struct session *session, struct error *err)
+{
+	if (!session->settings->result)
+		return 0;
+	if (begin(session, &session->view, err) < 0)
+		return -1;
+	view_cover(&session->view, STEP_FREEZE, session->settings->result);
+	session->result->observer =
+		(struct ledger_observer){ .observe = on_record, .context = session->result };
+	ledger_observe(&session->ledger, &session->result->observer);
+	return 0;
+}
+
+static bool explains(const struct ending *ending, const struct session *session)
+{
+	if (ending->effect == ENDS_THE_RUN)
+		return true;
+	if (session->signal)
+		return ending->effect == KILLS_A_PROCESS && session->signal == SIGKILL;
+	return session->status != 0;
+}
+
+static const char *limit_to_blame(const struct session *session)
+{
+	if (session->failed)
+		return session->ledger.full ? "log" : NULL;
+	for (size_t i = 0; i < ARRAY_SIZE(endings); i++)
+		if (session->result->reached[i] && explains(&endings[i], session))
+			return endings[i].limit;
+	return NULL;
+}
+
+static void add_text(struct buffer *json, const char *name, const char *text)
+{
+	buffer_format(json, ",\"%s\":%s", name, text ? "" : "null");
+	if (text)
+		text_add_json(json, slice_of(text));
+}
+
+static void print(const struct session *session, struct buffer *json)
+{
+	const struct sandbox_usage *usage = &session->sandbox.usage;
+	const char *limit = limit_to_blame(session);
+
+	buffer_format(json, "{\"v\":1,\"status\":%d", session->status);
+	add_text(json, "cause",
+		 limit		   ? "limit"
+		 : session->failed ? "failure"
+		 : session->signal ? "signal"
+				   : "exit");
+	buffer_format(json, ",\"signal\":%d", session->signal);
+	add_text(json, "limit", limit);
+	add_text(json, "error", session->failed ? session->failure.text : NULL);
+	buffer_format(json,
+		      ",\"duration_ms\":%" PRIu64 ",\"cpu_ms\":%" PRIu64
+		      ",\"peak_memory_bytes\":%" PRIu64,
+		      loop_now() - session->began, usage->cpu_us / 1000, usage->peak_bytes);
+	totals_print(&session->result->totals, json);
+	add_text(json, "log", session->started ? session->log_path : NULL);
+	add_text(json, "sandbox", session->started ? session->id : NULL);
+	buffer_add_text(json, ",\"labels\":");
+	bookends_add_labels(&session->settings->labels, json);
+	buffer_add_text(json, "}\n");
+}
+
+void result_finish(struct session *session)
+{
+	scoped_buffer struct buffer json = { 0 };
+	struct result *result;
+	struct error err;
+
+	if (!session->settings->result)
+		return;
+	if (!session->result && begin(session, NULL, &err) < 0)
+		report("%s", err.text);
+	result = session->result;
+	print(session, &json);
+	if (result->file >= 0 && write_all(result->file, buffer_slice(&json).at, json.len) < 0) {
+		report("--result %s: cannot write it: %s", session->settings->result,
+		       strerror(errno));
+		session->status = EXIT_OWN_FAILURE;
+	}
+	ledger_stop_observing(&session->ledger, &result->observer);
+	close_fd(&result->file);
+	totals_free(&result->totals);
+	free(take_pointer(&session->result));
+}
+
+void result_refuse(const struct run_settings *settings, const struct error *cause)
+{
+	struct session session = { .settings = settings,
+				   .began = loop_now(),
+				   .failed = true,
+				   .failure = *cause,
+				   .status = EXIT_OWN_FAILURE };
+
+	result_finish(&session);
+}

@@ -1,0 +1,13 @@
+/* --result: how a run went, as JSON for a harness. docs/jobs.md lists the members. */
+#pragma once
+
+#include "broker/session.h"
+
+/* Makes the file, empty, and keeps the workload from changing it. */
+MUST_CHECK int result_plan(struct session *session, struct error *err);
+
+/* Once the status is settled and the log is whole; after a failed launch too. */
+void result_finish(struct session *session);
+
+/* For a run that was refused before it had a session. */
+void result_refuse(const struct run_settings *settings, const struct error *cause);
