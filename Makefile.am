@@ -12,7 +12,11 @@ bin_PROGRAMS =
 noinst_PROGRAMS =
 check_PROGRAMS =
 TESTS =
-EXTRA_DIST = LICENSE README.md deploy docs examples
+# `./dev test` checks that the tarball has every file that git has.
+EXTRA_DIST = \
+	.ci .clang-format .clang-tidy .flake8 .gitignore LICENSE debian dev docs examples pytest.ini \
+	tests/bench tests/e2e tests/manual tests/mypy.ini tests/nested tests/world \
+	$(wildcard $(srcdir)/tests/*.py $(srcdir)/tests/install-*) tests/try-installs
 
 include lib/allowlist/local.mk
 include lib/base/local.mk
@@ -24,4 +28,8 @@ include notify/local.mk
 include proxy/local.mk
 include broker/local.mk
 include policies/local.mk
+include deploy/local.mk
 include tests/local.mk
+
+dist-hook:
+	find $(distdir) -name __pycache__ -prune -exec rm -rf {} +

@@ -5,13 +5,28 @@
 
 #include "lib/base/io.h"
 
-#define APPARMOR_SETTING "kernel.apparmor_restrict_unprivileged_userns"
-
 static bool setting_is(const char *path, struct slice value)
 {
 	scoped_buffer struct buffer text = { 0 };
 
 	return read_file(AT_FDCWD, path, 64, &text) == 0 && slice_equal(buffer_slice(&text), value);
+}
+
+static bool apparmor_restricts(void)
+{
+	return setting_is("/proc/sys/kernel/apparmor_restrict_unprivileged_userns", SLICE("1\n"));
+}
+
+static void blame_apparmor(struct error *err)
+{
+	error_remedy(err,
+		     "user namespaces are restricted here, %s: install exeat and load its profile "
+		     "with `sudo cp %s /etc/apparmor.d/ && "
+		     "sudo apparmor_parser -r /etc/apparmor.d/exeat`, or for every program run "
+		     "`sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`",
+		     apparmor_restricts() ? "by AppArmor"
+					  : "most often by AppArmor, as on Ubuntu 24.04",
+		     apparmor_profile_path);
 }
 
 void diagnose_clone(struct error *err)
@@ -26,6 +41,8 @@ void diagnose_clone(struct error *err)
 	else if (setting_is("/proc/sys/kernel/unprivileged_userns_clone", SLICE("0\n")))
 		error_remedy(err, "user namespaces are switched off: run "
 				  "`sudo sysctl kernel.unprivileged_userns_clone=1`");
+	else if (err->code == EACCES && apparmor_restricts())
+		blame_apparmor(err);
 	else if (prctl(PR_GET_SECCOMP, 0UL, 0UL, 0UL, 0UL) > 0)
 		error_remedy(err,
 			     "a seccomp filter, such as a container's, refuses user namespaces: "
@@ -38,15 +55,8 @@ void diagnose_clone(struct error *err)
 
 void diagnose_powerless(struct error *err)
 {
-	if (err->code != EPERM && err->code != EACCES)
-		return;
-	error_remedy(
-		err,
-		"user namespaces are restricted here, %s: give exeat an AppArmor profile with the "
-		"rule `userns,`, or run `sudo sysctl " APPARMOR_SETTING "=0`",
-		setting_is("/proc/sys/kernel/apparmor_restrict_unprivileged_userns", SLICE("1\n"))
-			? "by AppArmor"
-			: "most often by AppArmor, as on Ubuntu 24.04");
+	if (err->code == EPERM || err->code == EACCES)
+		blame_apparmor(err);
 }
 
 void diagnose_proc(struct error *err)

@@ -11,3 +11,6 @@ void diagnose_powerless(struct error *err);
 
 /* A fresh /proc was refused. */
 void diagnose_proc(struct error *err);
+
+/* Where `make install` puts it. deploy/local.mk defines this. */
+extern const char apparmor_profile_path[];

@@ -53,8 +53,8 @@ def no_nftables(user):
 
 
 REMEDIES = {
-    restricted_id_map: "apparmor_restrict_unprivileged_userns",
-    restricted_loopback: "apparmor_restrict_unprivileged_userns",
+    restricted_id_map: "share/exeat/apparmor/exeat /etc/apparmor.d/",
+    restricted_loopback: "share/exeat/apparmor/exeat /etc/apparmor.d/",
     filtered: "seccomp=unconfined",
     masked: "systempaths=unconfined",
     no_namespaces_left: "max_user_namespaces",

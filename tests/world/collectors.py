@@ -168,8 +168,9 @@ class SplunkCollector(HttpCollector):
 
     SCHEME, CREDENTIAL = "splunk", "Splunk"
 
-    def __init__(self, world: World, token: str, acknowledges: bool = False) -> None:
-        super().__init__(world, "hec.test", token)
+    def __init__(self, world: World, token: str, acknowledges: bool = False,
+                 host: str = "hec.test") -> None:
+        super().__init__(world, host, token)
         self.envelopes: list[Record] = []
         self._acknowledges = acknowledges
         self._batches: dict[str, list[list[Record]]] = {}
