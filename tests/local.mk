@@ -19,3 +19,7 @@ include tests/fuzz/local.mk
 noinst_PROGRAMS += tests/fuse_relay
 tests_fuse_relay_SOURCES = tests/world/programs/fuse_relay.c
 tests_fuse_relay_LDADD = libexeat.a $(DEPS_LIBS)
+
+noinst_PROGRAMS += tests/decider
+tests_decider_SOURCES = tests/bench/decider.c
+tests_decider_LDADD = libexeat.a $(DEPS_LIBS)

@@ -5,41 +5,60 @@ import statistics
 from world import World
 from world.guest import PYTHON
 
-ROUNDS, WARM_UP_ROUNDS = 200, 5
+from ._origin import NAME
+from ._sandboxes import bubblewrap, has_sandbox_runtime, pasta, sandbox_runtime
+
+ROUNDS, SLOW_ROUNDS, WARM_UP_ROUNDS = 200, 10, 2
 
 # It runs as the user, so that changing identity is not part of what is timed. The order is
 # shuffled because the kernel tears a namespace down while the next command is already running.
+# It adopts what a launcher leaves behind, so that their CPU time counts too.
 TIMER = """
-import json, os, random, sys, time
-commands, rounds = json.loads(sys.argv[1]), int(sys.argv[2])
-times = {name: [] for name in commands}
-for _ in range(rounds):
-    for name in random.sample(list(commands), len(commands)):
-        start = time.perf_counter()
-        status = os.waitpid(os.posix_spawnp(commands[name][0], commands[name], os.environ), 0)[1]
-        times[name].append(1000 * (time.perf_counter() - start))
-        if status != 0:
-            sys.exit(f"{name} failed")
-json.dump(times, sys.stdout)
+import contextlib, ctypes, json, os, random, resource, signal, sys, time
+commands, turns, warm_up = map(json.loads, sys.argv[1:])
+PR_SET_CHILD_SUBREAPER = 36
+ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+def cpu():
+    with contextlib.suppress(ChildProcessError):
+        while True:
+            os.wait()
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+def launch(name):
+    used, start = cpu(), time.perf_counter()
+    child = os.posix_spawnp(commands[name][0], [*commands[name], "true"], os.environ,
+                            setsigdef=[signal.SIGPIPE])
+    if os.waitpid(child, 0)[1] != 0:
+        sys.exit(f"{name} failed")
+    return 1000 * (time.perf_counter() - start), 1000 * (cpu() - used)
+for name in warm_up * list(commands):
+    launch(name)
+samples = {name: [] for name in commands}
+for name in random.sample(turns, len(turns)):
+    samples[name].append(launch(name))
+json.dump(samples, sys.stdout)
 """
 
 
 def measure(world: World) -> None:
-    exeat, workspace = str(world.program), str(world.user.workspace)
-    commands = {
-        "bwrap --unshare-all": [
-            "bwrap", "--unshare-all", "--die-with-parent", "--new-session", "--ro-bind", "/", "/",
-            "--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp", "--bind", workspace, workspace,
-            "true"],
-        "exeat": [exeat, "run", "--allow", "ok.test", "--", "true"],
-        "exeat with a secret": [exeat, "run", "--secret", "TOKEN@api.test", "--", "true"],
+    exeat = str(world.program)
+    quick = {
+        "bwrap --unshare-all": bubblewrap(world),
+        "exeat": [exeat, "run", "--allow", NAME, "--"],
+        "exeat with a secret": [exeat, "run", "--secret", f"TOKEN@{NAME}", "--"],
     }
-    timer = world.user.start(PYTHON, "-c", TIMER, json.dumps(commands),
-                             str(WARM_UP_ROUNDS + ROUNDS), env={"TOKEN": "benchmark-token"})
+    slow = {"pasta": pasta()}
+    if has_sandbox_runtime():
+        slow["sandbox-runtime"] = sandbox_runtime(world)
+        slow["the same with a secret"] = sandbox_runtime(world, secret=True)
+    arguments = [quick | slow, ROUNDS * list(quick) + SLOW_ROUNDS * list(slow), WARM_UP_ROUNDS]
+    timer = world.user.start(PYTHON, "-c", TIMER, *map(json.dumps, arguments),
+                             env={"TOKEN": "benchmark-token"})
     timer.ends(within=600)
-    quartiles = {name: statistics.quantiles(times[WARM_UP_ROUNDS:])
-                 for name, times in json.loads(timer.succeeded()).items()}
-    baseline = quartiles["bwrap --unshare-all"][1]
-    print(f"{f'{ROUNDS} runs each':22}{'median':>10}{'quartiles':>16}{'ratio':>8}")
-    for name, (low, median, high) in quartiles.items():
-        print(f"{name:22}{median:7.2f} ms{f'{low:.2f} - {high:.2f}':>16}{median / baseline:8.2f}")
+    samples = json.loads(timer.succeeded())
+    baseline = statistics.median(time for time, _ in samples["bwrap --unshare-all"])
+    print(f"{'milliseconds':24}{'runs':>5}{'median':>9}{'quartiles':>18}{'ratio':>8}{'CPU':>9}")
+    for name, taken in samples.items():
+        times, used = zip(*taken)
+        low, median, high = statistics.quantiles(times)
+        print(f"{name:24}{len(times):5}{median:9.2f}{f'{low:.2f} - {high:.2f}':>18}"
+              f"{median / baseline:8.2f}{statistics.median(used):9.2f}")
