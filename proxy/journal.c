@@ -1,5 +1,7 @@
 #include "proxy/journal.h"
 
+#include "lib/base/alloc.h"
+
 void journal_begin(struct record *record, enum audit_event event, const struct destination *to)
 {
 	record_init(record, event);
@@ -45,6 +47,15 @@ void journal_limit(const struct destination *to, const char *limit, const char *
 	record_text(&record, FIELD_LIMIT, limit);
 	record_text(&record, FIELD_DETAIL, detail);
 	uplink_record(&record);
+}
+
+void journal_shortage(const struct destination *to, int error)
+{
+	scoped_free char *detail = xformat(
+		"the gate can have no more sockets (%s), so connections wait and dials fail%s",
+		strerror(error), error == EMFILE ? "; raise the hard `ulimit -n`" : "");
+
+	journal_limit(to, "descriptors", detail);
 }
 
 void journal_malformed(const struct destination *to, const char *fault, unsigned int status,

@@ -19,6 +19,9 @@ void journal_cut(const struct destination *to, const struct trouble *trouble);
 /* Records that a ceiling or deadline was reached. `to` may be NULL. */
 void journal_limit(const struct destination *to, const char *limit, const char *detail);
 
+/* Records that `error`, an errno, kept the gate from having one more socket. */
+void journal_shortage(const struct destination *to, int error);
+
 /* Records a request that could not be read. `record` borrows from `trouble`; both are filled in. */
 void journal_malformed(const struct destination *to, const char *fault, unsigned int status,
 		       struct trouble *trouble, struct record *record);

@@ -27,8 +27,8 @@ def exeat_binary():
 
 
 @pytest.fixture(scope="session")
-def sanitized(exeat_binary):
-    return b"__asan_init" in exeat_binary.read_bytes()
+def sanitized(empty_world):
+    return empty_world.sanitized
 
 
 @pytest.fixture(scope="session")

@@ -12,6 +12,7 @@ struct h2_server {
 	uint64_t resets_paid_until; /* each reset costs a slice of time, and a burst may run into
 				       debt */
 	bool sent_away;
+	int32_t heading; /* the stream whose header block is arriving, or 0 */
 };
 
 static struct h2_server *server_of(struct h2_session *session)
@@ -141,16 +142,29 @@ static void say_goodbye(struct h2_server *server)
 							     NGHTTP2_NO_ERROR, NULL, 0) == 0;
 }
 
+/* No other frame may come within a header block, so one that stalls holds up every stream. */
+static void time_head(struct h2_server *server, int32_t heading)
+{
+	if (heading != server->heading)
+		stream_set_deadline(server->connection->stream, heading ? OPENING_TIMEOUT_MS : 0);
+	server->heading = heading;
+}
+
 static bool run(struct connection *connection)
 {
 	struct h2_server *server = connection->state;
 	struct h2_session *session = &server->session;
 	bool moved = h2_receive(session);
 	struct h2_stream *stream;
+	int32_t heading = 0;
 
-	TAILQ_FOREACH(stream, &session->streams, entry)
-		if (!stream->reset)
-			tend(session, stream);
+	TAILQ_FOREACH(stream, &session->streams, entry) {
+		if (stream->reset)
+			continue;
+		heading = stream->incoming ? stream->id : heading;
+		tend(session, stream);
+	}
+	time_head(server, heading);
 	if (connection->job.gate->leaving)
 		say_goodbye(server);
 	moved |= h2_send(session);

@@ -169,6 +169,8 @@ static enum dial_result await_connection(struct dial *dial, struct trouble *trou
 	struct record record;
 
 	if (race_is_lost(&dial->race)) {
+		if (dial->race.error == EMFILE || dial->race.error == ENFILE)
+			journal_shortage(&dial->to, dial->race.error);
 		trouble_fail(trouble, "connect-failed", "cannot connect%s: %s",
 			     dial->proxied ? " to the upstream proxy" : "",
 			     strerror(dial->race.error));

@@ -45,7 +45,7 @@ static bool accept_some(struct listener *listener)
 		} else if (errno == EAGAIN) {
 			return false;
 		} else if (errno != ECONNABORTED && errno != EINTR) {
-			journal_limit(NULL, "descriptors", strerror(errno));
+			journal_shortage(NULL, errno);
 			task_after(&listener->retry, PAUSE_MS);
 			return false;
 		}

@@ -70,10 +70,18 @@ void stream_set_deadline(struct stream *stream, uint64_t ms)
 		on_timer(stream);
 }
 
+static void reset_at_close(int fd, bool reset)
+{
+	setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){ .l_onoff = reset },
+		   sizeof(struct linger));
+}
+
 struct stream *stream_new(int fd, struct task *owner)
 {
 	struct stream *stream = xalloc(sizeof(*stream));
 
+	/* If the gate dies, the kernel closes this, and the peer must not take that for the end. */
+	reset_at_close(fd, true);
 	stream->fd = fd;
 	stream->owner = owner;
 	task_init(&stream->timer, on_timer, stream);
@@ -86,10 +94,9 @@ void stream_free(struct stream *stream, bool reset)
 {
 	if (!stream)
 		return;
-	if (reset)
-		setsockopt(stream->fd, SOL_SOCKET, SO_LINGER, &(struct linger){ .l_onoff = 1 },
-			   sizeof(struct linger));
-	else if (stream->tls)
+	if (!reset)
+		reset_at_close(stream->fd, false);
+	if (!reset && stream->tls)
 		stream_shutdown(stream);
 	task_cancel(&stream->io);
 	task_cancel(&stream->timer);

@@ -1,24 +1,20 @@
 """A clock for exeat that a test can put ahead, so that a long timeout takes no time."""
 import mmap
-import os
 import time
 from typing import Callable
 
 from .user import User
 from .waiting import eventually
-from .workloads import compile_program
+from .workloads import preloaded
 
 
 class Clock:
     def __init__(self, user: User) -> None:
-        library = compile_program(user, "clock_shift", "-shared", "-fPIC")
         file = user.write("~/clock", bytes(4))
         with file.open("r+b") as opened:
             self._shift = memoryview(mmap.mmap(opened.fileno(), 4)).cast("i")
         self._began = time.monotonic()
-        options = os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"
-        self.under = ["env", f"LD_PRELOAD={library}", f"CLOCK_SHIFT={file}",
-                      f"ASAN_OPTIONS={options}"]
+        self.under = preloaded(user, "clock_shift", CLOCK_SHIFT=file)
 
     def run_until(self, happened: Callable[[], object]) -> float:
         """Return the seconds that have passed for exeat since the clock was made."""

@@ -1,17 +1,19 @@
 """nginx as an origin."""
 import os
 from pathlib import Path
+from typing import Sequence
 
 from .world import World
 
 TEMPORARY_KINDS = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
 
 
-def start_nginx(world: World, name: str, directives: str = "") -> Path:
+def start_nginx(world: World, name: str, directives: str = "", connections: int = 512,
+                aliases: Sequence[str] = ()) -> Path:
     """Serve the returned directory over HTTP and HTTPS, from one process."""
     site = world.site(name)
     directory = world.server_directory(name)
-    certificate = world.authority.issue([name])
+    certificate = world.authority.issue([name, *aliases])
     (directory / "html").mkdir()
     (directory / "nginx.conf").write_text(f"""
         daemon off;
@@ -19,7 +21,7 @@ def start_nginx(world: World, name: str, directives: str = "") -> Path:
         {"user root;" if os.geteuid() == 0 else ""}
         pid nginx.pid;
         error_log stderr;
-        events {{}}
+        events {{ worker_connections {connections}; }}
         http {{
             access_log access.log;
             {" ".join(f"{kind}_temp_path {kind};" for kind in TEMPORARY_KINDS)}

@@ -2,7 +2,7 @@
 import socket
 import threading
 from contextlib import contextmanager
-from typing import Iterator, Sequence
+from typing import Callable, Iterator, Optional, Sequence
 
 import dnslib
 
@@ -12,6 +12,8 @@ from .network import ROUTER_V4, Namespace, family_of
 class Resolver:
     def __init__(self, internet: Namespace) -> None:
         self.queries: list[tuple[str, str]] = []
+        # Given a name and its answer, returns what is sent instead, if anything.
+        self.tamper: Optional[Callable[[str, bytes], Optional[bytes]]] = None
         self._answers: dict[str, list[Sequence[str]]] = {}
         self._socket = internet.bind(ROUTER_V4, 53, socket.SOCK_DGRAM)
         self._speaking = threading.Lock()
@@ -33,6 +35,7 @@ class Resolver:
     def reset(self) -> None:
         self._answers.clear()
         self.queries.clear()
+        self.tamper = None
 
     def _reply_to(self, query: dnslib.DNSRecord) -> dnslib.DNSRecord:
         name, kind = str(query.q.qname).rstrip(".").lower(), dnslib.QTYPE[query.q.qtype]
@@ -53,6 +56,10 @@ class Resolver:
         while True:
             packet, sender = self._socket.recvfrom(65535)
             try:
-                self._socket.sendto(self._reply_to(dnslib.DNSRecord.parse(packet)).pack(), sender)
+                reply = self._reply_to(dnslib.DNSRecord.parse(packet))
             except dnslib.DNSError:
                 self.queries.append((repr(packet), "malformed"))
+                continue
+            tamper, answer = self.tamper, bytes(reply.pack())
+            if sent := tamper(str(reply.q.qname), answer) if tamper else answer:
+                self._socket.sendto(sent, sender)

@@ -1,6 +1,7 @@
 """Workloads that make system calls of their own choosing, and the kernels they may meet."""
 import errno
 import json
+import os
 import textwrap
 from pathlib import Path
 from typing import Any
@@ -55,6 +56,14 @@ def compile_program(user: User, name: str, *flags: str) -> Path:
     source = user.write(f"{name}.c", (Path(__file__).parent / "programs" / f"{name}.c").read_text())
     user.run("gcc", "-O2", "-D_GNU_SOURCE", "-pthread", *flags, "-o", name, source)
     return user.path(name)
+
+
+def preloaded(user: User, name: str, **variables: Argument) -> list[str]:
+    """A command that executes its arguments with programs/NAME.c preloaded."""
+    library = compile_program(user, name, "-shared", "-fPIC")
+    options = os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"
+    return ["env", f"LD_PRELOAD={library}", f"ASAN_OPTIONS={options}",
+            *(f"{variable}={value}" for variable, value in variables.items())]
 
 
 def look_up_names(count: int) -> str:

@@ -45,6 +45,7 @@ class World:
         self.program = files.STATE / "exeat"
         shutil.copyfile(program, self.program)
         self.program.chmod(0o755)
+        self.sanitized = b"__asan_init" in program.read_bytes()
         self.host, self.internet = network.make_host_and_internet(ping_group=self._ids[1])
         self.resolver = Resolver(self.internet)
         self.authority = Authority("exeat test world", files.STATE)
