@@ -43,18 +43,20 @@ static int next_event(struct builder *builder)
 	return 0;
 }
 
+/* The copy is followed by a NUL. glibc's macro aligns it by adding to a null pointer. */
+__attribute__((no_sanitize("pointer-overflow"))) static void *keep(struct builder *builder,
+								   const void *bytes, size_t len)
+{
+	return obstack_copy0(builder->document->memory, bytes, len);
+}
+
 static struct node *copy_node(struct builder *builder, const struct node *model)
 {
-	struct node *node = obstack_copy(builder->document->memory, model, sizeof(*model));
+	struct node *node = keep(builder, model, sizeof(*model));
 
 	builder->node_count++;
 	node->next = NULL;
 	return node;
-}
-
-static const char *copy_text(struct builder *builder, struct slice text)
-{
-	return obstack_copy0(builder->document->memory, text.at, text.len);
 }
 
 static void append(struct parent *parent, struct node *child)
@@ -97,7 +99,7 @@ static int fill_scalar(struct builder *builder, struct node *node)
 	if (memchr(text.at, '\0', text.len))
 		return error_set(builder->err, "a value cannot hold a NUL; remove it");
 	node->kind = is_null ? NODE_NULL : NODE_TEXT;
-	node->text = copy_text(builder, text);
+	node->text = keep(builder, text.at, text.len);
 	node->weight += text.len;
 	return 0;
 }
@@ -211,7 +213,7 @@ static int read_properties(struct builder *builder, const char **anchor)
 	if (tag && strcmp((const char *)tag, YAML_STR_TAG) != 0)
 		return error_set(builder->err, "YAML reads a leading ! as a tag, and policies have "
 					       "none; remove it, or put the value in quotes");
-	*anchor = name ? copy_text(builder, slice_of((const char *)name)) : NULL;
+	*anchor = name ? keep(builder, name, strlen((const char *)name)) : NULL;
 	return 0;
 }
 

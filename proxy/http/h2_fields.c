@@ -95,7 +95,7 @@ void h2_fields_list(const struct message *message, struct h2_fields *fields)
 	}
 	/* A secret stays out of the compression table, where guesses at it would shrink. */
 	for (const struct header *header = message->headers;
-	     header < message->headers + message->header_count; header++)
+	     header && header < message->headers + message->header_count; header++)
 		add(fields, header->name, header->value, header->secret);
 	if (message->takes_trailers && message->method.len)
 		add(fields, SLICE("te"), SLICE("trailers"), false);

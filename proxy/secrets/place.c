@@ -89,7 +89,7 @@ void place_swap(const struct lease *lease, struct message *request)
 {
 	request->sensitive = true;
 	for (struct header *header = request->headers;
-	     header < request->headers + request->header_count; header++) {
+	     header && header < request->headers + request->header_count; header++) {
 		scoped_buffer struct buffer value = { .sensitive = true };
 
 		if (!header_holds(lease, header))

@@ -118,7 +118,7 @@ void resign(struct message *request, struct slice credentials, struct slice body
 	headers[signing.header_count++] =
 		(struct sigv4_header){ SLICE("host"), request->authority };
 	for (const struct header *header = request->headers;
-	     header < request->headers + request->header_count; header++)
+	     header && header < request->headers + request->header_count; header++)
 		if (is_signed(old.signed_names, header->name) ||
 		    slice_equal(header->name, SESSION_TOKEN))
 			headers[signing.header_count++] =

@@ -51,7 +51,7 @@ void scrub_prepare_request(const struct keyring *keyring, uint64_t leases, struc
 		return;
 	message_remove(request, SLICE("sec-websocket-extensions"));
 	for (struct header *header = request->headers;
-	     header < request->headers + request->header_count; header++) {
+	     header && header < request->headers + request->header_count; header++) {
 		if (slice_equal_nocase(header->name, SLICE("accept-encoding")) &&
 		    must_decode(keyring, leases))
 			keep_readable_codings(request, header);
@@ -114,7 +114,7 @@ static struct slice coding_of(const struct message *response)
 	struct slice coding = SLICE("");
 
 	for (const struct header *header = response->headers;
-	     header < response->headers + response->header_count; header++)
+	     header && header < response->headers + response->header_count; header++)
 		if (slice_equal_nocase(header->name, SLICE("content-encoding")) &&
 		    header->value.len && !slice_equal_nocase(header->value, SLICE("identity")))
 			coding = coding.len ? SLICE("several") : header->value;

@@ -4,13 +4,21 @@
  *   NAME                     its seeds, then mutations of them: the same ones every time
  *   NAME FILE...             these inputs
  *   NAME --write-seeds DIR   starts a corpus
+ *
+ * The inputs in finds/NAME, each of which once showed a fault, count as seeds.
  */
 #include <fcntl.h>
+#include <glob.h>
 
 #include "lib/base/alloc.h"
 #include "lib/base/io.h"
 #include "lib/base/report.h"
 #include "tests/fuzz/fuzz.h"
+
+/* make gives the full path. */
+#ifndef FINDS
+#define FINDS "tests/fuzz/finds"
+#endif
 
 #define INPUT_MAX ((size_t)1 << 20)
 #define CHANGES_MAX 6
@@ -115,25 +123,38 @@ static void write_seeds(const char *directory)
 	}
 }
 
-static void run_file(const char *path)
+static void load(const char *path, void (*use)(struct slice input))
 {
 	scoped_buffer struct buffer input = { 0 };
 
 	if (read_file(AT_FDCWD, path, INPUT_MAX, &input) < 0)
 		fatal("cannot read %s: %s", path, strerror(errno));
-	run(buffer_slice(&input));
+	use(buffer_slice(&input));
+}
+
+static void add_finds(void)
+{
+	scoped_free char *pattern = xformat(FINDS "/%s/*", program_invocation_short_name);
+	glob_t found = { 0 };
+
+	REQUIRE(access(FINDS, R_OK) == 0);
+	glob(pattern, 0, NULL, &found);
+	for (size_t i = 0; i < found.gl_pathc; i++)
+		load(found.gl_pathv[i], add_seed);
+	globfree(&found);
 }
 
 int main(int argc, char **argv)
 {
 	fuzz_seeds(add_seed);
 	REQUIRE(seed_count > 0);
+	add_finds();
 	if (argc == 1)
 		run_mutations();
 	else if (argc == 3 && strcmp(argv[1], "--write-seeds") == 0)
 		write_seeds(argv[2]);
 	else
 		for (int i = 1; i < argc; i++)
-			run_file(argv[i]);
+			load(argv[i], run);
 	return 0;
 }

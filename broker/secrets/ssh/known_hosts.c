@@ -168,8 +168,8 @@ bool known_host_vouches(const struct known_host *known, const struct ssh_key *ke
 
 void known_host_print(const struct known_host *known, struct buffer *out)
 {
-	for (const struct known_key *entry = known->keys; entry < known->keys + known->count;
-	     entry++) {
+	for (const struct known_key *entry = known->keys;
+	     entry && entry < known->keys + known->count; entry++) {
 		struct slice blob = buffer_slice(&entry->blob), type;
 
 		if (!ssh_string(&blob, &type))
