@@ -59,6 +59,8 @@ int calls_prepare(struct session *session, struct sandbox_seal *seal, struct err
 	struct filter_plan plan = {
 		.nested = nests(session),
 		.is_root = geteuid() == 0,
+		.plays_root = root_is_wanted(&session->settings->root),
+		.has_one_id = !id_map_is_wide(&session->view.ids),
 		.landlock_guards_sockets =
 			uses_landlock(session) && landlock_abi() >= LANDLOCK_ABI_SOCKETS,
 		.traps_calls = policy->sandbox.broker_calls,

@@ -80,7 +80,8 @@ static int try_sealing(struct sandbox *sandbox, struct error *err)
 /* Builds a real sandbox, and runs nothing in it. */
 static enum health check_sandbox(void)
 {
-	struct sandbox_spec spec = { .make_network = launch_make_network };
+	struct sandbox_spec spec = { .ids = id_map_of_caller(),
+				     .make_network = launch_make_network };
 	struct sandbox sandbox = { .socket = -1 };
 	scoped_parcel struct parcel sockets = { 0 };
 	enum health health = BROKEN;

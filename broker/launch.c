@@ -13,14 +13,13 @@
 #include "broker/limits/limits.h"
 #include "broker/secrets/spill.h"
 #include "broker/ship/shipping.h"
+#include "broker/state.h"
 #include "broker/streams/streams.h"
 #include "broker/tap.h"
 #include "broker/vm/vm.h"
 #include "broker/workspace/workspace.h"
-#include "launch/environment.h"
 #include "launch/ns/etc.h"
 #include "launch/ns/etc_private.h"
-#include "launch/ns/plan.h"
 #include "lib/base/alloc.h"
 #include "lib/base/privilege.h"
 #include "lib/base/report.h"
@@ -74,6 +73,8 @@ static int make_network_with_tap(const void *context, struct parcel *made, struc
 static int spawn_sandbox(struct session *session, struct error *err)
 {
 	struct sandbox_spec spec = { .argv = session->settings->command.items,
+				     .ids = session->settings->root.ids,
+				     .root_has_powers = root_has_powers(session->settings),
 				     .signal_mask = session->callers_mask,
 				     .make_network = launch_make_network,
 				     .context = &session->policy->network,
@@ -146,16 +147,17 @@ static int plan_files(struct session *session, struct error *err)
 {
 	struct view *view = &session->view;
 
-	if (plan_view(view, &session->policy->files, err) < 0 || calls_plan(session, err) < 0 ||
+	if (root_plan_view(session, err) < 0 || calls_plan(session, err) < 0 ||
 	    workspace_plan(session, err) < 0 || control_plan(session, err) < 0 ||
 	    harvest_plan(session, err) < 0 || result_plan(session, err) < 0 ||
 	    bookends_open_log(session, false, err) < 0 || shipping_open(session, err) < 0 ||
-	    learning_plan(session, err) < 0 || vm_plan(session, err) < 0)
+	    learning_plan(session, err) < 0 || vm_plan(session, err) < 0 ||
+	    state_guard_cache(view, err) < 0)
 		return -1;
 	if (session->settings->tap)
 		tap_plan(view);
-	environment_begin(&session->environment, view->home, view->workspace);
-	if (store_furnish(&session->store, view, &session->environment, err) < 0)
+	if (root_furnish(session, err) < 0 ||
+	    store_furnish(&session->store, view, &session->environment, err) < 0)
 		return -1;
 	/* A policy file with the proxy's password in it. */
 	strings_each(path, &session->policy->private_sources)
@@ -193,7 +195,8 @@ int launch(struct session *session, struct error *err)
 	if (privilege_forbid_tracing(err) < 0 || spawn_sandbox(session, err) < 0 ||
 	    spawn_gate(session, err) < 0)
 		return -1;
-	etc_private_search();
+	if (!session->settings->root.tree)
+		etc_private_search();
 	if (spill_check(session->policy, &session->settings->command, err) < 0 ||
 	    plan_files(session, err) < 0)
 		return -1;
@@ -204,7 +207,7 @@ int launch(struct session *session, struct error *err)
 	if (calls_prepare(session, &seal, err) < 0 || await_both(session, &sockets, err) < 0)
 		return -1;
 	trust_apply_environment(&session->environment, &session->policy->env);
-	seal.directory = session->view.workspace;
+	seal.directory = session->view.directory;
 	if (etc_private_seal(&session->view, err) < 0 ||
 	    sandbox_mount(sandbox, &session->view, err) < 0 ||
 	    sandbox_seal(sandbox, &seal, err) < 0 || gate_link_start(session, &sockets, err) < 0 ||

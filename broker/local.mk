@@ -38,6 +38,7 @@ include broker/attach/local.mk
 include broker/client/local.mk
 include broker/control/local.mk
 include broker/jobs/local.mk
+include broker/image/local.mk
 include broker/learn/local.mk
 include broker/limits/local.mk
 include broker/secrets/local.mk

@@ -1,6 +1,7 @@
 /* exeat run: its command line. */
 #include "broker/commands.h"
 #include "broker/control/control_options.h"
+#include "broker/image/root_options.h"
 #include "broker/jobs/result.h"
 #include "broker/log_options.h"
 #include "broker/options.h"
@@ -112,6 +113,7 @@ static const struct option_spec run_options[] = {
 	{ "learn", 0, "FILE", "open every public host, and write the policy that was needed",
 	  set_learn },
 	{ "workspace", 0, "DIR", "work in DIR instead of the current directory", set_workspace },
+	ROOT_OPTIONS,
 	LOG_OPTIONS,
 };
 
@@ -154,6 +156,8 @@ static int prepare(struct policy *policy, struct run_settings *settings, struct 
 		return -1;
 	if (settings->tap && tap_check_policy(policy, err) < 0)
 		return -1;
+	if (root_locate(settings, err) < 0)
+		return -1;
 	if (settings->workspace && chdir(settings->workspace) < 0)
 		return error_errno(err, "--workspace %s", settings->workspace);
 	if (settings->workspace && presets_check_workspace(policy, err) < 0)
@@ -162,7 +166,8 @@ static int prepare(struct policy *policy, struct run_settings *settings, struct 
 		return error_set(err, "--learn allows what --ask would ask about; give only one");
 	if (settings->learn)
 		policy->network.unlisted = UNLISTED_OPEN;
-	if (ceiling_check_files(policy, err) < 0)
+	if (ceiling_check_files(policy, settings->root.named, err) < 0 ||
+	    root_prepare(settings, err) < 0)
 		return -1;
 	return control_options_apply(policy, settings, err);
 }
@@ -193,6 +198,7 @@ int command_run(int argc, char **argv)
 	free(settings.result);
 	free(settings.changes);
 	free(settings.started_in);
+	root_free(&settings.root);
 	policy_free(policy);
 	return status;
 }

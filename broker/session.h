@@ -5,6 +5,7 @@
 #include "broker/control/live.h"
 #include "broker/control/questions.h"
 #include "broker/gate_link.h"
+#include "broker/image/root.h"
 #include "broker/publish.h"
 #include "broker/secrets/store.h"
 #include "broker/trust/trust.h"
@@ -25,6 +26,7 @@ struct run_settings {
 	uint64_t ask_timeout_ms;
 	struct publication published[PUBLISHED_PORTS_MAX];
 	size_t published_count;
+	struct root_settings root;
 	struct vm_settings vm;
 	bool quiet, ephemeral, detach;
 };

@@ -3,15 +3,15 @@
 #include "lib/base/alloc.h"
 
 #define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
+#define TREES_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
-static const char *const harmless[] = {
+static const char *const about_the_user[] = { "TERM", "COLORTERM", "NO_COLOR", "TZ" };
+
+/* These, and the locale, name what a foreign tree may not have. */
+static const char *const about_the_host[] = {
 	"PATH",
-	"TERM",
-	"COLORTERM",
-	"NO_COLOR",
 	"LANG",
 	"LANGUAGE",
-	"TZ",
 	"USER",
 	"LOGNAME",
 	/* These choose among the toolchains on PATH. */
@@ -30,6 +30,16 @@ static const char *const locale_categories[] = {
 	"LC_PAPER",	  "LC_TELEPHONE", "LC_TIME",
 };
 
+const char *environment_get(const struct strings *environment, const char *name)
+{
+	size_t len = strlen(name);
+
+	strings_each(variable, environment)
+		if (strncmp(*variable, name, len) == 0 && (*variable)[len] == '=')
+			return *variable + len + 1;
+	return NULL;
+}
+
 void environment_set(struct strings *environment, const char *name, const char *value)
 {
 	strings_assign(environment, xformat("%s=%s", name, value));
@@ -43,13 +53,20 @@ static void pass(struct strings *environment, const char *name)
 		environment_set(environment, name, value);
 }
 
-void environment_begin(struct strings *environment, const char *home, const char *directory)
+void environment_begin(struct strings *environment, const char *home, const char *directory,
+		       const struct strings *of_tree)
 {
-	environment_set(environment, "PATH", DEFAULT_PATH);
+	environment_set(environment, "PATH", of_tree ? TREES_PATH : DEFAULT_PATH);
+	for (size_t i = 0; of_tree && i < of_tree->count; i++)
+		strings_assign(environment, xstrdup(of_tree->items[i]));
 	environment_set(environment, "HOME", home);
 	environment_set(environment, "PWD", directory);
-	for (size_t i = 0; i < ARRAY_SIZE(harmless); i++)
-		pass(environment, harmless[i]);
+	for (size_t i = 0; i < ARRAY_SIZE(about_the_user); i++)
+		pass(environment, about_the_user[i]);
+	if (of_tree)
+		return;
+	for (size_t i = 0; i < ARRAY_SIZE(about_the_host); i++)
+		pass(environment, about_the_host[i]);
 	for (size_t i = 0; i < ARRAY_SIZE(locale_categories); i++)
 		pass(environment, locale_categories[i]);
 }

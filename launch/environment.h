@@ -3,8 +3,15 @@
 
 #include "lib/policy/policy.h"
 
-/* Starts with what is harmless of the caller's, for a workload in this home and directory. */
-void environment_begin(struct strings *environment, const char *home, const char *directory);
+/*
+ * Starts with what is harmless of the caller's, for a workload in this home and directory.
+ * `of_tree` holds a foreign tree's own variables, and is NULL on the host's system.
+ */
+void environment_begin(struct strings *environment, const char *home, const char *directory,
+		       const struct strings *of_tree);
+
+/* NULL if it is not set. */
+const char *environment_get(const struct strings *environment, const char *name);
 
 /* Adds or replaces. */
 void environment_set(struct strings *environment, const char *name, const char *value);

@@ -3,6 +3,7 @@ libexeat_a_SOURCES += \
 	launch/ns/diagnose.c launch/ns/diagnose.h \
 	launch/ns/etc.c launch/ns/etc.h \
 	launch/ns/etc_private.c launch/ns/etc_private.h \
+	launch/ns/id_map.c launch/ns/id_map.h \
 	launch/ns/init.c launch/ns/init.h \
 	launch/ns/joiners.c launch/ns/joiners.h \
 	launch/ns/mount_calls.c launch/ns/mount_calls.h \
@@ -15,6 +16,7 @@ libexeat_a_SOURCES += \
 	launch/ns/socket_maker.c launch/ns/socket_maker.h \
 	launch/ns/streams.c launch/ns/streams.h \
 	launch/ns/toolchains.c launch/ns/toolchains.h \
+	launch/ns/tree.c launch/ns/tree.h \
 	launch/ns/view.c launch/ns/view.h \
 	launch/ns/workload.c launch/ns/workload.h
 

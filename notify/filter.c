@@ -114,14 +114,15 @@ static void trap_opens(struct filter *filter, int call, unsigned int flags)
 }
 
 /* nosuid holds only inside. On the host, such a file would make root of whoever can run it. */
-static void guard_setuid(struct filter *filter)
+static void guard_setuid(struct filter *filter, bool plays_root)
 {
+	const uint32_t answer = plays_root ? 0 : EPERM;
 	static const unsigned int creations[] = { O_CREAT, O_TMPFILE & ~O_DIRECTORY };
 
-	REFUSE(EPERM, chmod, SETS_SETUID(1));
-	REFUSE(EPERM, fchmod, SETS_SETUID(1));
-	REFUSE(EPERM, fchmodat, SETS_SETUID(2));
-	add_rule(filter, SCMP_ACT_ERRNO(EPERM), CALL_FCHMODAT2, &SETS_SETUID(2), 1);
+	REFUSE(answer, chmod, SETS_SETUID(1));
+	REFUSE(answer, fchmod, SETS_SETUID(1));
+	REFUSE(answer, fchmodat, SETS_SETUID(2));
+	add_rule(filter, SCMP_ACT_ERRNO(answer), CALL_FCHMODAT2, &SETS_SETUID(2), 1);
 	REFUSE(EPERM, creat, SETS_SETUID(1));
 	REFUSE(EPERM, mknod, SETS_SETUID(1));
 	REFUSE(EPERM, mknodat, SETS_SETUID(2));
@@ -131,6 +132,16 @@ static void guard_setuid(struct filter *filter)
 	}
 	/* Its mode lies in memory. */
 	add_rule(filter, SCMP_ACT_ERRNO(ENOSYS), SCMP_SYS(openat2), NULL, 0);
+}
+
+/* There is nobody to give a file to, and tar and dpkg stop if root is told so. */
+static void humour_chown(struct filter *filter)
+{
+	const int calls[] = { SCMP_SYS(chown), SCMP_SYS(fchown), SCMP_SYS(fchownat),
+			      SCMP_SYS(lchown) };
+
+	for (size_t i = 0; i < ARRAY_SIZE(calls); i++)
+		add_rule(filter, SCMP_ACT_ERRNO(0), calls[i], NULL, 0);
 }
 
 static void add_traps(struct filter *filter, const struct filter_plan *plan)
@@ -163,7 +174,9 @@ int filter_compile_guarded(const struct filter_plan *plan, struct buffer *out, s
 	if (!plan->landlock_guards_sockets)
 		guard_unix_sockets(filter, plan->traps_calls);
 	if (plan->is_root)
-		guard_setuid(filter);
+		guard_setuid(filter, plan->plays_root);
+	if (plan->plays_root && plan->has_one_id)
+		humour_chown(filter);
 	if (!plan->nested) {
 		REFUSE(EPERM, clone, BITS_ARE(0, CLONE_NEWUSER, CLONE_NEWUSER));
 		REFUSE(EPERM, unshare, BITS_ARE(0, CLONE_NEWUSER, CLONE_NEWUSER));

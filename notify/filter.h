@@ -5,7 +5,9 @@
 #include "lib/base/error.h"
 
 struct filter_plan {
-	bool nested, is_root;
+	bool nested, is_root; /* on the host */
+	bool plays_root;      /* it installs packages, which must not fail for want of privilege */
+	bool has_one_id;
 	bool landlock_guards_sockets; /* it, and not the broker, keeps the host's unix sockets away
 				       */
 	bool traps_calls;	      /* connect and exec */

@@ -193,7 +193,7 @@ struct wishes {
 static int read_order(const struct session *session, const struct wishes *wishes,
 		      struct joiner_order *order, struct error *err)
 {
-	order->directory = pathname_join(session->view.workspace, wishes->cwd);
+	order->directory = pathname_join(session->view.directory, wishes->cwd);
 	strings_each(variable, &session->environment)
 		strings_add(&order->environment, *variable);
 	strings_assign(&order->environment, xformat("PWD=%s", order->directory));
@@ -306,7 +306,7 @@ static bool can_be_joined(struct request *request)
 
 void execution_start(struct request *request)
 {
-	struct wishes wishes = { .cwd = request->session->view.workspace,
+	struct wishes wishes = { .cwd = request->session->view.directory,
 				 .input = "",
 				 .encoding = "text" };
 	struct joiner_order order = { 0 };

@@ -1,5 +1,6 @@
 #include "broker/limits/limits.h"
 
+#include <fcntl.h>
 #include <sys/statfs.h>
 #include <time.h>
 
@@ -43,17 +44,25 @@ void limits_record(struct session *session, enum limit limit)
 	ledger_add(&session->ledger, &record);
 }
 
+/* The root itself may be a tree's. */
+static bool scratch_is_full(int root)
+{
+	scoped_fd int own = open_without_links(root, &VIEW_OWN_DIRECTORY[1], O_PATH, 0);
+	struct statfs scratch;
+
+	return own >= 0 && fstatfs(own, &scratch) == 0 &&
+	       (scratch.f_bfree == 0 || scratch.f_ffree == 0);
+}
+
 /* A number that rises when the limit is hit: a count of hits, or 1 for as long as it is full. */
 static uint64_t take_reading(const struct limits *limits, enum limit limit)
 {
 	const struct sandbox *sandbox = &limits->session->sandbox;
 	const struct limits_policy *policy = &limits->session->policy->limits;
 	int root = sandbox->handles.fds[HANDLE_ROOT];
-	struct statfs scratch;
 
 	if (limit == LIMIT_TMP)
-		return policy->tmp_bytes && fstatfs(root, &scratch) == 0 &&
-		       (scratch.f_bfree == 0 || scratch.f_ffree == 0);
+		return policy->tmp_bytes && scratch_is_full(root);
 	if (limit == LIMIT_PIDS && sandbox->start.tasks_max)
 		return nproc_count(root) >= policy->pids;
 	/* A busy workload is throttled ten times a second, which is news only once. */
@@ -125,6 +134,11 @@ static int enforce(struct limits *limits, enum controller controller, uint64_t a
 	if (controller != CONTROLLER_PIDS || !nproc_binds_us())
 		return error_prefix(err, "limits.%s cannot be enforced here",
 				    wording[controller].name);
+	/* The kernel counts each user's processes apart. */
+	if (id_map_is_wide(&limits->session->view.ids))
+		return error_set(
+			err, "limits.pids needs a cgroup to hold over subordinate ids, and none "
+			     "can be had here; add --single-id");
 	limits->session->sandbox.start.tasks_max = amount;
 	return 0;
 }

@@ -42,16 +42,6 @@ static void fill(const char *template, struct slice value, struct buffer *out)
 	buffer_add_text(out, template);
 }
 
-/* The home inside is where the host's name for it leads. */
-static char *place_of(const struct view *view, const char *path)
-{
-	scoped_free char *place = pathname_spell_out(view->workspace, path);
-	scoped_free char *home = pathname_spell_out("/", plan_host_home() ? plan_host_home() : "/");
-	const char *rest = home[1] ? pathname_within(place, home) : NULL;
-
-	return rest ? xformat("%s%s", view->home, rest) : take_pointer(&place);
-}
-
 /* Where the host's files show, one can be covered but none made. */
 static int check_place(const struct view *view, const char *place, struct error *err)
 {
@@ -96,7 +86,7 @@ static struct placed_file *find_or_add(struct secret_files *files, const char *p
 static int plan_file(struct secret_files *files, size_t secret, const struct secret_file *file,
 		     const struct view *view, struct error *err)
 {
-	scoped_free char *place = place_of(view, file->path);
+	scoped_free char *place = plan_place_of(view, file->path);
 	struct placed_file *placed;
 
 	if (check_place(view, place, err) < 0)

@@ -3,6 +3,7 @@
 #include "broker/trust/trust.h"
 #include "broker/trust/variables.h"
 #include "launch/environment.h"
+#include "launch/ns/tree.h"
 
 #define BUNDLE VIEW_OWN_DIRECTORY "/ca-bundle.pem"
 #define EXTRAS VIEW_OWN_DIRECTORY "/ca-extra.pem"
@@ -44,16 +45,56 @@ static const char *furnish_bundle(const struct trust *trust, struct slice own_ca
 	return BUNDLE;
 }
 
-static void furnish_stores(const struct trust *trust, struct slice pem, struct view *view)
+/* What is put here survives the rebuilding of a bundle, as when a package of roots is installed. */
+static const char *const anchors[] = {
+	"/usr/local/share/ca-certificates/exeat.crt",
+	"/etc/pki/ca-trust/source/anchors/exeat.crt",
+};
+
+/* A tree goes on trusting what it did. One that has no bundle is lent the host's. */
+static const char *furnish_tree(const struct trust *trust, struct slice extras, struct view *view)
+{
+	scoped_strings struct strings extended = { 0 };
+	scoped_buffer struct buffer bundle = { 0 };
+
+	for (const char *const *path = trust_system_bundles; *path; path++) {
+		scoped_free char *place = tree_resolve(view, *path);
+		scoped_buffer struct buffer own = { 0 };
+
+		if (strings_contain(&extended, place) ||
+		    tree_read(view, place, TRUST_FILE_MAX, &own) < 0)
+			continue;
+		buffer_add_byte(&own, '\n');
+		buffer_add(&own, extras);
+		tree_put(view, place, buffer_slice(&own));
+		strings_add(&extended, place);
+		if (!bundle.len)
+			buffer_move(&bundle, &own, own.len);
+	}
+	if (!bundle.len) {
+		buffer_add(&bundle, slice_head(buffer_slice(&trust->roots), trust->system_len));
+		buffer_add(&bundle, extras);
+		tree_put(view, trust_system_bundles[0], buffer_slice(&bundle));
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(anchors); i++)
+		if (i == 0 || tree_has(view, "/etc/pki"))
+			tree_put(view, anchors[i], extras);
+	view_add_public_file(view, BUNDLE, buffer_slice(&bundle));
+	return BUNDLE;
+}
+
+static void furnish_stores(const struct trust *trust, struct slice pem, struct view *view,
+			   const struct strings *environment)
 {
 	scoped_certificates struct certificates extras = { 0 };
 
-	view_add_file(view, EXTRAS, pem);
+	view_add_public_file(view, EXTRAS, pem);
 	certificates_parse(&extras, pem);
 	if (extras.count == 0)
 		return;
 	hashed_directory_furnish(&extras, view);
-	java_furnish(&extras, slice_head(buffer_slice(&trust->roots), trust->system_len), view);
+	java_furnish(&extras, slice_head(buffer_slice(&trust->roots), trust->system_len), view,
+		     environment);
 	nss_furnish(&extras, view);
 }
 
@@ -67,7 +108,8 @@ int trust_furnish(const struct trust *trust, struct slice own_ca, struct view *v
 		  struct strings *environment, struct error *err)
 {
 	scoped_buffer struct buffer extras = { 0 };
-	const char *bundle = trust->caller_names_stores ? trust->system_bundle : NULL;
+	const char *bundle =
+		trust->caller_names_stores && !view->root ? trust->system_bundle : NULL;
 
 	(void)err;
 	/* Or one run could choose whom the next one trusts. */
@@ -77,8 +119,9 @@ int trust_furnish(const struct trust *trust, struct slice own_ca, struct view *v
 		view_cover(view, STEP_FREEZE, *path);
 	trust_add_extras(trust, own_ca, &extras);
 	if (extras.len) {
-		bundle = furnish_bundle(trust, own_ca, view);
-		furnish_stores(trust, buffer_slice(&extras), view);
+		bundle = view->root ? furnish_tree(trust, buffer_slice(&extras), view)
+				    : furnish_bundle(trust, own_ca, view);
+		furnish_stores(trust, buffer_slice(&extras), view, environment);
 		/* Node reads all of its file at every start, so it gets no more than it needs. */
 		environment_set(environment, NODE_VARIABLE, EXTRAS);
 	}

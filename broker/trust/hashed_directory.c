@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "broker/trust/stores.h"
+#include "launch/ns/tree.h"
 #include "lib/base/alloc.h"
 #include "lib/base/encoding.h"
 
@@ -18,13 +19,14 @@ static void add_pem(struct slice der, struct buffer *out)
 	buffer_add_text(out, "-----END CERTIFICATE-----\n");
 }
 
-static const char *claim_name(uint32_t hash, struct strings *claimed)
+static const char *claim_name(const struct view *view, uint32_t hash, struct strings *claimed)
 {
 	for (unsigned int serial = 0;; serial++) {
 		scoped_free char *name = xformat("%08" PRIx32 ".%u", hash, serial);
 		scoped_free char *path = pathname_join(SYSTEM_HASHED_DIRECTORY, name);
 
-		if (!strings_contain(claimed, name) && access(path, F_OK) < 0) {
+		if (!strings_contain(claimed, name) &&
+		    !(view->root ? tree_has(view, path) : access(path, F_OK) == 0)) {
 			strings_add(claimed, name);
 			return claimed->items[claimed->count - 1];
 		}
@@ -37,16 +39,19 @@ void hashed_directory_furnish(const struct certificates *extras, struct view *vi
 	scoped_trail struct trail directory = { 0 };
 
 	trail_follow(SYSTEM_HASHED_DIRECTORY, &directory);
-	if (!directory.is_directory || !view_shows(view, directory.end) ||
-	    view_can_write(view, directory.end))
+	if (!view->root && (!directory.is_directory || !view_shows(view, directory.end) ||
+			    view_can_write(view, directory.end)))
 		return;
 	for (size_t i = 0; i < extras->count; i++) {
 		const struct certificate *extra = &extras->items[i];
-		const char *name = claim_name(certificate_subject_hash(extra), &claimed);
-		scoped_free char *place = pathname_join(ADDITIONS, name);
+		const char *name = claim_name(view, certificate_subject_hash(extra), &claimed);
+		scoped_free char *place =
+			pathname_join(view->root ? SYSTEM_HASHED_DIRECTORY : ADDITIONS, name);
+		scoped_buffer struct buffer pem = { 0 };
 
-		add_pem(buffer_slice(&extra->der),
-			&view_add(view, STEP_FILE, place, NULL)->contents);
+		add_pem(buffer_slice(&extra->der), &pem);
+		(view->root ? tree_put : view_add_file)(view, place, buffer_slice(&pem));
 	}
-	view_add(view, STEP_JOIN, directory.end, ADDITIONS);
+	if (!view->root)
+		view_add(view, STEP_JOIN, directory.end, ADDITIONS);
 }

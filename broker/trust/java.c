@@ -6,6 +6,8 @@
 #include <sys/stat.h>
 
 #include "broker/trust/stores.h"
+#include "launch/environment.h"
+#include "launch/ns/tree.h"
 #include "lib/base/alloc.h"
 #include "lib/base/cursor.h"
 #include "lib/base/io.h"
@@ -70,6 +72,12 @@ static void consider(const char *home, const char *name, const struct view *view
 	scoped_trail struct trail trail = { 0 };
 	struct stat status;
 
+	if (view->root) {
+		scoped_free char *place = tree_resolve(view, path);
+
+		strings_add_once(stores, place);
+		return;
+	}
 	if (stat(path, &status) < 0 || !S_ISREG(status.st_mode))
 		return;
 	trail_follow(path, &trail);
@@ -84,10 +92,11 @@ static void consider_home(const char *home, const struct view *view, struct stri
 	consider(home, "jre/lib/security/cacerts", view, stores);
 }
 
-static void find_stores(const struct view *view, struct strings *stores)
+static void find_stores(const struct view *view, const struct strings *environment,
+			struct strings *stores)
 {
-	const char *home = getenv("JAVA_HOME");
-	struct slice rest = slice_of(getenv("PATH")), directory;
+	const char *home = environment_get(environment, "JAVA_HOME");
+	struct slice rest = slice_of(view->root ? NULL : getenv("PATH")), directory;
 
 	for (size_t i = 0; i < ARRAY_SIZE(system_stores); i++)
 		consider("/", system_stores[i], view, stores);
@@ -107,17 +116,19 @@ static void find_stores(const struct view *view, struct strings *stores)
 	}
 }
 
-void java_furnish(const struct certificates *extras, struct slice system_pem, struct view *view)
+void java_furnish(const struct certificates *extras, struct slice system_pem, struct view *view,
+		  const struct strings *environment)
 {
 	scoped_strings struct strings stores = { 0 };
 
-	find_stores(view, &stores);
+	find_stores(view, environment, &stores);
 	strings_each(path, &stores) {
 		scoped_buffer struct buffer store = { 0 }, extended = { 0 };
 
-		if (read_file(AT_FDCWD, *path, TRUST_FILE_MAX, &store) < 0)
+		if ((view->root ? tree_read(view, *path, TRUST_FILE_MAX, &store)
+				: read_file(AT_FDCWD, *path, TRUST_FILE_MAX, &store)) < 0)
 			continue;
 		extend(buffer_slice(&store), extras, system_pem, &extended);
-		view_replace(view, *path, buffer_slice(&extended));
+		(view->root ? tree_put : view_replace)(view, *path, buffer_slice(&extended));
 	}
 }

@@ -7,6 +7,10 @@
 #define TRUST_FILE_MAX ((size_t)4 << 20)
 #define SYSTEM_HASHED_DIRECTORY "/etc/ssl/certs"
 
+/* Where distributions keep their bundle. It ends with NULL. */
+extern const char *const trust_system_bundles[];
+
 void hashed_directory_furnish(const struct certificates *extras, struct view *view);
-void java_furnish(const struct certificates *extras, struct slice system_pem, struct view *view);
+void java_furnish(const struct certificates *extras, struct slice system_pem, struct view *view,
+		  const struct strings *environment);
 void nss_furnish(const struct certificates *extras, struct view *view);

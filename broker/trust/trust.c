@@ -29,11 +29,12 @@ const char *const trust_bundle_variables[] = {
 	NULL,
 };
 
-static const char *const system_bundles[] = {
+const char *const trust_system_bundles[] = {
 	"/etc/ssl/certs/ca-certificates.crt",
 	"/etc/pki/tls/certs/ca-bundle.crt",
 	"/etc/ssl/ca-bundle.pem",
 	"/etc/ssl/cert.pem",
+	NULL,
 };
 
 static bool is_same_file(const struct stat *status, const char *path)
@@ -73,9 +74,9 @@ static void consider_directory(struct trust *trust, const char *path)
 
 static void find_system_bundle(struct trust *trust)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(system_bundles) && !trust->system_bundle; i++)
-		if (access(system_bundles[i], F_OK) == 0)
-			trust->system_bundle = system_bundles[i];
+	for (size_t i = 0; trust_system_bundles[i] && !trust->system_bundle; i++)
+		if (access(trust_system_bundles[i], F_OK) == 0)
+			trust->system_bundle = trust_system_bundles[i];
 }
 
 /* Relative paths are not followed: they would lead into the workspace. */

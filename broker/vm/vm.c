@@ -5,6 +5,7 @@
 #include <sys/utsname.h>
 
 #include "broker/limits/limits.h"
+#include "broker/state.h"
 #include "broker/vm/fit.h"
 #include "launch/kvm/boot/image.h"
 #include "launch/kvm/boot/modules.h"
@@ -27,16 +28,6 @@ struct vm {
 	int reports;
 };
 
-static char *cache_path(void)
-{
-	const char *base = getenv("XDG_CACHE_HOME");
-
-	if (base && base[0] == '/')
-		return xformat("%s/exeat", base);
-	base = plan_host_home();
-	return base ? xformat("%s/.cache/exeat", base) : NULL;
-}
-
 static char *choose_kernel(const char *named, struct error *err)
 {
 	struct utsname host = { 0 };
@@ -54,7 +45,7 @@ static char *choose_kernel(const char *named, struct error *err)
 
 static int open_image(struct vm *vm, const char *named, struct error *err)
 {
-	scoped_free char *cache = cache_path();
+	scoped_free char *cache = state_cache_path();
 	struct image_recipe recipe = {
 		.init = { guest_init_start,
 			  (uintptr_t)guest_init_end - (uintptr_t)guest_init_start },
@@ -120,36 +111,14 @@ int vm_prepare(struct session *session, struct sandbox_spec *spec, struct error 
 	return 0;
 }
 
-/* Whoever could change an image would be the kernel of every later guest. */
-static int guard_cache(struct view *view, struct error *err)
-{
-	scoped_free char *cache = cache_path();
-	scoped_trail struct trail trail = { 0 };
-	bool exposed;
-
-	if (!cache)
-		return 0;
-	trail_follow(cache, &trail);
-	exposed = view_can_change(view, trail.end);
-	strings_each(link, &trail.links)
-		exposed |= view_can_change(view, *link);
-	if (!exposed)
-		return 0;
-	if (make_directories(cache, 0700) < 0) {
-		error_errno(err, "cannot create %s to keep it from the workload", cache);
-		return error_remedy(err, "set XDG_CACHE_HOME to a directory that you can write");
-	}
-	return plan_cover(view, STEP_SEAL, cache, err);
-}
-
 int vm_plan(struct session *session, struct error *err)
 {
 	struct view *view = &session->view;
 
-	if (session->vm && (fit_view(view, err) < 0 ||
-			    plan_cover(view, STEP_FREEZE, session->vm->kernel, err) < 0))
-		return -1;
-	return guard_cache(view, err);
+	if (!session->vm)
+		return 0;
+	return fit_view(view, err) < 0 ? -1
+				       : plan_cover(view, STEP_FREEZE, session->vm->kernel, err);
 }
 
 void vm_start(struct session *session, int tap)

@@ -7,6 +7,7 @@
 
 #include "broker/state.h"
 #include "broker/workspace/git_files.h"
+#include "broker/workspace/subordinate.h"
 #include "broker/workspace/untrusted.h"
 #include "lib/base/alloc.h"
 #include "lib/base/report.h"
@@ -22,8 +23,10 @@ static int lock_folder(int dir, const char *name)
 
 static void remove_folder(const char *path)
 {
-	if (untrusted_remove_tree(AT_FDCWD, path) < 0 && errno != ENOENT)
-		report("warning: cannot remove %s: %s", path, strerror(errno));
+	struct error err;
+
+	if (subordinate_remove_tree(path, &err) < 0)
+		report("warning: %s", err.text);
 }
 
 static void remove_abandoned(DIR *folders, const char *path)
@@ -56,28 +59,18 @@ int ephemeral_begin(struct ephemeral *ephemeral, const char *id, struct error *e
 	/* Overlayfs would mount all the same, and then fail to remove directories. */
 	if (fsetxattr(ephemeral->lock, "user.exeat", "", 0, 0) < 0 && errno == ENOTSUP)
 		return error_set(err,
-				 "--ephemeral needs extended attributes, which %s lacks; set "
+				 "an overlay needs extended attributes, which %s lacks; set "
 				 "XDG_STATE_HOME to a directory on a local disk",
 				 path);
 	return 0;
 }
 
-int ephemeral_add(const struct ephemeral *ephemeral, struct view *view, const char *directory,
-		  struct error *err)
+static int add_layer(const struct ephemeral *ephemeral, struct step *step, struct error *err)
 {
-	const struct step *supplier = view_supplier(view, directory);
-	struct step *step = supplier ? &view->steps[supplier - view->steps] : NULL;
 	scoped_free char *name = NULL;
 	scoped_fd int layer = -1;
 	struct stat status;
 
-	if (!step || pathname_within(ephemeral->folder, step->source))
-		return error_set(err,
-				 "--ephemeral cannot keep its layer within %s; set XDG_STATE_HOME "
-				 "to a directory outside it",
-				 directory);
-	if (step->kind != STEP_WRITE || step->layer)
-		return 0;
 	name = xformat("%u", step->number);
 	layer = untrusted_make_directories(ephemeral->lock, name);
 	/* The overlay's top directory shows the mode of the layer's. */
@@ -87,6 +80,31 @@ int ephemeral_add(const struct ephemeral *ephemeral, struct view *view, const ch
 		return error_errno(err, "cannot create a layer in %s", ephemeral->folder);
 	step->layer = pathname_join(ephemeral->folder, name);
 	return 0;
+}
+
+int ephemeral_add(const struct ephemeral *ephemeral, struct view *view, const char *directory,
+		  struct error *err)
+{
+	const struct step *supplier = view_supplier(view, directory);
+	struct step *step = supplier ? &view->steps[supplier - view->steps] : NULL;
+
+	if (!step || pathname_within(ephemeral->folder, step->source))
+		return error_set(err,
+				 "--ephemeral cannot keep its layer within %s; set XDG_STATE_HOME "
+				 "to a directory outside it",
+				 directory);
+	return step->kind != STEP_WRITE || step->layer ? 0 : add_layer(ephemeral, step, err);
+}
+
+int ephemeral_add_root(const struct ephemeral *ephemeral, struct view *view, struct error *err)
+{
+	if (pathname_within(ephemeral->folder, view->root))
+		return error_set(
+			err,
+			"--rootfs cannot keep its layer within %s; set XDG_STATE_HOME to a "
+			"directory outside it",
+			view->root);
+	return add_layer(ephemeral, view_root(view), err);
 }
 
 void ephemeral_walk(const struct session *session, const struct step *step, struct layer_walk *walk)

@@ -1,10 +1,11 @@
-/* --ephemeral: the workload's changes go to layers, which are thrown away. */
+/* With --ephemeral or a foreign root, the workload's changes go to layers, which are thrown away.
+ */
 #pragma once
 
 #include "broker/session.h"
 #include "broker/workspace/layer_walk.h"
 
-/* All zeroes if the run is not ephemeral. */
+/* All zeroes if the run has no layers. */
 struct ephemeral {
 	char *folder; /* holds this run's layers */
 	int lock; /* on the folder; one that nobody has locked was left by a run that was killed */
@@ -15,6 +16,10 @@ MUST_CHECK int ephemeral_begin(struct ephemeral *ephemeral, const char *id, stru
 /* Gives a layer to the step that shows the host's `directory`, if it is a writable one. */
 MUST_CHECK int ephemeral_add(const struct ephemeral *ephemeral, struct view *view,
 			     const char *directory, struct error *err);
+
+/* Gives one to the view's tree. */
+MUST_CHECK int ephemeral_add_root(const struct ephemeral *ephemeral, struct view *view,
+				  struct error *err);
 
 /* Carries out `walk`, which is filled in but for its directories, on a step that has a layer. */
 void ephemeral_walk(const struct session *session, const struct step *step,

@@ -34,18 +34,6 @@ static char *slot_of(const struct kept *kept, const char *place)
 	return pathname_join(kept->folder, name);
 }
 
-static char *place_of(const struct view *view, const char *path)
-{
-	scoped_free char *spelled = pathname_spell_out(view->workspace, path);
-	scoped_free char *home =
-		plan_host_home() ? pathname_spell_out("/", plan_host_home()) : NULL;
-	const char *rest = home && home[1] ? pathname_within(spelled, home) : NULL;
-
-	return rest && !pathname_within(spelled, view->workspace)
-		       ? xformat("%s%s", view->home, rest)
-		       : take_pointer(&spelled);
-}
-
 static bool is_file(const char *slot, const char *place)
 {
 	struct stat status;
@@ -143,7 +131,7 @@ int kept_plan(struct kept *kept, struct view *view, const struct strings *paths,
 	if (!kept->folder)
 		return made ? error_errno(err, "cannot open %s", made) : -1;
 	strings_each(path, paths) {
-		scoped_free char *place = place_of(view, *path);
+		scoped_free char *place = plan_place_of(view, *path);
 
 		strings_add_once(&places, place);
 	}

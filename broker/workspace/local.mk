@@ -19,5 +19,6 @@ libexeat_a_SOURCES += \
 	broker/workspace/layer_walk.c broker/workspace/layer_walk.h \
 	broker/workspace/leftovers.c broker/workspace/leftovers.h \
 	broker/workspace/repository.c broker/workspace/repository.h \
+	broker/workspace/subordinate.c broker/workspace/subordinate.h \
 	broker/workspace/untrusted.c broker/workspace/untrusted.h \
 	broker/workspace/workspace.c broker/workspace/workspace.h

@@ -15,9 +15,9 @@ static bool is_fit_to_share(const struct view *view, const char *directory)
 {
 	struct stat status;
 
-	return !pathname_within(view->home, directory) && !pathname_within(directory, "/etc") &&
-	       lstat(directory, &status) == 0 && status.st_uid == geteuid() &&
-	       !(status.st_mode & S_ISVTX);
+	return !pathname_within(view->callers_home, directory) &&
+	       !pathname_within(directory, "/etc") && lstat(directory, &status) == 0 &&
+	       status.st_uid == geteuid() && !(status.st_mode & S_ISVTX);
 }
 
 static bool is_path(const char *found, const char *expected)

@@ -28,14 +28,17 @@ int untrusted_stat(int dir, const char *path, struct stat *status)
 	return fd < 0 ? -1 : fstat(fd, status);
 }
 
+bool untrusted_is_since(const struct stat *status, struct timespec moment)
+{
+	return status->st_ctim.tv_sec != moment.tv_sec ? status->st_ctim.tv_sec > moment.tv_sec
+						       : status->st_ctim.tv_nsec >= moment.tv_nsec;
+}
+
 bool untrusted_changed_since(const char *path, struct timespec moment)
 {
 	struct stat status;
 
-	if (untrusted_stat(AT_FDCWD, path, &status) < 0)
-		return false;
-	return status.st_ctim.tv_sec != moment.tv_sec ? status.st_ctim.tv_sec > moment.tv_sec
-						      : status.st_ctim.tv_nsec >= moment.tv_nsec;
+	return untrusted_stat(AT_FDCWD, path, &status) == 0 && untrusted_is_since(&status, moment);
 }
 
 /* The workload owns the directory as much as we do. */

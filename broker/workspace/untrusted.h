@@ -15,6 +15,7 @@ DIR *untrusted_list(int dir, const char *path);
 
 /* By its change time, which no workload can set. False if there is no such file. */
 bool untrusted_changed_since(const char *path, struct timespec moment);
+bool untrusted_is_since(const struct stat *status, struct timespec moment);
 
 /* renameat(), even if the workload has closed the directories. */
 MUST_CHECK int untrusted_move(int from, const char *name, int to, const char *new_name);

@@ -16,6 +16,7 @@
 #include "broker/workspace/identity.h"
 #include "broker/workspace/kept.h"
 #include "broker/workspace/leftovers.h"
+#include "broker/workspace/subordinate.h"
 #include "launch/environment.h"
 #include "launch/ns/plan.h"
 #include "lib/base/alloc.h"
@@ -39,8 +40,14 @@ static int plan_layers(struct session *session, struct error *err)
 	const char *common = session->workspace->repository.common;
 	struct view *view = &session->view;
 
+	if (!session->settings->ephemeral && !view->root)
+		return 0;
 	if (ephemeral_begin(ephemeral, session->id, err) < 0 ||
-	    ephemeral_add(ephemeral, view, view->workspace, err) < 0)
+	    (view->root && ephemeral_add_root(ephemeral, view, err) < 0))
+		return -1;
+	if (!session->settings->ephemeral)
+		return 0;
+	if (ephemeral_add(ephemeral, view, view->workspace, err) < 0)
 		return -1;
 	if (!common || !view_shows(view, common) || !view_can_change(view, common))
 		return 0;
@@ -74,8 +81,7 @@ static int plan_repository(struct session *session, struct error *err)
 
 	repository_find(repository, view);
 	repository_share(repository, view, files);
-	if (check_brokered(view, before, err) < 0 ||
-	    (session->settings->ephemeral && plan_layers(session, err) < 0))
+	if (check_brokered(view, before, err) < 0 || plan_layers(session, err) < 0)
 		return -1;
 	return view->count > before ? plan_covers(view, files, err) : 0;
 }
@@ -123,9 +129,9 @@ static int plan_guard(struct session *session, struct error *err)
 	guard_begin(guard, view, &session->policy->files);
 	if (guard_files(guard, &session->policy->sources, err) < 0 ||
 	    guard_files(guard, &session->policy->network.ca_files, err) < 0 ||
-	    guard_names(guard, view->home, executed_in_home, err) < 0 ||
-	    (view_can_change(view, view->home) &&
-	     guard_names(guard, view->home, executed_in_projects, err) < 0) ||
+	    guard_names(guard, view->callers_home, executed_in_home, err) < 0 ||
+	    (view_can_change(view, view->callers_home) &&
+	     guard_names(guard, view->callers_home, executed_in_projects, err) < 0) ||
 	    git_guard_user(guard, top ? top : view->workspace, err) < 0 ||
 	    git_guard_repository(guard, &workspace->repository, err) < 0)
 		return -1;
@@ -297,17 +303,35 @@ int workspace_on_rename(struct session *session, const char *from, const char *t
 	return config_save(session, &session->workspace->guard, from, to, who);
 }
 
+/* Kept directories too, which are not among the roots. */
+static void give_back(struct session *session)
+{
+	scoped_strings struct strings changed = { 0 };
+	const struct view *view = &session->view;
+	struct error err;
+
+	for (const struct step *step = view->steps; step < view->steps + view->count; step++)
+		if (step_changes_host(step))
+			strings_add_once(&changed, step->source);
+	if (changed.count &&
+	    subordinate_give_back(&view->ids, &changed, session->workspace->began, &err) < 0)
+		findings_warn(session, "search-incomplete", view->workspace, "%s", err.text);
+}
+
 static void take_stock(struct session *session)
 {
 	struct workspace *workspace = session->workspace;
 	struct error err;
 
 	findings_make_room(session);
+	/* First, or a directory could be kept from all that follows by giving it away. */
+	if (id_map_is_wide(&session->view.ids))
+		give_back(session);
 	covers_take_stock(&workspace->covers, session);
 	if (commondir_move_aside(session, &workspace->guard, &err) < 0)
 		session_fail(session, err.text);
 	kept_copy_out(&workspace->kept, session);
-	if (workspace->ephemeral.folder && !session->settings->changes)
+	if (session->settings->ephemeral && !session->settings->changes)
 		changes_report(session);
 	leftovers_report(session, &workspace->guard, &workspace->roots, workspace->began);
 }

@@ -2,8 +2,10 @@
 
 #include <fcntl.h>
 #include <glob.h>
+#include <limits.h>
 #include <sys/stat.h>
 
+#include "launch/ns/tree.h"
 #include "lib/base/alloc.h"
 #include "lib/base/io.h"
 
@@ -18,19 +20,92 @@
 	"passwd: files\ngroup: files\nhosts: files dns\nnetworks: files\nprotocols: files\n" \
 	"services: files\n"
 
+#define ACCOUNTS "/etc/passwd"
+
+enum account_field {
+	ACCOUNT_NAME,
+	ACCOUNT_UID = 2,
+	ACCOUNT_HOME = 5,
+	ACCOUNT_FIELDS
+};
+
+static void replace(struct view *view, const char *path, struct slice contents)
+{
+	view_replace(view, path, contents);
+	tree_put(view, path, contents);
+}
+
+/* A tree may well have none. */
+static int read_accounts(const struct view *view, struct buffer *accounts)
+{
+	if (!view->root)
+		return read_file(AT_FDCWD, ACCOUNTS, CONFIG_MAX, accounts);
+	return tree_read(view, ACCOUNTS, CONFIG_MAX, accounts) < 0 && errno != ENOENT ? -1 : 0;
+}
+
+static bool find_account(struct slice accounts, uid_t uid, struct slice fields[ACCOUNT_FIELDS])
+{
+	while (accounts.len) {
+		struct slice line;
+		uint64_t number;
+
+		slice_cut(&accounts, '\n', &line);
+		for (size_t i = 0; i < ACCOUNT_FIELDS; i++)
+			slice_cut(&line, ':', &fields[i]);
+		if (slice_to_number(fields[ACCOUNT_UID], UINT32_MAX, &number) && number == uid)
+			return true;
+	}
+	return false;
+}
+
+static char *look_up(const struct view *view, enum account_field field)
+{
+	scoped_buffer struct buffer accounts = { 0 };
+	struct slice fields[ACCOUNT_FIELDS];
+
+	if (read_accounts(view, &accounts) < 0 ||
+	    !find_account(buffer_slice(&accounts), view->ids.uid, fields) ||
+	    fields[field].len >= PATH_MAX)
+		return NULL;
+	return slice_dup(fields[field]);
+}
+
+static const char *name_for_new_account(const struct view *view)
+{
+	const char *name = view->root || view->ids.uid != geteuid() ? NULL : getenv("USER");
+
+	if (name && *name && !strpbrk(name, ":\n"))
+		return name;
+	return view->ids.uid == 0 ? "root" : "sandbox";
+}
+
+char *etc_user_name(const struct view *view)
+{
+	char *name = look_up(view, ACCOUNT_NAME);
+
+	return name ? name : xstrdup(name_for_new_account(view));
+}
+
+char *etc_user_home(const struct view *view)
+{
+	scoped_free char *home = look_up(view, ACCOUNT_HOME);
+
+	return home && home[0] == '/' ? take_pointer(&home) : NULL;
+}
+
 static void add_missing_account(struct view *view)
 {
 	scoped_buffer struct buffer accounts = { 0 };
-	scoped_free char *key = xformat(":x:%u:", geteuid());
-	const char *name = getenv("USER");
+	struct slice fields[ACCOUNT_FIELDS];
 
-	if (read_file(AT_FDCWD, "/etc/passwd", CONFIG_MAX, &accounts) < 0 ||
-	    slice_find(buffer_slice(&accounts), slice_of(key)))
+	if (read_accounts(view, &accounts) < 0 ||
+	    find_account(buffer_slice(&accounts), view->ids.uid, fields))
 		return;
-	buffer_format(&accounts, "%s%s%u::%s:/bin/sh\n",
-		      name && *name && !strpbrk(name, ":\n") ? name : "sandbox", key, getegid(),
-		      view->home);
-	view_replace(view, "/etc/passwd", buffer_slice(&accounts));
+	if (accounts.len && !slice_ends(buffer_slice(&accounts), SLICE("\n")))
+		buffer_add_byte(&accounts, '\n');
+	buffer_format(&accounts, "%s:x:%u:%u::%s:/bin/sh\n", name_for_new_account(view),
+		      view->ids.uid, view->ids.gid, view->home);
+	replace(view, ACCOUNTS, buffer_slice(&accounts));
 }
 
 /* Root's files appear as nobody's inside, and ssh refuses to include a stranger's file. */
@@ -55,10 +130,10 @@ void etc_adapt(struct view *view, const char *resolver)
 {
 	scoped_free char *resolv_conf = xformat("nameserver %s\n", resolver);
 
-	view_replace(view, "/etc/resolv.conf", slice_of(resolv_conf));
-	view_replace(view, "/etc/hosts", SLICE(HOSTS));
-	view_replace(view, "/etc/nsswitch.conf", SLICE(NSSWITCH));
+	replace(view, "/etc/resolv.conf", slice_of(resolv_conf));
+	replace(view, "/etc/hosts", SLICE(HOSTS));
+	replace(view, "/etc/nsswitch.conf", SLICE(NSSWITCH));
 	add_missing_account(view);
-	if (geteuid() != 0)
+	if (geteuid() != 0 && view_shows(view, "/etc"))
 		copy_ssh_configuration(view);
 }

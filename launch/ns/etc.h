@@ -1,4 +1,4 @@
-/* The host's /etc, made fit for a sandbox. */
+/* The host's /etc, or a tree's, made fit for a sandbox. */
 #pragma once
 
 #include "launch/ns/view.h"
@@ -7,3 +7,7 @@
 
 /* Points name look-ups at `resolver`, and gives the user an account if /etc/passwd has none. */
 void etc_adapt(struct view *view, const char *resolver);
+
+/* Of the workload's account, for free(). The second is NULL if there is none yet. */
+char *etc_user_name(const struct view *view);
+char *etc_user_home(const struct view *view);

@@ -96,7 +96,7 @@ int etc_private_seal(struct view *view, struct error *err)
 {
 	if (search.has_thread)
 		pthread_join(search.thread, NULL);
-	else
+	else if (view_shows(view, "/etc") || view_shows(view, "/usr"))
 		search_all(NULL);
 	strings_each(path, &search.found) {
 		const struct step *step = view_supplier(view, *path);

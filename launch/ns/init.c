@@ -36,20 +36,6 @@ struct init {
 	struct sandbox_start start;
 };
 
-static int map_ids(uid_t uid, gid_t gid, struct error *err)
-{
-	scoped_free char *users = xformat("%u %u 1\n", uid, uid);
-	scoped_free char *groups = xformat("%u %u 1\n", gid, gid);
-
-	/* Only a process that may be traced owns its files in /proc. It holds no secret. */
-	if (prctl(PR_SET_DUMPABLE, 1UL, 0UL, 0UL, 0UL) < 0 ||
-	    write_setting(AT_FDCWD, "/proc/self/setgroups", "deny") < 0 ||
-	    write_setting(AT_FDCWD, "/proc/self/uid_map", users) < 0 ||
-	    write_setting(AT_FDCWD, "/proc/self/gid_map", groups) < 0)
-		return error_errno(err, "cannot map the user into the sandbox");
-	return privilege_forbid_tracing(err);
-}
-
 static int detach(const struct init *init, struct error *err)
 {
 	/* A broker that died before this is noticed at the first read from it. */
@@ -80,7 +66,7 @@ static int reply(const struct init *init, enum init_message type, const struct p
 	return 0;
 }
 
-static int begin(struct init *init, uid_t uid, gid_t gid, struct error *err)
+static int begin(struct init *init, struct error *err)
 {
 	scoped_parcel struct parcel network = { 0 };
 	uint64_t scratch_bytes = init->spec->scratch_bytes;
@@ -89,7 +75,7 @@ static int begin(struct init *init, uid_t uid, gid_t gid, struct error *err)
 		return -1;
 	if (make_namespaces(err) < 0)
 		return -1;
-	if (map_ids(uid, gid, err) < 0 ||
+	if (id_map_adopt(&init->spec->ids, init->socket, err) < 0 ||
 	    init->spec->make_network(init->spec->context, &network, err) < 0 ||
 	    reply(init, INIT_NETWORK, &network, err) < 0 ||
 	    mounts_begin(&init->mounts, scratch_bytes ? scratch_bytes + OWN_FILES_MAX : 0, err) <
@@ -179,8 +165,9 @@ static int on_seal(struct init *init, struct slice payload, struct error *err)
 	while (cursor_block(&payload, 4, &block))
 		strings_adopt(&init->environment, slice_dup(block));
 	if (streams_reopen(init->spec->streams, &init->mounts, err) < 0 ||
-	    limit_scratch(init, err) < 0 || mounts_enter(&init->mounts, err) < 0 ||
-	    open_handles(init, &handles, err) < 0 || privilege_drop(err) < 0)
+	    limit_scratch(init, err) < 0 || mounts_enter(&init->mounts, &init->view, err) < 0 ||
+	    open_handles(init, &handles, err) < 0 ||
+	    (init->spec->root_has_powers ? privilege_narrow : privilege_drop)(err) < 0)
 		return -1;
 	if (chdir(directory) < 0)
 		return error_errno(err, "cannot enter %s in the sandbox", directory);
@@ -233,13 +220,13 @@ static int build(struct init *init, struct error *err)
 	}
 }
 
-void init_main(int socket, const struct sandbox_spec *spec, uid_t uid, gid_t gid)
+void init_main(int socket, const struct sandbox_spec *spec)
 {
 	struct init init = { .socket = socket, .spec = spec };
 	mode_t callers_umask = umask(0);
 	struct error err;
 
-	if (begin(&init, uid, gid, &err) == 0 && build(&init, &err) == 0) {
+	if (begin(&init, &err) == 0 && build(&init, &err) == 0) {
 		umask(callers_umask);
 		view_free(&init.view);
 		if (workload_host(socket, init.socket_maker, spec, &init.start,

@@ -88,10 +88,9 @@ static int copy_of(int dir, const char *path, uint64_t attributes)
 }
 
 /* The directories are named by descriptor, which also spares their names overlayfs's quoting. */
-static int overlay_of(int source, const char *layer_path)
+static int overlay_of(const char *lower, const char *layer_path)
 {
 	scoped_fd int layer = open_without_links(AT_FDCWD, layer_path, O_PATH | O_DIRECTORY, 0);
-	scoped_free char *lower = xformat("/proc/self/fd/%d", source);
 	scoped_free char *upper = xformat("/proc/self/fd/%d/" LAYER_CHANGES, layer);
 	scoped_free char *work = xformat("/proc/self/fd/%d/" LAYER_WORK, layer);
 	/* Without "volatile", unmounting would sync the whole file system that holds the layer. */
@@ -109,8 +108,11 @@ static int add_host_path(const struct mounts *mounts, const struct step *step)
 
 	if (source < 0 || fstat(source, &status) < 0)
 		return -1;
-	if (step->layer)
-		return attach(mounts, overlay_of(source, step->layer), step->place);
+	if (step->layer) {
+		scoped_free char *lower = xformat("/proc/self/fd/%d", source);
+
+		return attach(mounts, overlay_of(lower, step->layer), step->place);
+	}
 	/* A read-only mount lets a device be written, and keeps root from changing its mode. */
 	if ((step->kind == STEP_WRITE || step->kind == STEP_DEVICE) && S_ISCHR(status.st_mode))
 		attributes = MOUNT_ATTR_NOSUID | MOUNT_ATTR_RDONLY;
@@ -230,7 +232,8 @@ static int add_own_file(const struct mounts *mounts, const struct step *step)
 
 	if (parent < 0)
 		return errno == ENOENT ? 0 : -1;
-	return create_file(parent, pathname_last(step->place), 0600, buffer_slice(&step->contents));
+	return create_file(parent, pathname_last(step->place), step->is_public ? 0644 : 0600,
+			   buffer_slice(&step->contents));
 }
 
 int mounts_cover(const struct mounts *mounts, const struct step *step, int target)
@@ -282,7 +285,9 @@ int mounts_apply(const struct mounts *mounts, const struct step *step, struct er
 		[STEP_JOIN] = join_directories,
 	};
 
-	if ((builders[step->kind] ? builders[step->kind] : add_cover)(mounts, step) == 0)
+	/* The tree goes beneath all the rest, once that is known. */
+	if (step->kind == STEP_ROOT ||
+	    (builders[step->kind] ? builders[step->kind] : add_cover)(mounts, step) == 0)
 		return 0;
 	error_errno(err, "cannot set up %s in the sandbox", step->place);
 	if (step->kind == STEP_PROC)
@@ -322,10 +327,84 @@ int mounts_begin(struct mounts *mounts, uint64_t scratch_bytes, struct error *er
 	return 0;
 }
 
-int mounts_enter(const struct mounts *mounts, struct error *err)
+static int look_at(int fd, struct statx *status)
 {
-	if (mount_make_read_only(mounts->root) < 0 || fchdir(mounts->root) < 0 ||
-	    syscall(SYS_pivot_root, ".", ".") < 0 || mount_detach(".") < 0 || chdir("/") < 0)
+	return statx(fd, "", AT_EMPTY_PATH, STATX_MNT_ID, status);
+}
+
+/* Copies what is at `place` to the overlay, unless it has come along with what is above it. */
+static int carry(const struct mounts *mounts, const struct mounts *overlay, const char *place,
+		 bool only_a_mount)
+{
+	scoped_fd int from = open_place(mounts, place), to = -1, copy = -1;
+	struct statx source, target, top;
+
+	if (from < 0)
+		return errno == ENOENT || errno == ENOTDIR || errno == EACCES || errno == ELOOP
+			       ? 0
+			       : -1;
+	if (look_at(from, &source) < 0)
+		return -1;
+	if (only_a_mount && !(source.stx_attributes & STATX_ATTR_MOUNT_ROOT))
+		return 0;
+	to = open_place(overlay, place);
+	if (to < 0 || look_at(to, &target) < 0 || look_at(overlay->root, &top) < 0)
+		return -1;
+	if (target.stx_mnt_id != top.stx_mnt_id)
+		return 0;
+	copy = mount_copy(from, 0);
+	return copy < 0 ? -1 : mount_attach(copy, to);
+}
+
+/*
+ * Our tmpfs becomes a layer above the tree. It brings every mount point and file of ours, so none
+ * is made in the tree or counts as the workload's change, and no link of the tree's is in the way.
+ */
+static int lay_on_tree(struct mounts *mounts, const struct view *view, const struct step *root,
+		       struct error *err)
+{
+	static const char *const wholly_ours[] = { VIEW_OWN_DIRECTORY, "/dev", "/sys" };
+	scoped_fd int tree = open_without_links(AT_FDCWD, root->source, O_PATH | O_DIRECTORY, 0);
+	scoped_free char *lower = xformat("/proc/self/fd/%d:/proc/self/fd/%d", mounts->root, tree);
+	scoped_fd int top = tree < 0 ? -1 : overlay_of(lower, root->layer);
+	const struct mounts overlay = { .root = top };
+
+	if (top < 0 || mount_attach(top, mounts->root) < 0) {
+		error_errno(err, "cannot mount an overlay of %s", root->source);
+		return error_remedy(err,
+				    "that needs overlayfs, no mount point within the tree, and "
+				    "XDG_STATE_HOME on a local file system outside it");
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(wholly_ours); i++)
+		if (carry(mounts, &overlay, wholly_ours[i], false) < 0)
+			return error_errno(err, "cannot set up %s in the tree", wholly_ours[i]);
+	for (const struct step *step = view->steps; step < view->steps + view->count; step++)
+		if (step != root && carry(mounts, &overlay, step->place, true) < 0)
+			return error_errno(err, "cannot set up %s in the tree", step->place);
+	close_fd(&mounts->root);
+	mounts->root = take_fd(&top);
+	return 0;
+}
+
+/* Each call takes off the topmost of the mounts that pivot_root() has stacked on the new root. */
+static int detach_old_roots(size_t count)
+{
+	while (count--)
+		if (mount_detach(".") < 0)
+			return -1;
+	return 0;
+}
+
+int mounts_enter(struct mounts *mounts, const struct view *view, struct error *err)
+{
+	const struct step *root = view_root(view);
+
+	if (mount_make_read_only(mounts->root) < 0)
+		return error_errno(err, "cannot make the sandbox's root read-only");
+	if (root && lay_on_tree(mounts, view, root, err) < 0)
+		return -1;
+	if (fchdir(mounts->root) < 0 || syscall(SYS_pivot_root, ".", ".") < 0 ||
+	    detach_old_roots(root ? 2 : 1) < 0 || chdir("/") < 0)
 		return error_errno(err, "cannot enter the sandbox's root");
 	return 0;
 }

@@ -19,5 +19,8 @@ MUST_CHECK int mounts_apply(const struct mounts *mounts, const struct step *step
 /* Puts a cover on a place that is open already. Sets errno. */
 MUST_CHECK int mounts_cover(const struct mounts *mounts, const struct step *step, int target);
 
-/* Makes the new root read-only, enters it, and lets go of the host's. */
-MUST_CHECK int mounts_enter(const struct mounts *mounts, struct error *err);
+/*
+ * Makes the new root read-only, enters it, and lets go of the host's. If the view has a tree,
+ * `root` becomes an overlay of that.
+ */
+MUST_CHECK int mounts_enter(struct mounts *mounts, const struct view *view, struct error *err);

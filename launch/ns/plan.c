@@ -2,7 +2,9 @@
 
 #include <pwd.h>
 
+#include "launch/ns/etc.h"
 #include "launch/ns/toolchains.h"
+#include "launch/ns/tree.h"
 #include "lib/base/alloc.h"
 
 #define FALLBACK_HOME "/home/sandbox"
@@ -37,7 +39,7 @@ void plan_system(struct view *view)
 {
 	scoped_trail struct trail trail = { 0 };
 
-	for (size_t i = 0; i < ARRAY_SIZE(system_paths); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(system_paths) && !view->root; i++) {
 		trail_follow(system_paths[i], &trail);
 		if (trail.exists)
 			view_mirror(view, view_shows(view, trail.end) ? STEP_LINK : STEP_READ,
@@ -61,7 +63,7 @@ static void add_scratch(struct view *view, size_t first_grant, const char *place
 		view_add(view, STEP_SCRATCH, place, NULL);
 }
 
-static void add_home(struct view *view, size_t first_grant)
+static void find_callers_home(struct view *view)
 {
 	scoped_trail struct trail trail = { 0 };
 	const char *home = plan_host_home();
@@ -69,13 +71,24 @@ static void add_home(struct view *view, size_t first_grant)
 	if (home)
 		trail_follow(home, &trail);
 	/* The home of a system account can be / or /usr/sbin, which must not be covered. */
-	if (home && trail.is_directory && trail.end[1] && !pathname_within(trail.end, "/usr")) {
-		view_mirror(view, STEP_LINK, &trail);
-		view->home = xstrdup(trail.end);
-	} else {
-		view->home = xstrdup(FALLBACK_HOME);
+	if (!home || !trail.is_directory || !trail.end[1] || pathname_within(trail.end, "/usr")) {
+		view->callers_home = xstrdup(FALLBACK_HOME);
+		return;
 	}
-	add_scratch(view, first_grant, view->home);
+	if (!view->root)
+		view_mirror(view, STEP_LINK, &trail);
+	view->callers_home = xstrdup(trail.end);
+}
+
+char *plan_place_of(const struct view *view, const char *path)
+{
+	scoped_free char *spelled = pathname_spell_out(view->workspace, path);
+	scoped_free char *home = pathname_spell_out("/", plan_host_home() ? plan_host_home() : "/");
+	const char *rest = home[1] ? pathname_within(spelled, home) : NULL;
+
+	return rest && !pathname_within(spelled, view->workspace)
+		       ? pathname_spell_out(view->home, *rest ? rest + 1 : rest)
+		       : take_pointer(&spelled);
 }
 
 int plan_check_place(const char *place, struct error *err)
@@ -110,7 +123,7 @@ static int add_grant(struct view *view, const struct file_grant *grant, struct e
 {
 	enum step_kind kind = grant->writable ? STEP_WRITE : STEP_READ;
 	scoped_free char *source = pathname_join(view->workspace, grant->source);
-	scoped_free char *place = NULL;
+	scoped_free char *spelled = NULL, *place = NULL;
 	scoped_trail struct trail trail = { 0 };
 
 	trail_follow(source, &trail);
@@ -126,7 +139,10 @@ static int add_grant(struct view *view, const struct file_grant *grant, struct e
 		view_mirror(view, kind, &trail);
 		return 0;
 	}
-	place = pathname_spell_out(view->workspace, grant->destination);
+	spelled = pathname_spell_out(view->workspace, grant->destination);
+	place = view->root && !pathname_within(spelled, view->workspace)
+			? tree_resolve(view, spelled)
+			: take_pointer(&spelled);
 	if (!place[1])
 		return error_set(err, "%s cannot take the place of /", trail.end);
 	view_add(view, kind, place, trail.end);
@@ -140,8 +156,7 @@ static bool could_mislead(const char *tree, const char *link, const struct file_
 	return pathname_within(link, tree) && (grant->writable || !pathname_within(end, tree));
 }
 
-/* A link that an earlier workload could have planted must not decide what this one is given. */
-static int check_links(const struct view *view, const struct file_grant *grant, struct error *err)
+int plan_check_links(const struct view *view, const struct file_grant *grant, struct error *err)
 {
 	scoped_free char *source = pathname_join(view->workspace, grant->source);
 	scoped_trail struct trail trail = { 0 };
@@ -187,25 +202,63 @@ static int add_workspace(struct view *view, const struct files_policy *files, st
 	return plan_check_place(view->workspace, err);
 }
 
-int plan_view(struct view *view, const struct files_policy *files, struct error *err)
+/* A directory that the tree lacks is made of scratch space. */
+static int add_trees_directory(struct view *view, const char *path, char **place, struct error *err)
+{
+	*place = view_supplier(view, path) ? pathname_spell_out("/", path)
+					   : tree_resolve(view, path);
+	if (plan_check_place(*place, err) < 0)
+		return error_prefix(err, "the tree's %s", path);
+	if (!tree_has(view, *place)) {
+		const struct step *step = view_supplier(view, *place);
+
+		if (!step || (step->kind == STEP_SCRATCH && strcmp(step->place, *place) != 0))
+			view_add(view, STEP_SCRATCH, *place, NULL);
+	}
+	return 0;
+}
+
+static int add_trees_directories(struct view *view, const struct plan_tree *tree, struct error *err)
+{
+	scoped_free char *of_account = tree->home ? NULL : etc_user_home(view);
+	const char *home = tree->home ? tree->home : of_account ? of_account : FALLBACK_HOME;
+
+	if (add_trees_directory(view, home, &view->home, err) < 0)
+		return -1;
+	return tree->directory ? add_trees_directory(view, tree->directory, &view->directory, err)
+			       : 0;
+}
+
+int plan_view(struct view *view, const struct plan_tree *tree, const struct files_policy *files,
+	      struct error *err)
 {
 	size_t first_grant;
 
 	view->workspace = getcwd(NULL, 0);
 	if (!view->workspace)
 		return error_errno(err, "cannot find the current directory");
+	if (tree)
+		view->root = xstrdup(view_add(view, STEP_ROOT, "/", tree->path)->source);
 	plan_system(view);
 	first_grant = view->count;
 	if (add_workspace(view, files, err) < 0)
 		return -1;
 
 	for (size_t i = 0; i < files->grant_count; i++)
-		if (check_links(view, &files->grants[i], err) < 0)
+		if (plan_check_links(view, &files->grants[i], err) < 0)
 			return -1;
 	for (size_t i = 0; i < ARRAY_SIZE(scratch_places); i++)
 		add_scratch(view, first_grant, scratch_places[i]);
-	add_home(view, first_grant);
-	toolchains_add(view, getenv("PATH"));
+	find_callers_home(view);
+	if (!tree) {
+		view->home = xstrdup(view->callers_home);
+		add_scratch(view, first_grant, view->home);
+		toolchains_add(view, getenv("PATH"));
+	} else if (add_trees_directories(view, tree, err) < 0) {
+		return -1;
+	}
+	if (!view->directory)
+		view->directory = xstrdup(view->workspace);
 	return plan_covers(view, files, err);
 }
 

@@ -10,6 +10,7 @@ enum init_message {
 	INIT_FOREGROUND,  /* whether the workload is to be in its terminal's foreground: a byte */
 	INIT_JOIN,	  /* a struct joiner_order, with its descriptors */
 	INIT_JOIN_SIGNAL, /* its id, and a signal's number */
+	INIT_IDS, /* from init, that it waits for its ids to be mapped; then back, that they are */
 	/* From init. */
 	INIT_FAILED,  /* why */
 	INIT_NETWORK, /* the descriptors that the network hook made */

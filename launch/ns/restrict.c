@@ -26,6 +26,7 @@ static const uint64_t step_rights[STEP_KINDS] = {
 	[STEP_PROC] = READING | WRITING,
 	[STEP_SYS] = READING,
 	[STEP_PTS] = DEVICE_USE,
+	[STEP_ROOT] = ~LANDLOCK_FS_RESOLVE_UNIX,
 	[STEP_FILE] = READING,
 };
 

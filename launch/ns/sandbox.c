@@ -15,8 +15,6 @@
 
 int sandbox_create(struct sandbox *sandbox, const struct sandbox_spec *spec, struct error *err)
 {
-	uid_t uid = geteuid();
-	gid_t gid = getegid();
 	int pair[2];
 	long pid;
 
@@ -25,7 +23,7 @@ int sandbox_create(struct sandbox *sandbox, const struct sandbox_spec *spec, str
 	sandbox->socket = pair[0];
 	pid = syscall(SYS_clone, CLONE_NEWUSER | CLONE_NEWPID | SIGCHLD, NULL, NULL, NULL, NULL);
 	if (pid == 0)
-		init_main(pair[1], spec, uid, gid);
+		init_main(pair[1], spec);
 	close_fd(&pair[1]);
 	if (pid < 0) {
 		error_errno(err, "cannot create the sandbox's namespaces");
@@ -34,7 +32,7 @@ int sandbox_create(struct sandbox *sandbox, const struct sandbox_spec *spec, str
 	}
 	sandbox->init = (pid_t)pid;
 	sandbox->is_hosted = spec->host != NULL;
-	return 0;
+	return id_map_bestow(&spec->ids, sandbox->socket, sandbox->init, err);
 }
 
 static int expect(struct sandbox *sandbox, enum init_message type, struct parcel *parcel,

@@ -15,6 +15,8 @@
 
 struct sandbox_spec {
 	char **argv;
+	struct id_map ids;
+	bool root_has_powers; /* see privilege_narrow() */
 	sigset_t signal_mask; /* for the workload */
 	struct stream_stand_in streams[STANDARD_STREAMS];
 	/* Runs inside, with every capability there. Descriptors put in `made` go to the broker. */

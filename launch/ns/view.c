@@ -23,6 +23,12 @@ void view_add_file(struct view *view, const char *place, struct slice contents)
 	buffer_add(&view_add(view, STEP_FILE, place, NULL)->contents, contents);
 }
 
+void view_add_public_file(struct view *view, const char *place, struct slice contents)
+{
+	view_add_file(view, place, contents);
+	view->steps[view->count - 1].is_public = true;
+}
+
 static void step_free(struct step *step)
 {
 	free(step->place);
@@ -69,6 +75,14 @@ const struct step *view_supplier(const struct view *view, const char *place)
 		    (!best || strlen(step->place) >= strlen(best->place)))
 			best = step;
 	return best;
+}
+
+struct step *view_root(const struct view *view)
+{
+	for (size_t i = 0; i < view->count; i++)
+		if (view->steps[i].kind == STEP_ROOT)
+			return &view->steps[i];
+	return NULL;
 }
 
 bool view_shows(const struct view *view, const char *path)
@@ -122,12 +136,34 @@ bool view_can_change(const struct view *view, const char *path)
 	return is_writable(view, path, false);
 }
 
-int view_check_closed(const struct view *view, const char *directory, struct error *err)
+static bool is_shown_anywhere(const struct view *view, const char *path)
+{
+	for (size_t i = 0; i < view->count; i++) {
+		scoped_free char *place = place_through(view, i, path);
+
+		if (place)
+			return true;
+	}
+	return view->root && pathname_within(path, view->root);
+}
+
+static bool can_reopen(const struct view *view, const char *directory)
 {
 	struct stat status;
 
-	if (!view_can_write(view, directory) || lstat(directory, &status) < 0 ||
-	    status.st_uid != geteuid() || (status.st_mode & 0500) == 0500)
+	if (lstat(directory, &status) < 0)
+		return false;
+	if (view->ignores_modes && id_map_is_wide(&view->ids) &&
+	    status.st_uid - view->ids.first_uid < SUBORDINATE_IDS)
+		return is_shown_anywhere(view, directory) && access(directory, R_OK | X_OK) < 0;
+	return status.st_uid == geteuid() && (status.st_mode & 0500) != 0500 &&
+	       (view->ignores_modes ? is_shown_anywhere(view, directory)
+				    : view_can_write(view, directory));
+}
+
+int view_check_closed(const struct view *view, const char *directory, struct error *err)
+{
+	if (!can_reopen(view, directory))
 		return 0;
 	return error_set(err, "cannot look in %s for files to protect; open it with chmod u+rx",
 			 directory);
@@ -152,6 +188,11 @@ static void pin_ancestors(struct view *view, const char *place)
 static void cover_everywhere(struct view *view, enum step_kind kind, const char *path,
 			     struct slice contents)
 {
+	const char *in_tree = view->root ? pathname_within(path, view->root) : NULL;
+
+	/* A file of ours hides the tree's file or directory. */
+	if (in_tree && *in_tree && kind >= STEP_EMPTY && !view_supplier(view, in_tree))
+		view_add(view, STEP_FILE, in_tree, NULL);
 	for (size_t i = 0, count = view->count; i < count; i++) {
 		scoped_free char *place = place_through(view, i, path);
 		bool only_guards = kind == STEP_PIN || kind == STEP_FREEZE;
@@ -205,6 +246,7 @@ void view_encode(struct view *view, struct buffer *out)
 	qsort(order, count, sizeof(struct step *), compare_steps);
 	for (size_t i = 0; i < count; i++) {
 		buffer_add_number(out, 1, order[i]->kind);
+		buffer_add_number(out, 1, order[i]->is_public);
 		buffer_add_number(out, 4, order[i]->number);
 		buffer_add_block(out, 4, slice_of(order[i]->place));
 		buffer_add_block(out, 4, slice_of(order[i]->source));
@@ -218,13 +260,13 @@ bool view_decode(struct view *view, struct slice bytes)
 {
 	while (bytes.len) {
 		struct slice place, source, layer, contents;
-		uint64_t kind, number;
+		uint64_t kind, is_public, number;
 		struct step *step;
 
 		if (!cursor_number(&bytes, 1, &kind) || kind >= STEP_KINDS ||
-		    !cursor_number(&bytes, 4, &number) || !cursor_block(&bytes, 4, &place) ||
-		    !cursor_block(&bytes, 4, &source) || !cursor_block(&bytes, 4, &layer) ||
-		    !cursor_block(&bytes, 4, &contents))
+		    !cursor_number(&bytes, 1, &is_public) || !cursor_number(&bytes, 4, &number) ||
+		    !cursor_block(&bytes, 4, &place) || !cursor_block(&bytes, 4, &source) ||
+		    !cursor_block(&bytes, 4, &layer) || !cursor_block(&bytes, 4, &contents))
 			return false;
 		view->steps = xgrow(view->steps, view->count, sizeof(*step));
 		step = &view->steps[view->count++];
@@ -232,7 +274,8 @@ bool view_decode(struct view *view, struct slice bytes)
 				       .number = (unsigned int)number,
 				       .place = slice_dup(place),
 				       .source = slice_dup(source),
-				       .layer = layer.len ? slice_dup(layer) : NULL };
+				       .layer = layer.len ? slice_dup(layer) : NULL,
+				       .is_public = is_public };
 		buffer_add(&step->contents, contents);
 	}
 	return true;
@@ -244,7 +287,10 @@ void view_free(struct view *view)
 		step_free(&view->steps[i]);
 	free(view->steps);
 	free(view->workspace);
+	free(view->callers_home);
 	free(view->home);
+	free(view->directory);
+	free(view->root);
 	*view = (struct view){ 0 };
 }
 

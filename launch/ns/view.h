@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "launch/ns/id_map.h"
 #include "lib/base/buffer.h"
 #include "lib/base/error.h"
 #include "lib/base/pathname.h"
@@ -28,6 +29,7 @@ enum step_kind {
 	STEP_SYS,
 	STEP_PTS,
 	STEP_LINK, /* to `source`, unless the host's own link shows there */
+	STEP_ROOT, /* the tree `source` shows wherever no other step supplies anything */
 	/* These cover what is at `place`, if anything is. `source` is the host's name for it. */
 	STEP_PIN,    /* cannot be renamed or removed */
 	STEP_FREEZE, /* pinned and read-only */
@@ -43,15 +45,20 @@ struct step {
 	unsigned int number; /* in the order of planning */
 	char *place;	     /* inside; absolute and free of links but for its last part */
 	char *source;
-	char *layer; /* NULL, or the host's directory that takes a STEP_WRITE's changes instead */
+	char *layer; /* NULL, or the host's directory that takes the changes instead of `source` */
 	struct buffer contents;
+	bool is_public; /* a file that is created is not for its owner alone */
 };
 
 struct view {
 	struct step *steps;
 	size_t count;
-	size_t sent; /* the steps before this one are with the sandbox already */
-	char *workspace, *home;
+	size_t sent;			/* the steps before this one are with the sandbox already */
+	char *workspace, *callers_home; /* on the host */
+	char *home, *directory;		/* inside; the workload starts in the second */
+	char *root;			/* the source of the STEP_ROOT; NULL without one */
+	struct id_map ids;
+	bool ignores_modes; /* the workload can open what its owner has closed */
 };
 
 static inline bool step_is_cover(const struct step *step)
@@ -73,6 +80,7 @@ static inline bool step_changes_host(const struct step *step)
 struct step *view_add(struct view *view, enum step_kind kind, const char *place,
 		      const char *source);
 void view_add_file(struct view *view, const char *place, struct slice contents);
+void view_add_public_file(struct view *view, const char *place, struct slice contents);
 
 /* Only before any step has been sent. Later steps move up. */
 void view_remove(struct view *view, size_t index);
@@ -82,6 +90,9 @@ void view_mirror(struct view *view, enum step_kind kind, const struct trail *tra
 
 /* The step that supplies what is at `place`, covers aside; or NULL. */
 const struct step *view_supplier(const struct view *view, const char *place);
+
+/* The STEP_ROOT, or NULL. It counts as no place's supplier: files may be put anywhere in it. */
+struct step *view_root(const struct view *view);
 
 /* Does this host path, which holds no links, show under its own name? */
 bool view_shows(const struct view *view, const char *path);

@@ -10,6 +10,9 @@
 
 #define LINKS_MAX 40
 
+/* The kernel gives up on a confined ".." if anything is renamed or mounted meanwhile. */
+#define ATTEMPTS_MAX 1000
+
 char *pathname_join(const char *directory, const char *name)
 {
 	if (name[0] == '/')
@@ -73,12 +76,14 @@ static void move_to(struct trail *trail, char *place)
 }
 
 /* The recursion is as deep as links are nested, which LINKS_MAX bounds. */
-static bool walk(struct slice rest, struct trail *trail) // NOLINT(misc-no-recursion)
+// NOLINTNEXTLINE(misc-no-recursion)
+static bool walk(const char *top, struct slice rest, struct trail *trail)
 {
 	if (slice_starts(rest, SLICE("/")))
 		move_to(trail, xstrdup("/"));
 	while (rest.len) {
-		scoped_free char *name = NULL, *target = NULL;
+		scoped_free char *name = NULL, *target = NULL, *beneath = NULL;
+		const char *path;
 		struct slice part;
 		struct stat status;
 
@@ -92,31 +97,38 @@ static bool walk(struct slice rest, struct trail *trail) // NOLINT(misc-no-recur
 		}
 		name = slice_dup(part);
 		move_to(trail, pathname_join(trail->end, name));
-		if (lstat(trail->end, &status) < 0)
+		beneath = top ? xformat("%s%s", top, trail->end) : NULL;
+		path = top ? beneath : trail->end;
+		if (lstat(path, &status) < 0)
 			return false;
 		if (!S_ISLNK(status.st_mode)) {
 			trail->is_directory = S_ISDIR(status.st_mode);
 			continue;
 		}
 		errno = ELOOP;
-		target = trail->links.count < LINKS_MAX ? pathname_read_link(trail->end) : NULL;
+		target = trail->links.count < LINKS_MAX ? pathname_read_link(path) : NULL;
 		if (!target)
 			return false;
 		strings_add(&trail->links, trail->end);
 		move_to(trail, pathname_parent(trail->end));
-		if (!walk(slice_of(target), trail))
+		if (!walk(top, slice_of(target), trail))
 			return false;
 	}
 	return true;
 }
 
-void trail_follow(const char *path, struct trail *trail)
+void trail_follow_within(const char *top, const char *path, struct trail *trail)
 {
 	trail_free(trail);
 	trail->end = xstrdup("/");
 	trail->is_directory = true;
-	trail->exists = walk(slice_of(path), trail);
+	trail->exists = walk(top, slice_of(path), trail);
 	trail->is_directory &= trail->exists;
+}
+
+void trail_follow(const char *path, struct trail *trail)
+{
+	trail_follow_within(NULL, path, trail);
 }
 
 void trail_free(struct trail *trail)
@@ -133,4 +145,29 @@ int open_without_links(int dir, const char *path, int flags, unsigned int mode)
 				.resolve = RESOLVE_NO_SYMLINKS };
 
 	return (int)syscall(SYS_openat2, dir, path, &how, sizeof(how));
+}
+
+int open_within(int root, const char *path, int flags)
+{
+	struct open_how how = { .flags = (unsigned int)(flags | O_CLOEXEC),
+				.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
+
+	for (int attempt = 1;; attempt++) {
+		int fd = (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
+
+		if (fd >= 0 || errno != EAGAIN || attempt == ATTEMPTS_MAX)
+			return fd;
+	}
+}
+
+int open_regular_within(int root, const char *path)
+{
+	scoped_fd int found = open_within(root, path, O_PATH);
+	scoped_free char *alias = xformat("/proc/self/fd/%d", found);
+	struct stat status;
+
+	if (found < 0 || fstat(found, &status) < 0)
+		return -1;
+	errno = EINVAL;
+	return S_ISREG(status.st_mode) ? open(alias, O_RDONLY | O_CLOEXEC) : -1;
 }

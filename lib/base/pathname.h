@@ -28,6 +28,9 @@ struct trail {
 
 /* Where the path dangles or loops, `end` is the place at which it stopped, and errno says why. */
 void trail_follow(const char *path, struct trail *trail);
+
+/* As if the directory `top` were the root, from which the trail's paths then start too. */
+void trail_follow_within(const char *top, const char *path, struct trail *trail);
 void trail_free(struct trail *trail);
 
 /* The target of a link, or NULL. */
@@ -35,3 +38,9 @@ char *pathname_read_link(const char *path);
 
 /* openat() that follows no link in any part of the path. O_CLOEXEC is implied. */
 int open_without_links(int dir, const char *path, int flags, unsigned int mode);
+
+/* openat() as if `root` were the root: neither ".." nor any link leads out of it. */
+int open_within(int root, const char *path, int flags);
+
+/* The same, for reading. Anything but a regular file is left unopened, with EINVAL. */
+int open_regular_within(int root, const char *path);

@@ -6,25 +6,44 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
-int privilege_drop(struct error *err)
+#define POWER(name) (UINT32_C(1) << CAP_##name)
+
+/* Those that act only on the files and processes of a user namespace's own ids. */
+#define ROOTS_POWERS \
+	(POWER(CHOWN) | POWER(DAC_OVERRIDE) | POWER(FOWNER) | POWER(FSETID) | POWER(KILL) | \
+	 POWER(SETGID) | POWER(SETUID))
+
+static int keep_only(uint32_t kept, struct error *err)
 {
 	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = { 0 };
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { { .effective = kept,
+									   .permitted = kept } };
 	unsigned long capability = 0;
 
 	/*
 	 * This ends with EINVAL after the last capability, or at once with EPERM for an ordinary
-	 * user. Either way no_new_privs keeps an empty set empty.
+	 * user. Either way no_new_privs keeps the set from growing.
 	 */
-	while (prctl(PR_CAPBSET_DROP, capability, 0UL, 0UL, 0UL) == 0)
+	while ((capability < 32 && kept >> capability & 1) ||
+	       prctl(PR_CAPBSET_DROP, capability, 0UL, 0UL, 0UL) == 0)
 		capability++;
 	if (errno != EINVAL && errno != EPERM)
 		return error_errno(err, "cannot empty the bounding set of capabilities");
-	if (syscall(SYS_capset, &header, none) < 0)
+	if (syscall(SYS_capset, &header, sets) < 0)
 		return error_errno(err, "cannot drop capabilities");
 	if (prctl(PR_SET_NO_NEW_PRIVS, 1UL, 0UL, 0UL, 0UL) < 0)
 		return error_errno(err, "cannot set no_new_privs");
 	return 0;
+}
+
+int privilege_drop(struct error *err)
+{
+	return keep_only(0, err);
+}
+
+int privilege_narrow(struct error *err)
+{
+	return keep_only(ROOTS_POWERS, err);
 }
 
 int privilege_forbid_tracing(struct error *err)

@@ -9,6 +9,12 @@
  */
 MUST_CHECK int privilege_drop(struct error *err);
 
+/*
+ * The same, but for the capabilities over its user namespace's files and users. None of those
+ * reaches a mount, the network or an untraceable process.
+ */
+MUST_CHECK int privilege_narrow(struct error *err);
+
 /* Keeps the process out of core dumps, and out of reach of ptrace by the same user. */
 MUST_CHECK int privilege_forbid_tracing(struct error *err);
 

@@ -27,5 +27,9 @@ bool ceiling_bounds_network(const struct policy *policy);
 /* Is it certain that nothing which this allow rule covers could pass? */
 bool ceiling_rules_out(const struct policy *policy, const struct rule *rule);
 
-/* Checks the grants that name files, and the workspace, which is the current directory. */
-MUST_CHECK int ceiling_check_files(const struct policy *policy, struct error *err);
+/*
+ * Checks the grants that name files, the workspace, which is the current directory, and the tree or
+ * image `root`, unless that is NULL.
+ */
+MUST_CHECK int ceiling_check_files(const struct policy *policy, const char *root,
+				   struct error *err);

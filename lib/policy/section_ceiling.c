@@ -244,7 +244,7 @@ static int check_sockets(struct vantage from, const struct strings *sockets,
 	return 0;
 }
 
-int ceiling_check_files(const struct policy *policy, struct error *err)
+int ceiling_check_files(const struct policy *policy, const char *root, struct error *err)
 {
 	for (size_t i = 0; i < CEILING_OWNERS; i++) {
 		const struct ceiling *ceiling = &policy->ceilings[i];
@@ -258,7 +258,8 @@ int ceiling_check_files(const struct policy *policy, struct error *err)
 		if ((ceiling->bounds_network &&
 		     check_sockets(from, &policy->network.sockets, ceiling->most, err) < 0) ||
 		    (ceiling->bounds_files &&
-		     check_grants(from, &policy->files, ceiling->most, err) < 0))
+		     (check_grants(from, &policy->files, ceiling->most, err) < 0 ||
+		      (root && check_grant(from, root, false, ceiling->most, err) < 0))))
 			return -1;
 	}
 	return 0;

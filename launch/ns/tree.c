@@ -1,0 +1,53 @@
+#include "launch/ns/tree.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "lib/base/alloc.h"
+#include "lib/base/io.h"
+
+char *tree_resolve(const struct view *view, const char *path)
+{
+	scoped_free char *whole = pathname_spell_out("/", path), *known = xstrdup(whole);
+	scoped_trail struct trail trail = { 0 };
+
+	for (trail_follow_within(view->root, known, &trail); !trail.exists;
+	     trail_follow_within(view->root, known, &trail)) {
+		scoped_free char *longer = known;
+
+		known = pathname_parent(longer);
+	}
+	path = pathname_within(whole, known);
+	return pathname_spell_out(trail.end, *path ? path + 1 : path);
+}
+
+bool tree_has(const struct view *view, const char *path)
+{
+	scoped_trail struct trail trail = { 0 };
+
+	trail_follow_within(view->root, path, &trail);
+	return trail.exists;
+}
+
+int tree_read(const struct view *view, const char *path, size_t max, struct buffer *out)
+{
+	scoped_fd int root = open_without_links(AT_FDCWD, view->root, O_PATH | O_DIRECTORY, 0);
+	scoped_fd int file = root < 0 ? -1 : open_regular_within(root, path);
+
+	return file < 0 ? -1 : read_all(file, max, out);
+}
+
+void tree_put(struct view *view, const char *path, struct slice contents)
+{
+	scoped_free char *parent = NULL, *directory = NULL, *place = NULL;
+
+	if (!view->root)
+		return;
+	parent = pathname_parent(path);
+	directory = tree_resolve(view, parent);
+	place = pathname_join(directory, pathname_last(path));
+	if (view_supplier(view, place) || pathname_within(place, VIEW_OWN_DIRECTORY) ||
+	    pathname_within(place, "/dev"))
+		return;
+	view_add_public_file(view, place, contents);
+}
