@@ -15,9 +15,8 @@ check_PROGRAMS =
 TESTS =
 # `./dev test` checks that the tarball has every file that git has.
 EXTRA_DIST = \
-	.ci .clang-format .clang-tidy .flake8 .gitignore LICENSE debian dev docs examples pytest.ini \
-	tests/bench tests/e2e tests/manual tests/mypy.ini tests/nested tests/world \
-	$(wildcard $(srcdir)/tests/*.py $(srcdir)/tests/install-*) tests/try-installs
+	.ci .clang-format .clang-tidy .flake8 .gitignore LICENSE debian dev docs examples \
+	policies/.gitignore pytest.ini
 
 include lib/allowlist/local.mk
 include lib/base/local.mk
@@ -31,6 +30,3 @@ include broker/local.mk
 include policies/local.mk
 include deploy/local.mk
 include tests/local.mk
-
-dist-hook:
-	find $(distdir) -name __pycache__ -prune -exec rm -rf {} +

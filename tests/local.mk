@@ -23,3 +23,8 @@ tests_fuse_relay_LDADD = libexeat.a $(DEPS_LIBS)
 noinst_PROGRAMS += tests/decider
 tests_decider_SOURCES = tests/bench/decider.c
 tests_decider_LDADD = libexeat.a $(DEPS_LIBS)
+
+# Not whole directories, which would bring along what was built in them.
+EXTRA_DIST += \
+	tests/mypy.ini tests/nested/init.sh tests/nested/suite tests/try-installs \
+	$(wildcard $(addprefix $(srcdir)/tests/,*.py */*.py */*/*.py install-* world/programs/*.c))
