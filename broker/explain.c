@@ -5,19 +5,67 @@
 #include "lib/base/report.h"
 #include "lib/policy/judge.h"
 #include "lib/policy/target.h"
+#include "lib/policy/terms/git_names.h"
 
 #define EXIT_DENIED 1
 
-static int set_effective(void *effective, const char *value, struct error *err)
+struct question {
+	bool effective, of_git;
+	struct deed deed;
+};
+
+static int ask(struct question *question, struct question asked, struct error *err)
 {
-	(void)value;
-	(void)err;
-	*(bool *)effective = true;
+	if (question->of_git || question->deed.kind || (question->effective && !asked.effective))
+		return error_set(err, "explain answers one question at a time");
+	*question = asked;
 	return 0;
 }
 
+static int ask_effective(void *question, const char *value, struct error *err)
+{
+	(void)value;
+	return ask(question, (struct question){ .effective = true }, err);
+}
+
+static int ask_fetch(void *question, const char *value, struct error *err)
+{
+	(void)value;
+	return ask(question, (struct question){ .of_git = true }, err);
+}
+
+static int ask_of_ref(void *question, struct deed deed, struct error *err)
+{
+	if (!git_is_ref(deed.name, false))
+		return error_set(err, "'%.64s' is not the full name of a ref, like refs/heads/main",
+				 deed.name.at);
+	return ask(question, (struct question){ .of_git = true, .deed = deed }, err);
+}
+
+static int ask_push(void *question, const char *ref, struct error *err)
+{
+	return ask_of_ref(question, (struct deed){ DEED_PUSH, slice_of(ref) }, err);
+}
+
+static int ask_delete(void *question, const char *ref, struct error *err)
+{
+	return ask_of_ref(question, (struct deed){ DEED_DELETE, slice_of(ref) }, err);
+}
+
+static int ask_tool(void *question, const char *name, struct error *err)
+{
+	if (!*name || !deed_name_is_plain(slice_of(name)))
+		return error_set(err, "a tool's name has 1 to %d bytes and no control characters",
+				 DEED_NAME_MAX);
+	return ask(question, (struct question){ .deed = { DEED_CALL, slice_of(name) } }, err);
+}
+
 static const struct option_spec explain_options[] = {
-	{ "effective", 0, NULL, "print the merged policy instead", set_effective },
+	{ "effective", 0, NULL, "print the merged policy instead", ask_effective },
+	{ "fetch", 0, NULL, "ask about fetching the git repository at TARGET", ask_fetch },
+	{ "push", 0, "REF", "ask about pushing to this ref of it", ask_push },
+	{ "delete", 0, "REF", "ask about deleting this ref of it", ask_delete },
+	{ "tool", 0, "NAME", "ask about calling this tool of the MCP server at TARGET", ask_tool },
 };
 
 static const struct command_spec explain_command = {
@@ -53,9 +101,12 @@ static void describe_grant(const struct policy *policy, const struct verdict *ve
 	};
 	bool lent = false;
 
-	buffer_format(out,
-		      "  rule:    %s (%s)\n  traffic: %s\n  secrets:", rule_text(verdict->rule),
+	buffer_format(out, "  rule:    %s (%s)\n  traffic: %s\n", rule_text(verdict->rule),
 		      rule_origin(verdict->rule), carriages[verdict->carriage]);
+	if (verdict->body && !access->deed.kind)
+		buffer_format(out, "  body:    read, and each %s is judged\n",
+			      verdict->body == BODY_MCP ? "tool" : "ref");
+	buffer_add_text(out, "  secrets:");
 	for (size_t i = 0; i < policy->secrets.count; i++) {
 		const struct secret_policy *secret = &policy->secrets.items[i];
 
@@ -99,24 +150,31 @@ static int explain(int argc, char **argv, struct policy *policy, struct buffer *
 {
 	scoped_strings struct strings operands = { 0 };
 	scoped_target struct target target = { 0 };
-	bool effective = false;
+	struct question question = { 0 };
+	const char *method = NULL;
 	enum options_result result =
-		options_parse(&explain_command, argc, argv, &effective, policy, &operands, err);
+		options_parse(&explain_command, argc, argv, &question, policy, &operands, err);
 
 	if (result != OPTIONS_PARSED)
 		return result == OPTIONS_HELP_SHOWN ? EXIT_SUCCESS : -1;
 	strings_each(warning, &policy->warnings)
 		report("warning: %s", *warning);
-	if (effective && operands.count == 0) {
+	if (question.effective && operands.count == 0) {
 		policy_print(policy, out);
 		return EXIT_SUCCESS;
 	}
-	if (effective || operands.count == 0 || operands.count > 2)
+	if (question.effective || operands.count == 0 || operands.count > 2)
 		return error_set(err, "explain takes either [METHOD] TARGET or --effective; see "
 				      "exeat explain --help");
-	if (target_parse(operands.count == 2 ? operands.items[0] : NULL,
-			 operands.items[operands.count - 1], &target, err) < 0)
+	if (operands.count == 2)
+		method = operands.items[0];
+	else if (question.of_git || question.deed.kind)
+		method = "POST";
+	if (target_parse(method, operands.items[operands.count - 1], &target, err) < 0)
 		return -1;
+	if (question.of_git)
+		target_aim_at_git(&target, question.deed.kind != DEED_NONE);
+	target.access.deed = question.deed;
 	return describe_decision(policy, &target.access, out);
 }
 

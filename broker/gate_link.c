@@ -94,7 +94,8 @@ static bool on_record(struct session *session, uint64_t id, struct slice payload
 {
 	const unsigned int its_events = 1U << EVENT_DNS | 1U << EVENT_CONNECT | 1U << EVENT_CLOSE |
 					1U << EVENT_REQUEST | 1U << EVENT_RESPONSE |
-					1U << EVENT_PACKET | 1U << EVENT_LEASE | 1U << EVENT_LIMIT;
+					1U << EVENT_PACKET | 1U << EVENT_LEASE | 1U << EVENT_LIMIT |
+					1U << EVENT_REF | 1U << EVENT_TOOL;
 	struct record record;
 
 	(void)id;

@@ -39,6 +39,7 @@ struct gate {
 	struct table origins;
 	uint64_t uploaded;
 	struct table uploaded_by_rule;
+	size_t read_body_bytes; /* held for git and MCP rules */
 	size_t connection_count, connection_max, request_count, idle_link_count, wide_stream_count;
 };
 

@@ -60,6 +60,7 @@ libexeat_a_SOURCES += \
 	proxy/tls/tls.c proxy/tls/tls.h \
 	proxy/uplink.c proxy/uplink.h
 
+include proxy/bodies/local.mk
 include proxy/front/local.mk
 
 nodist_libexeat_a_SOURCES += proxy/filter/compiled.c

@@ -9,6 +9,7 @@
 #include "broker/standalone.h"
 #include "lib/base/alloc.h"
 #include "lib/base/report.h"
+#include "lib/policy/advice.h"
 #include "lib/policy/rule_set.h"
 #include "lib/policy/sections.h"
 #include "lib/policy/snapshot.h"
@@ -196,8 +197,10 @@ static int change_rule(struct session *session, const char *text, enum rule_role
 		return -1;
 	exchange_lists(&live->allowed, &allowed);
 	exchange_lists(&live->denied, &denied);
-	if (role == ROLE_ALLOW)
+	if (role == ROLE_ALLOW) {
 		warn_if_overruled(live->policy, rule, warnings);
+		advise_on_terms(live->policy->network.allow, warnings);
+	}
 	return 0;
 }
 

@@ -100,6 +100,15 @@ static void note_wish(struct needs *needs, const struct record *record)
 	}
 }
 
+/* Only the detail of these names what the rule would have to list. */
+static bool is_for_lack_of_terms(const struct record *record)
+{
+	return field_is(record, FIELD_REASON, "repository-not-allowed") ||
+	       field_is(record, FIELD_REASON, "ref-not-allowed") ||
+	       field_is(record, FIELD_REASON, "push-option-not-allowed") ||
+	       field_is(record, FIELD_REASON, "tool-not-allowed");
+}
+
 /* A request's path is left out, because it has not been cleared of tokens. */
 static void note_refusal(struct needs *needs, const struct record *record, const char *reason)
 {
@@ -112,6 +121,8 @@ static void note_refusal(struct needs *needs, const struct record *record, const
 	describe_subject(&subject, &text);
 	if (reason)
 		buffer_format(&text, ": %s", reason);
+	else if (is_for_lack_of_terms(record))
+		buffer_format(&text, ": %.*s", SLICE_ARGS(record_get(record, FIELD_DETAIL)));
 	else
 		buffer_format(&text, ": %.*s", SLICE_ARGS(record_get(record, FIELD_REASON)));
 	if (!reason && record_has(record, FIELD_REMEDY))
@@ -169,6 +180,8 @@ void needs_note(struct needs *needs, const struct record *record)
 	/* No rule gets an answer to any other query. */
 	if (record->event == EVENT_DNS && !field_is(record, FIELD_TYPE, "A") &&
 	    !field_is(record, FIELD_TYPE, "AAAA"))
+		return;
+	if (field_is(record, FIELD_REASON, "refused-together"))
 		return;
 	if (record_is_denial(record))
 		note_denial(needs, record);

@@ -26,8 +26,9 @@ void tally_add(struct tally *tally, const struct record *record)
 	uint64_t *counts = tally->counts;
 
 	if (record_is_denial(record)) {
-		/* A refused lease is followed by its refused request. */
-		counts[COUNT_DENIALS] += record->event != EVENT_LEASE;
+		/* A refused lease or deed goes with its refused request. */
+		counts[COUNT_DENIALS] +=
+			record->event != EVENT_LEASE && !record_is_of_a_deed(record);
 	} else if (record_has(record, FIELD_ERROR)) {
 		counts[COUNT_ERRORS]++;
 	} else if (record->event == EVENT_CONNECT) {

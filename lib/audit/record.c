@@ -23,6 +23,8 @@ static const char *const event_names[EVENT_KINDS] = {
 	[EVENT_LIMIT] = "limit",
 	[EVENT_POLICY] = "policy",
 	[EVENT_CHECKPOINT] = "checkpoint",
+	[EVENT_REF] = "ref",
+	[EVENT_TOOL] = "tool",
 };
 
 static const struct {
@@ -41,6 +43,10 @@ static const struct {
 	[FIELD_TYPE] = { "type", FIELD_IS_TEXT },
 	[FIELD_METHOD] = { "method", FIELD_IS_TEXT },
 	[FIELD_PATH] = { "path", FIELD_IS_TEXT },
+	[FIELD_REF] = { "ref", FIELD_IS_TEXT },
+	[FIELD_OLD] = { "old", FIELD_IS_TEXT },
+	[FIELD_NEW] = { "new", FIELD_IS_TEXT },
+	[FIELD_TOOL] = { "tool", FIELD_IS_TEXT },
 	[FIELD_PROXY] = { "proxy", FIELD_IS_TEXT },
 	[FIELD_STATUS] = { "status", FIELD_IS_NUMBER },
 	[FIELD_BYTES_OUT] = { "bytes_out", FIELD_IS_NUMBER },
@@ -141,6 +147,11 @@ struct slice record_get(const struct record *record, enum audit_field field)
 bool record_is_denial(const struct record *record)
 {
 	return slice_equal(record_get(record, FIELD_DECISION), SLICE("deny"));
+}
+
+bool record_is_of_a_deed(const struct record *record)
+{
+	return record->event == EVENT_REF || record->event == EVENT_TOOL;
 }
 
 static void add_json_text(struct buffer *out, struct slice text)

@@ -19,6 +19,8 @@ enum audit_event {
 	EVENT_LIMIT,
 	EVENT_POLICY,
 	EVENT_CHECKPOINT,
+	EVENT_REF,
+	EVENT_TOOL,
 	EVENT_KINDS,
 };
 
@@ -37,7 +39,10 @@ enum audit_field {
 	FIELD_TYPE,
 	FIELD_METHOD,
 	FIELD_PATH,
-
+	FIELD_REF,
+	FIELD_OLD,
+	FIELD_NEW,
+	FIELD_TOOL,
 	FIELD_STATUS,
 	FIELD_BYTES_OUT,
 	FIELD_BYTES_IN,
@@ -109,6 +114,9 @@ void record_copy(struct record *copy, struct buffer *text, const struct record *
 /* Empty if the field is absent. */
 struct slice record_get(const struct record *record, enum audit_field field);
 bool record_is_denial(const struct record *record);
+
+/* Is it about one ref or tool of a request, which has a record of its own? */
+bool record_is_of_a_deed(const struct record *record);
 
 const char *event_name(enum audit_event event);
 const char *field_name(enum audit_field field);

@@ -3,10 +3,12 @@
 #include "lib/base/alloc.h"
 #include "lib/policy/rule_set.h"
 #include "lib/policy/special.h"
+#include "lib/policy/terms/git_names.h"
 
 /* Comparing every pair of rules for one host would be quadratic, and advice need not be complete.
  */
 #define COMPARISONS_PER_RULE 16
+#define COMPARISONS_PER_RULE_WITH_TERMS 1024
 
 static bool methods_cover(const struct rule *wide, const struct rule *narrow)
 {
@@ -21,7 +23,8 @@ static bool methods_cover(const struct rule *wide, const struct rule *narrow)
 /* A rule for the same traffic may still ask for inspection, any protocol or a guarded address. */
 static bool adds_something(const struct rule *narrow, const struct rule *wide)
 {
-	if ((narrow->inspect && !wide->inspect) || wide->programs.count || narrow->upload_bytes)
+	if ((narrow->inspect && !wide->inspect) || wide->programs.count || narrow->upload_bytes ||
+	    narrow->terms || wide->terms)
 		return true;
 	if (narrow->ports.form == PORTS_SPELLED && !rule_reads_requests(narrow) &&
 	    ports_need_tls(&wide->ports, narrow->ports.last))
@@ -68,6 +71,59 @@ void advise_on_redundancy(struct policy *policy)
 					narrow->origin, narrow->text, wide->text, wide->origin));
 	}
 	count_the_rest(&policy->warnings, count);
+}
+
+/* The stars in `path` stand for themselves, so only a wildcard of the rule's can match them. */
+static bool covers_path(const struct rule *rule, const char *path)
+{
+	scoped_readings struct path_readings readings = { .canonical = slice_of(path) };
+
+	return path_pattern_surely_matches(&rule->path, &readings);
+}
+
+static bool takes_posts_of(const struct rule *wide, const struct rule *narrow)
+{
+	if (wide->terms || !ports_overlap(&wide->ports, &narrow->ports) ||
+	    (wide->methods.count && !strings_contain(&wide->methods, "POST")))
+		return false;
+	if (!wide->path.text)
+		return true;
+	if (narrow->terms->format == BODY_MCP)
+		return covers_path(wide, narrow->path.text ? narrow->path.text : "/**");
+	strings_each(repository, &narrow->terms->lists[DEED_NONE]) {
+		scoped_free char *bare = xformat("/%s/" GIT_PUSH_SERVICE, *repository);
+		scoped_free char *suffixed = xformat("/%s.git/" GIT_PUSH_SERVICE, *repository);
+
+		if (covers_path(wide, bare) || covers_path(wide, suffixed))
+			return true;
+	}
+	return false;
+}
+
+void advise_on_terms(const struct rule_set *allow, struct strings *warnings)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < allow->count; i++) {
+		const struct rule *narrow = allow->rules[i], *wide;
+		struct rule_search search;
+
+		if (!narrow->terms)
+			continue;
+		search = rule_search(allow, narrow->host);
+		search.patience = COMPARISONS_PER_RULE_WITH_TERMS;
+		do
+			wide = rule_search_next(&search);
+		while (wide && !takes_posts_of(wide, narrow));
+		if (wide && ++count <= ADVICE_MAX)
+			strings_adopt(
+				warnings,
+				xformat("%s: '%s' does not hold, because '%s' (%s) allows any %s "
+					"there; narrow or remove that rule",
+					narrow->origin, narrow->text, wide->text, wide->origin,
+					narrow->terms->format == BODY_MCP ? "tool" : "push"));
+	}
+	count_the_rest(warnings, count);
 }
 
 void advise_on_wildcards(struct policy *policy)

@@ -9,5 +9,8 @@
 /* Warns of allow rules that a wider one makes pointless. */
 void advise_on_redundancy(struct policy *policy);
 
+/* Warns of git and MCP rules whose requests another rule lets through unread. */
+void advise_on_terms(const struct rule_set *allow, struct strings *warnings);
+
 /* Notes the allow rules through which a workload can spell out data in DNS queries. */
 void advise_on_wildcards(struct policy *policy);

@@ -4,6 +4,7 @@
 #include "lib/policy/judge_rules.h"
 #include "lib/policy/rule_set.h"
 #include "lib/policy/special.h"
+#include "lib/policy/terms/terms_judge.h"
 
 static struct verdict refuse(enum refusal refusal, const struct rule *rule)
 {
@@ -120,7 +121,8 @@ struct verdict rules_judge_connection(const struct policy *policy, const struct 
 		} else if (ports_contain(&rule->ports, access->port)) {
 			inspect |= rule->inspect;
 			if (!verdict.rule || carriage_of(rule) < verdict.carriage)
-				verdict = (struct verdict){ REFUSAL_NONE, rule, carriage_of(rule) };
+				verdict = (struct verdict){ .rule = rule,
+							    .carriage = carriage_of(rule) };
 		} else if (!verdict.rule) {
 			verdict.refusal = REFUSAL_PORT;
 		}
@@ -128,8 +130,9 @@ struct verdict rules_judge_connection(const struct policy *policy, const struct 
 	if (!verdict.rule && other_programs)
 		return refuse(REFUSAL_PROGRAM, other_programs);
 	if (!verdict.rule && (access->permitted || policy->network.unlisted == UNLISTED_OPEN))
-		verdict = (struct verdict){ REFUSAL_NONE, rule_for_unlisted(policy),
-					    access->port == PORT_HTTPS ? CARRY_TLS : CARRY_TCP };
+		verdict = (struct verdict){ .rule = rule_for_unlisted(policy),
+					    .carriage = access->port == PORT_HTTPS ? CARRY_TLS
+										   : CARRY_TCP };
 	if (verdict.rule && (inspect || is_inspected_anyway(policy, access)))
 		verdict.carriage = CARRY_REQUESTS;
 	return verdict;
@@ -158,12 +161,22 @@ static struct verdict apply_denials(const struct rule_set *set, const struct acc
 	const struct rule *rule;
 
 	while ((rule = next_on_port(&search, access->port))) {
+		struct verdict denial = refuse(REFUSAL_DENY_RULE, rule);
+
 		if (!has_method(rule, access->method, true))
 			continue;
-		if (rule->path.text && access->path_form != PATH_PLAIN)
+		if (access->path_form != PATH_PLAIN && rule_reads_paths(rule)) {
 			verdict = refuse(REFUSAL_AMBIGUOUS_PATH, rule);
-		else if (!rule->path.text || path_pattern_may_match(&rule->path, path))
+			continue;
+		}
+		if (rule->path.text && !path_pattern_may_match(&rule->path, path))
+			continue;
+		if (rule->terms)
+			denial = terms_judge_denial(rule, access, path);
+		if (denial.refusal || !terms_ask_for_body(&verdict, denial.body))
 			return refuse(REFUSAL_DENY_RULE, rule);
+		if (denial.body && !verdict.refusal)
+			verdict.rule = rule;
 	}
 	return verdict;
 }
@@ -174,36 +187,50 @@ static struct verdict apply_grants(const struct rule_set *set, const struct acce
 {
 	struct rule_search search = search_host(set, access->host);
 	const struct rule *rule, *undecided = NULL;
-	enum refusal refusal = REFUSAL_PORT;
+	struct verdict best = refuse(REFUSAL_PORT, NULL);
 
 	while ((rule = next_on_port(&search, access->port))) {
 		if ((!access->tls && ports_need_tls(&rule->ports, access->port)) ||
 		    !is_for_program(rule, access))
 			continue;
-		refusal = REFUSAL_REQUEST;
+		if (best.refusal == REFUSAL_PORT)
+			best.refusal = REFUSAL_REQUEST;
 		if (!has_method(rule, access->method, false))
 			continue;
-		if (rule->path.text && access->path_form != PATH_PLAIN)
+		if (access->path_form != PATH_PLAIN && rule_reads_paths(rule))
 			undecided = rule;
-		else if (!rule->path.text || path_pattern_surely_matches(&rule->path, path))
+		else if (rule->path.text && !path_pattern_surely_matches(&rule->path, path))
+			continue;
+		else if (rule->terms)
+			best = terms_better_grant(best, terms_judge_grant(rule, access));
+		else
 			return (struct verdict){ .rule = rule };
 	}
-	return refuse(undecided ? REFUSAL_AMBIGUOUS_PATH : refusal, undecided);
+	return undecided && !best.rule ? refuse(REFUSAL_AMBIGUOUS_PATH, undecided) : best;
+}
+
+/* A rule that --learn made of such a request would leave the one with terms pointless. */
+static bool is_refused_by_terms(const struct verdict *verdict)
+{
+	return verdict->rule && verdict->rule->terms;
 }
 
 struct verdict rules_judge_request(const struct policy *policy, const struct access *access)
 {
 	scoped_readings struct path_readings path = { .canonical = access->path };
-	struct verdict connection = rules_judge_connection(policy, access), verdict;
+	struct verdict connection = rules_judge_connection(policy, access), denial, verdict;
 
 	if (connection.refusal)
 		return connection;
-	verdict = apply_denials(policy->network.deny, access, &path);
-	if (!verdict.refusal) {
+	verdict = denial = apply_denials(policy->network.deny, access, &path);
+	if (!denial.refusal) {
 		verdict = apply_grants(policy->network.allow, access, &path);
-		if (verdict.refusal && (connection.rule == rule_for_unlisted(policy) ||
-					policy->network.unlisted == UNLISTED_OPEN))
+		if (verdict.refusal && !is_refused_by_terms(&verdict) &&
+		    (connection.rule == rule_for_unlisted(policy) ||
+		     policy->network.unlisted == UNLISTED_OPEN))
 			verdict = (struct verdict){ .rule = rule_for_unlisted(policy) };
+		if (denial.body && !terms_ask_for_body(&verdict, denial.body))
+			verdict = refuse(REFUSAL_DENY_RULE, denial.rule);
 	}
 	verdict.carriage = connection.carriage;
 	if (verdict.refusal || access->path_form == PATH_PLAIN || !access->tls)

@@ -4,6 +4,7 @@
 #include "lib/policy/host.h"
 #include "lib/policy/path.h"
 #include "lib/policy/policy.h"
+#include "lib/policy/terms/deed.h"
 
 /* What a workload tries to reach. Each stage fills in more of it. */
 struct access {
@@ -15,6 +16,8 @@ struct access {
 	struct slice method;
 	struct slice path; /* canonical */
 	enum path_form path_form;
+	struct slice query;
+	struct deed deed; /* one of those in the body, if the verdict asked for them */
 };
 
 enum refusal {
@@ -27,6 +30,10 @@ enum refusal {
 	REFUSAL_AMBIGUOUS_PATH,	 /* "ambiguous-path" */
 	REFUSAL_PRIVATE_ADDRESS, /* "private-address" */
 	REFUSAL_CEILING,	 /* "above-ceiling" */
+	REFUSAL_REPOSITORY,	 /* "repository-not-allowed" */
+	REFUSAL_REF,		 /* "ref-not-allowed" */
+	REFUSAL_PUSH_OPTION,	 /* "push-option-not-allowed" */
+	REFUSAL_TOOL,		 /* "tool-not-allowed" */
 };
 
 /* How an allowed connection is carried. */
@@ -40,6 +47,7 @@ struct verdict {
 	enum refusal refusal;
 	const struct rule *rule; /* the one that decided, if any */
 	enum carriage carriage;	 /* from judge_connection() */
+	enum body_format body;	 /* if set, the request is allowed only if each of its deeds is */
 };
 
 /* May the name resolve? Yes if some connection to it could be allowed. */
@@ -76,7 +84,7 @@ bool judge_inspects(const struct policy *policy);
 /* The stable word for a refusal in the log. */
 const char *refusal_name(enum refusal refusal);
 
-/* A rule as `--allow` would spell it. The text lives as long as the policy. */
+/* A rule as `--allow` would spell it, then its terms. The text lives as long as the policy. */
 const char *rule_text(const struct rule *rule);
 
 /* How many bytes may be sent under a rule; 0 for no limit. */

@@ -3,6 +3,7 @@
  * each decision, bounds every source of rules alike: files, flags, --learn, --ask and live changes.
  */
 #include "lib/policy/judge_rules.h"
+#include "lib/policy/terms/terms_judge.h"
 
 struct inquiry {
 	struct verdict (*put_to)(const struct policy *policy, const struct inquiry *inquiry);
@@ -22,7 +23,7 @@ static struct verdict ask_all(const struct policy *policy, struct inquiry inquir
 		if (!policy->ceilings[i].bounds_network)
 			continue;
 		bound = inquiry.put_to(policy->ceilings[i].most, &inquiry);
-		if (bound.refusal)
+		if (bound.refusal || !terms_ask_for_body(&verdict, bound.body))
 			return (struct verdict){ .refusal = REFUSAL_CEILING };
 		if (bound.carriage > verdict.carriage)
 			verdict.carriage = bound.carriage;

@@ -46,3 +46,4 @@ libexeat_a_SOURCES += \
 	lib/policy/verdict.c
 
 include lib/policy/secrets/local.mk
+include lib/policy/terms/local.mk

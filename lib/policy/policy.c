@@ -142,6 +142,10 @@ int policy_finish(struct policy *policy, struct error *err)
 	if (floor_apply(policy, err) < 0 || settle(policy, err) < 0 ||
 	    sandbox_policy_finish(policy, err) < 0 || audit_policy_finish(policy, err) < 0)
 		return -1;
+	advise_on_terms(policy->network.allow, &policy->warnings);
+	for (size_t i = 0; i < CEILING_OWNERS; i++)
+		if (policy->ceilings[i].bounds_network)
+			advise_on_terms(policy->ceilings[i].most->network.allow, &policy->warnings);
 	advise_on_wildcards(policy);
 	return 0;
 }

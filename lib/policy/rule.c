@@ -29,6 +29,8 @@ static void spell(struct rule *rule)
 		buffer_add_text(&text, address_is_v4(&rule->host.subnet.base) ? "/32" : "/128");
 	ports_print(&rule->ports, &text);
 	buffer_add(&text, slice_of(rule->path.text));
+	if (rule->terms)
+		terms_spell(rule->terms, &text);
 	rule->text = slice_dup(buffer_slice(&text));
 	rule->host.name.at = rule->text + host_offset;
 }
@@ -43,6 +45,7 @@ static bool fits_in_url(const struct rule_draft *draft)
 struct rule *rule_new(const struct rule_draft *draft, struct error *err)
 {
 	struct path_pattern path = { 0 };
+	struct terms *terms = NULL;
 	struct rule *rule;
 
 	if (draft->role == ROLE_SECRET && draft->ports.first == PORT_HTTP &&
@@ -51,9 +54,19 @@ struct rule *rule_new(const struct rule_draft *draft, struct error *err)
 			       "name the host without http:// or :80");
 		return NULL;
 	}
+	if (draft->path.len && draft->terms.format == BODY_GIT_PUSH) {
+		error_set(err, "'git' says which paths pass; move the rule's own to git.repos");
+		return NULL;
+	}
 	if (draft->path.len && path_pattern_parse(draft->path, &path, err) < 0)
 		return NULL;
+	if (draft->terms.format &&
+	    !(terms = terms_copy(&draft->terms, draft->role == ROLE_DENY, err))) {
+		path_pattern_free(&path);
+		return NULL;
+	}
 	rule = xalloc(sizeof(*rule));
+	rule->terms = terms;
 	rule->host = draft->host;
 	rule->ports = draft->ports;
 	if (rule->ports.form == PORTS_HTTPS && !fits_in_url(draft))
@@ -74,6 +87,7 @@ void rule_free(struct rule *rule)
 	strings_free(&rule->methods);
 	strings_free(&rule->programs);
 	path_pattern_free(&rule->path);
+	terms_free(rule->terms);
 	free(rule->text);
 	free(rule->origin);
 	free(rule);
@@ -81,7 +95,18 @@ void rule_free(struct rule *rule)
 
 bool rule_reads_requests(const struct rule *rule)
 {
-	return rule->methods.count || rule->path.text;
+	return rule->methods.count || rule->path.text || rule->terms;
+}
+
+bool rule_reads_paths(const struct rule *rule)
+{
+	return rule->path.text || (rule->terms && rule->terms->format == BODY_GIT_PUSH);
+}
+
+/* A rule with terms has no methods, so its first space is the one before them. */
+struct slice rule_short_text(const struct rule *rule)
+{
+	return (struct slice){ rule->text, strcspn(rule->text, rule->terms ? " " : "") };
 }
 
 int rule_blame(const struct rule *rule, struct error *err)

@@ -5,6 +5,7 @@
 #include "lib/policy/host_pattern.h"
 #include "lib/policy/path_pattern.h"
 #include "lib/policy/ports.h"
+#include "lib/policy/terms/terms.h"
 
 #define RULE_METHODS_MAX 32
 
@@ -30,6 +31,7 @@ struct rule_draft {
 	bool inspect;
 	struct strings programs;
 	uint64_t upload_bytes;
+	struct terms terms;
 };
 
 #define scoped_draft __attribute__((cleanup(rule_draft_free)))
@@ -43,6 +45,7 @@ struct rule {
 	struct strings programs; /* none means any */
 	uint64_t upload_bytes;	 /* 0 for no limit */
 	bool grants_itself;	 /* a host of --secret: allowed unless another rule names it */
+	struct terms *terms;	 /* NULL without `git` or `mcp` */
 	char *text, *origin;
 	unsigned int column; /* within the origin's line; 0 for a flag */
 
@@ -61,8 +64,14 @@ void rule_draft_free(struct rule_draft *draft);
 struct rule *rule_new(const struct rule_draft *draft, struct error *err);
 void rule_free(struct rule *rule);
 
-/* Does it have methods or a path? */
+/* Does it have methods, a path or terms? */
 bool rule_reads_requests(const struct rule *rule);
+
+/* Does it say anything of paths, itself or by naming repositories? */
+bool rule_reads_paths(const struct rule *rule);
+
+/* Its text less its terms: what rule_draft_parse() reads. */
+struct slice rule_short_text(const struct rule *rule);
 
 /* Puts the rule's FILE:LINE:COLUMN, or its flag, before the error. Returns -1. */
 int rule_blame(const struct rule *rule, struct error *err);

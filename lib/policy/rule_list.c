@@ -6,6 +6,7 @@
 #include "lib/base/pathname.h"
 #include "lib/base/text.h"
 #include "lib/policy/programs.h"
+#include "lib/policy/terms/terms_keys.h"
 #include "lib/policy/values.h"
 
 /* Stands for one rule for each of its ports and paths, so that every rule has a short spelling. */
@@ -21,7 +22,8 @@ static int charge_memory(struct reader *reader, const struct rule *rule)
 {
 	size_t *used = &reader->policy->used.rule_memory;
 
-	*used += sizeof(*rule) + strlen(rule->text) + strlen(rule->origin);
+	*used +=
+		sizeof(*rule) + strlen(rule->text) + strlen(rule->origin) + terms_size(rule->terms);
 	if (*used <= POLICY_RULE_MEMORY_MAX)
 		return 0;
 	return error_set(reader->err, "the rules take over %zu MiB; use wildcards and ranges",
@@ -172,11 +174,22 @@ static int read_upload(struct reader *reader, const char *text, void *subject)
 	return 0;
 }
 
+static int read_git(struct reader *reader, const struct node *map, void *subject)
+{
+	return terms_read(reader, map, BODY_GIT_PUSH, &((struct long_rule *)subject)->draft);
+}
+
+static int read_mcp(struct reader *reader, const struct node *map, void *subject)
+{
+	return terms_read(reader, map, BODY_MCP, &((struct long_rule *)subject)->draft);
+}
+
 static const struct key long_rule_keys[] = {
 	{ "host", .text = read_host },	     { "ports", .node = read_ports },
 	{ "methods", .node = read_methods }, { "paths", .node = read_paths },
 	{ "inspect", .text = read_inspect }, { "programs", .node = read_programs },
-	{ "upload", .text = read_upload },   { 0 },
+	{ "upload", .text = read_upload },   { "git", .node = read_git },
+	{ "mcp", .node = read_mcp },	     { 0 },
 };
 
 static int add_with_path(struct reader *reader, const char *text, void *subject)
@@ -254,7 +267,11 @@ static void print_long_rule(struct printer *printer, const struct rule *rule)
 	scoped_buffer struct buffer yaml = { 0 };
 
 	buffer_add_text(&yaml, "{host: ");
-	text_add_json(&yaml, slice_of(rule->text));
+	text_add_json(&yaml, rule_short_text(rule));
+	if (rule->terms) {
+		buffer_add_text(&yaml, ", ");
+		terms_print(rule->terms, &yaml);
+	}
 	if (rule->inspect)
 		buffer_add_text(&yaml, ", inspect: true");
 	if (rule->upload_bytes)
@@ -272,7 +289,7 @@ void rule_list_print(struct printer *printer, const struct rule_set *set)
 {
 	for (size_t i = 0; i < set->count; i++) {
 		if (set->rules[i]->inspect || set->rules[i]->upload_bytes ||
-		    set->rules[i]->programs.count)
+		    set->rules[i]->programs.count || set->rules[i]->terms)
 			print_long_rule(printer, set->rules[i]);
 		else
 			print_item(printer, set->rules[i]->text);

@@ -175,4 +175,5 @@ void rule_draft_free(struct rule_draft *draft)
 {
 	strings_free(&draft->methods);
 	strings_free(&draft->programs);
+	terms_clear(&draft->terms);
 }

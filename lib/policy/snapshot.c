@@ -15,12 +15,13 @@ static void add_rules(struct buffer *out, const struct rule_set *set)
 	for (size_t i = 0; i < set->count; i++) {
 		const struct rule *rule = set->rules[i];
 
-		buffer_add_block(out, LENGTH_SIZE, slice_of(rule->text));
+		buffer_add_block(out, LENGTH_SIZE, rule_short_text(rule));
 		buffer_add_block(out, LENGTH_SIZE, slice_of(rule->origin));
 		buffer_add_number(out, 4, rule->column);
 		buffer_add_number(out, 1, rule->inspect);
 		buffer_add_number(out, 8, rule->upload_bytes);
 		strings_encode(&rule->programs, out);
+		terms_encode(rule->terms, out);
 	}
 }
 
@@ -34,7 +35,7 @@ static struct rule *take_rule(struct slice *in, enum rule_role role, struct erro
 	if (!cursor_block(in, LENGTH_SIZE, &text) || !cursor_block(in, LENGTH_SIZE, &origin) ||
 	    !cursor_number(in, 4, &column) || !cursor_number(in, 1, &inspect) ||
 	    !cursor_number(in, 8, &draft.upload_bytes) || !strings_decode(in, &draft.programs) ||
-	    rule_draft_parse(&draft, text, err) < 0)
+	    !terms_decode(in, &draft.terms) || rule_draft_parse(&draft, text, err) < 0)
 		return NULL;
 	draft.inspect = inspect;
 	rule = rule_new(&draft, err);
@@ -165,7 +166,8 @@ int snapshot_check_rest(const struct policy *launched, const struct policy *want
 		if (!is_carried(key) && !prints_alike(key, launched, wanted))
 			return refuse_change("network.", key, err);
 	if (judge_inspects(wanted) && !judge_inspects(launched))
-		return error_set(err, "a rule with methods, paths or inspect needs a CA, and this "
-				      "run began without one; start it with --inspect");
+		return error_set(
+			err, "a rule with methods, paths, git, mcp or inspect needs a CA, and this "
+			     "run began without one; start it with --inspect");
 	return 0;
 }

@@ -1,6 +1,7 @@
 #include "lib/policy/target.h"
 
 #include "lib/policy/rule.h"
+#include "lib/policy/terms/git_names.h"
 
 static int parse_authority(struct slice text, struct target *target, struct error *err)
 {
@@ -35,6 +36,9 @@ static int parse_request(struct slice method, const char *path, struct target *t
 	target->access.method = buffer_slice(&target->method);
 	target->access.path_form = path_canonicalize(raw.len ? raw : SLICE("/"), &target->path);
 	target->access.path = buffer_slice(&target->path);
+	if (path[raw.len] == '?')
+		target->access.query =
+			(struct slice){ path + raw.len + 1, strcspn(path + raw.len + 1, "#") };
 	return 0;
 }
 
@@ -66,6 +70,14 @@ int target_parse(const char *method, const char *text, struct target *target, st
 	if (!verb.len && !scheme.len && !text[authority.len])
 		return 0;
 	return parse_request(verb, text + authority.len, target, err);
+}
+
+void target_aim_at_git(struct target *target, bool pushes)
+{
+	if (slice_ends(buffer_slice(&target->path), SLICE("/")))
+		target->path.len--;
+	buffer_add_text(&target->path, pushes ? "/" GIT_PUSH_SERVICE : "/" GIT_FETCH_SERVICE);
+	target->access.path = buffer_slice(&target->path);
 }
 
 void target_print(const struct access *access, struct buffer *out)

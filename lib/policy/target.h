@@ -4,7 +4,8 @@
 #include "lib/policy/judge.h"
 
 struct target {
-	struct access access; /* points into the rest; without a method it is only a connection */
+	struct access
+		access; /* points into the rest and the text; a connection if it has no method */
 	struct host host;
 	struct buffer method, path;
 };
@@ -17,5 +18,8 @@ struct target {
  */
 MUST_CHECK int target_parse(const char *method, const char *text, struct target *target,
 			    struct error *err);
+
+/* Turns the URL of a repository into that of its service. */
+void target_aim_at_git(struct target *target, bool pushes);
 void target_print(const struct access *access, struct buffer *out);
 void target_free(struct target *target);

@@ -3,6 +3,7 @@
 #include "lib/policy/judge.h"
 #include "lib/policy/rule.h"
 #include "lib/policy/special.h"
+#include "lib/policy/terms/git_names.h"
 
 const char *refusal_name(enum refusal refusal)
 {
@@ -16,6 +17,10 @@ const char *refusal_name(enum refusal refusal)
 		[REFUSAL_AMBIGUOUS_PATH] = "ambiguous-path",
 		[REFUSAL_PRIVATE_ADDRESS] = "private-address",
 		[REFUSAL_CEILING] = "above-ceiling",
+		[REFUSAL_REPOSITORY] = "repository-not-allowed",
+		[REFUSAL_REF] = "ref-not-allowed",
+		[REFUSAL_PUSH_OPTION] = "push-option-not-allowed",
+		[REFUSAL_TOOL] = "tool-not-allowed",
 	};
 
 	return names[refusal];
@@ -74,13 +79,43 @@ static void suggest_request(const struct access *access, struct buffer *remedy)
 	suggest(&draft, remedy);
 }
 
-static void explain_deny_rule(const struct rule *rule, const struct address *address,
-			      struct buffer *detail, struct buffer *remedy)
+static void describe_deed(struct deed deed, struct buffer *out)
+{
+	static const char *const openings[DEED_KINDS] = {
+		[DEED_NONE] = "it",	     [DEED_PUSH] = "a push to ",
+		[DEED_DELETE] = "deleting ", [DEED_PUSH_OPTION] = "the push option ",
+		[DEED_CALL] = "the tool ",
+	};
+
+	buffer_format(out, "%s%.*s", openings[deed.kind], SLICE_ARGS(deed.name));
+}
+
+static void explain_terms(const struct rule *rule, const struct access *access, enum deed_kind list,
+			  struct buffer *detail, struct buffer *remedy)
+{
+	struct git_request git;
+
+	buffer_add_text(detail, "no rule allows ");
+	if (list == DEED_NONE &&
+	    git_request_parse(access->method, access->path, access->query, &git))
+		buffer_format(detail, "the repository %.*s", SLICE_ARGS(git.repository));
+	else
+		describe_deed(access->deed, detail);
+	buffer_format(remedy, "add it to %s.%s at %s", terms_key(rule->terms->format),
+		      terms_list_key(list), rule->origin);
+}
+
+static void explain_deny_rule(const struct rule *rule, struct deed deed,
+			      const struct address *address, struct buffer *detail,
+			      struct buffer *remedy)
 {
 	char text[ADDRESS_TEXT_MAX];
 
-	buffer_format(detail, "the deny rule '%s' (%s) covers %s", rule->text, rule->origin,
-		      address ? address_format(address, text) : "it");
+	buffer_format(detail, "the deny rule '%s' (%s) covers ", rule->text, rule->origin);
+	if (address)
+		buffer_add_text(detail, address_format(address, text));
+	else
+		describe_deed(deed, detail);
 	if (rule->column) {
 		buffer_format(remedy, "remove or narrow the rule at %s", rule->origin);
 	} else {
@@ -134,7 +169,7 @@ void verdict_explain(const struct verdict *verdict, const struct access *access,
 		buffer_format(remedy, "add this one to its programs at %s", verdict->rule->origin);
 		break;
 	case REFUSAL_DENY_RULE:
-		explain_deny_rule(verdict->rule, address, detail, remedy);
+		explain_deny_rule(verdict->rule, access->deed, address, detail, remedy);
 		break;
 	case REFUSAL_AMBIGUOUS_PATH:
 		buffer_format(detail,
@@ -145,12 +180,20 @@ void verdict_explain(const struct verdict *verdict, const struct access *access,
 					"or take the path out of that rule");
 		break;
 	case REFUSAL_CEILING:
-		buffer_add_text(detail,
-				"it is above the policy's ceiling, so no rule can allow it");
+		describe_deed(access->deed, detail);
+		buffer_add_text(detail, " is above the policy's ceiling, so no rule can allow it");
 		buffer_add_text(remedy, "ask whoever set that, or see exeat explain --effective");
 		break;
 	case REFUSAL_PRIVATE_ADDRESS:
 		explain_private_address(access, address, detail, remedy);
+		break;
+	case REFUSAL_REPOSITORY:
+		explain_terms(verdict->rule, access, DEED_NONE, detail, remedy);
+		break;
+	case REFUSAL_REF:
+	case REFUSAL_PUSH_OPTION:
+	case REFUSAL_TOOL:
+		explain_terms(verdict->rule, access, access->deed.kind, detail, remedy);
 		break;
 	}
 }

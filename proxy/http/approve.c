@@ -1,4 +1,5 @@
 #include "proxy/http/approve.h"
+#include "proxy/bodies/reading.h"
 
 /* An HTTP/1.0 client need not name the host, but the origin is spoken to in HTTP/1.1. */
 static void supply_authority(struct message *request, const struct destination *to,
@@ -32,14 +33,12 @@ static bool authority_agrees(const struct exchange *exchange, struct trouble *tr
 }
 
 static bool rules_allow(const struct policy *policy, const struct access *access,
-			const struct rule **rule, struct trouble *trouble)
+			struct verdict *verdict, struct trouble *trouble)
 {
-	struct verdict verdict = judge_request(policy, access);
-
-	if (verdict.refusal)
-		trouble_from_verdict(trouble, &verdict, access, NULL);
-	*rule = verdict.rule;
-	return !verdict.refusal;
+	*verdict = judge_request(policy, access);
+	if (verdict->refusal)
+		trouble_from_verdict(trouble, verdict, access, NULL);
+	return !verdict->refusal;
 }
 
 /* Many frameworks act on the method in one of these instead of the real one. */
@@ -50,32 +49,47 @@ static bool overrides_method(struct slice name)
 	       slice_equal_nocase(name, SLICE("x-method-override"));
 }
 
-static struct access access_of(const struct gate *gate, const struct exchange *exchange,
-			       struct buffer *path)
+struct access approve_access(const struct exchange *exchange, struct buffer *path)
 {
 	struct slice sent = buffer_slice(&exchange->shown_path);
-	struct access access = gate_access(gate, &exchange->to);
+	struct access access = gate_access(exchange->job.gate, &exchange->to);
 
 	access.tls = exchange->tls;
 	access.method = exchange->request->method;
 	access.path_form =
 		path_canonicalize(slice_starts(sent, SLICE("/")) ? sent : SLICE("/"), path);
 	access.path = buffer_slice(path);
+	access.query = slice_skip(exchange->request->target, sent.len + 1);
 	return access;
 }
 
-/* `loan`, unless it is NULL, is narrowed to what every reading of the request may have. */
-static bool overrides_are_allowed(const struct policy *policy, const struct message *request,
-				  struct access access, struct loan *loan, struct trouble *trouble)
+/* Would a rule that must read the body be passed by? A WebSocket's frames are a body too. */
+static bool escapes_reading(const struct exchange *exchange, enum body_format wanted)
 {
-	const struct rule *rule;
+	return wanted && (exchange->request->has_body || exchange->request->websocket) &&
+	       (!exchange->reading || exchange->reading->format != wanted);
+}
+
+/* `loan`, unless it is NULL, is narrowed to what every reading of the request may have. */
+static bool overrides_are_allowed(const struct exchange *exchange, struct access access,
+				  struct loan *loan, struct trouble *trouble)
+{
+	const struct message *request = exchange->request;
+	struct verdict verdict;
 
 	for (size_t i = 0; i < request->header_count; i++) {
 		if (!overrides_method(request->headers[i].name))
 			continue;
 		access.method = request->headers[i].value;
-		if (!rules_allow(policy, &access, &rule, trouble))
+		if (!rules_allow(exchange->job.gate->policy, &access, &verdict, trouble))
 			return false;
+		if (escapes_reading(exchange, verdict.body)) {
+			trouble_deny(
+				trouble, "unreadable-body",
+				"a header changes its method to one whose body a rule must read");
+			trouble_remedy(trouble, "send it with that method");
+			return false;
+		}
 		if (loan)
 			loan_narrow(loan, &access);
 	}
@@ -85,23 +99,45 @@ static bool overrides_are_allowed(const struct policy *policy, const struct mess
 bool approve_request(struct gate *gate, struct exchange *exchange, struct trouble *trouble)
 {
 	scoped_buffer struct buffer path = { 0 };
-	struct access access = access_of(gate, exchange, &path);
+	struct access access = approve_access(exchange, &path);
+	struct verdict verdict;
 
 	if (!authority_agrees(exchange, trouble) ||
-	    !rules_allow(gate->policy, &access, &exchange->rule, trouble))
+	    !rules_allow(gate->policy, &access, &verdict, trouble))
 		return false;
+	exchange->rule = verdict.rule;
+	if (verdict.body)
+		exchange->reading = reading_new(gate, &exchange->to, verdict.body);
 	loan_begin(&exchange->loan, gate->keyring, &exchange->to, &access);
-	return overrides_are_allowed(gate->policy, exchange->request, access, &exchange->loan,
-				     trouble) &&
+	return overrides_are_allowed(exchange, access, &exchange->loan, trouble) &&
 	       loan_plan(&exchange->loan, exchange->request, trouble);
+}
+
+bool approve_deeds(struct exchange *exchange, struct trouble *trouble)
+{
+	scoped_buffer struct buffer path = { 0 };
+
+	return deeds_judge(&exchange->reading->deeds, exchange->job.gate->policy,
+			   approve_access(exchange, &path), &exchange->rule, trouble);
 }
 
 bool approve_again(struct gate *gate, struct exchange *exchange, struct trouble *trouble)
 {
 	scoped_buffer struct buffer path = { 0 };
-	struct access access = access_of(gate, exchange, &path);
+	struct access access = approve_access(exchange, &path);
+	struct verdict verdict;
 
-	return rules_allow(gate->policy, &access, &exchange->rule, trouble) &&
-	       overrides_are_allowed(gate->policy, exchange->request, access, NULL, trouble) &&
+	if (!rules_allow(gate->policy, &access, &verdict, trouble))
+		return false;
+	exchange->rule = verdict.rule;
+	if (escapes_reading(exchange, verdict.body)) {
+		trouble_deny(
+			trouble, "rules-changed",
+			"the new rules must read its body, and the old did not; send it again");
+		return false;
+	}
+	return (!exchange->reading || !exchange->reading->is_done ||
+		approve_deeds(exchange, trouble)) &&
+	       overrides_are_allowed(exchange, access, NULL, trouble) &&
 	       loan_stands(&exchange->loan, trouble);
 }

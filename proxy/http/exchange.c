@@ -1,6 +1,7 @@
 #include "proxy/http/exchange.h"
 
 #include "lib/base/alloc.h"
+#include "proxy/bodies/rebuff.h"
 #include "proxy/http/approve.h"
 #include "proxy/http/pool.h"
 #include "proxy/http/status.h"
@@ -33,7 +34,8 @@ static void answer_with(struct exchange *exchange, unsigned int status,
 	task_wake(exchange->client);
 }
 
-static void refuse(struct exchange *exchange, unsigned int status, const struct trouble *trouble)
+static void record_refusal(const struct exchange *exchange, unsigned int status,
+			   const struct trouble *trouble)
 {
 	struct record record;
 
@@ -41,7 +43,55 @@ static void refuse(struct exchange *exchange, unsigned int status, const struct 
 	trouble_describe(trouble, &record);
 	record_number(&record, FIELD_STATUS, status);
 	uplink_record(&record);
+}
+
+static void record_deeds(const struct exchange *exchange, const struct access *access,
+			 const struct trouble *cause)
+{
+	struct record record;
+
+	begin_record(exchange, EVENT_REQUEST, &record);
+	deeds_record(&exchange->reading->deeds, &record, access, cause);
+}
+
+/* True if the client is to be told in its own protocol. */
+static bool refuse_deeds(struct exchange *exchange, unsigned int status,
+			 const struct trouble *trouble)
+{
+	scoped_buffer struct buffer path = { 0 };
+	struct access access = approve_access(exchange, &path);
+	bool is_rebuffed = trouble->denied && rebuff_prepare(exchange->reading, &access, trouble);
+
+	record_refusal(exchange, is_rebuffed ? REBUFF_STATUS : status, trouble);
+	record_deeds(exchange, &access, trouble);
+	return is_rebuffed;
+}
+
+static void refuse(struct exchange *exchange, unsigned int status, const struct trouble *trouble)
+{
+	if (!exchange->reading || !exchange->reading->is_done) {
+		record_refusal(exchange, status, trouble);
+	} else if (refuse_deeds(exchange, status, trouble)) {
+		exchange->state = EXCHANGE_DISCARDING;
+		task_wake(&exchange->job.task);
+		return;
+	}
 	answer_with(exchange, status, trouble);
+	exchange->state = EXCHANGE_OVER;
+}
+
+static void discard(struct exchange *exchange)
+{
+	struct message *response;
+
+	if (exchange->upload.bytes.len || exchange->upload.ended)
+		task_wake(exchange->client);
+	flow_free(&exchange->upload);
+	if (!exchange->upload.ended)
+		return;
+	response = rebuff_head(exchange->reading);
+	STAILQ_INSERT_TAIL(&exchange->responses, response, entry);
+	exchange->status = response->status;
 	exchange->state = EXCHANGE_OVER;
 }
 
@@ -89,6 +139,45 @@ void exchange_note_ceiling(const struct gate *gate, struct trouble *trouble)
 	journal_limit(&(struct destination){ .caller = gate->client }, "requests", trouble->detail);
 }
 
+/* The origin would ask for the body, but it hears nothing until we have seen that. */
+static void invite_body(struct exchange *exchange)
+{
+	const struct header *expect = message_find(exchange->request, SLICE("expect"));
+	struct message *response;
+
+	if (!expect || !slice_equal_nocase(expect->value, SLICE("100-continue")))
+		return;
+	message_remove(exchange->request, SLICE("expect"));
+	response = message_new();
+	response->status = 100;
+	response->reason = status_reason(response->status);
+	STAILQ_INSERT_TAIL(&exchange->responses, response, entry);
+	task_wake(exchange->client);
+}
+
+static void read_body(struct exchange *exchange)
+{
+	struct trouble trouble;
+
+	if (exchange->upload.bytes.len)
+		task_wake(exchange->client);
+	switch (reading_continue(exchange->reading, exchange->request, &exchange->upload,
+				 &trouble)) {
+	case PARSE_SHORT:
+		invite_body(exchange);
+		break;
+	case PARSE_BAD:
+		refuse(exchange, exchange->reading->status, &trouble);
+		break;
+	case PARSE_DONE:
+		if (approve_deeds(exchange, &trouble))
+			exchange->state = EXCHANGE_BORROWING;
+		else
+			refuse(exchange, 403, &trouble);
+		break;
+	}
+}
+
 static void judge(struct exchange *exchange)
 {
 	struct gate *gate = exchange->job.gate;
@@ -98,7 +187,7 @@ static void judge(struct exchange *exchange)
 		exchange_note_ceiling(gate, &trouble);
 		refuse(exchange, 503, &trouble);
 	} else if (approve_request(gate, exchange, &trouble)) {
-		exchange->state = EXCHANGE_BORROWING;
+		exchange->state = exchange->reading ? EXCHANGE_READING : EXCHANGE_BORROWING;
 	} else {
 		refuse(exchange, strcmp(trouble.code, "bad-name") == 0 ? 400 : 403, &trouble);
 	}
@@ -137,6 +226,8 @@ static void borrow(struct exchange *exchange)
 	if (secrets.len)
 		record_slice(&record, FIELD_SECRET, buffer_slice(&secrets));
 	uplink_record(&record);
+	if (exchange->reading)
+		record_deeds(exchange, NULL, NULL);
 	call_start(&exchange->sync, GATE_SYNC, SLICE(""), &exchange->job.task);
 	exchange->state = EXCHANGE_LOGGING;
 }
@@ -148,6 +239,7 @@ static void finish(struct exchange *exchange)
 	for (struct message *response; (response = exchange_take_response(exchange));)
 		message_free(response);
 	call_end(&exchange->sync);
+	reading_free(exchange->reading);
 	loan_end(&exchange->loan);
 	scrubber_free(exchange->scrubber);
 	message_free(exchange->request);
@@ -172,6 +264,10 @@ static void run(void *context)
 	}
 	if (exchange->state == EXCHANGE_JUDGING)
 		judge(exchange);
+	if (exchange->state == EXCHANGE_READING)
+		read_body(exchange);
+	if (exchange->state == EXCHANGE_DISCARDING)
+		discard(exchange);
 	if (exchange->state == EXCHANGE_BORROWING)
 		borrow(exchange);
 	if (exchange->state == EXCHANGE_LOGGING && exchange->sync.state == CALL_ANSWERED &&
@@ -196,10 +292,11 @@ static void review(void *context)
 	struct trouble trouble;
 
 	exchange->rule = NULL;
-	if (exchange->state == EXCHANGE_JUDGING || exchange->state == EXCHANGE_OVER ||
+	if (exchange->state == EXCHANGE_JUDGING || exchange->state == EXCHANGE_DISCARDING ||
+	    exchange->state == EXCHANGE_OVER ||
 	    approve_again(exchange->job.gate, exchange, &trouble))
 		return;
-	if (exchange->state == EXCHANGE_BORROWING)
+	if (exchange->state < EXCHANGE_LOGGING)
 		refuse(exchange, 403, &trouble);
 	else if (!exchange->delivered || !exchange->download.ended)
 		cancel(exchange, &trouble);
@@ -251,6 +348,8 @@ struct flow *exchange_reply(struct exchange *exchange)
 	uint64_t taken = exchange->download.total;
 	struct trouble trouble;
 
+	if (exchange->reading && exchange->state == EXCHANGE_OVER)
+		rebuff_pour(exchange->reading, &exchange->download);
 	if (!exchange->scrubber)
 		return &exchange->download;
 	if (!exchange->cancelled &&

@@ -35,12 +35,16 @@ struct exchange {
 	struct job job;
 	enum {
 		EXCHANGE_JUDGING,
+		EXCHANGE_READING,
+		EXCHANGE_DISCARDING, /* refused, but the client will not listen until it has sent
+					all */
 		EXCHANGE_BORROWING,
 		EXCHANGE_LOGGING,
 		EXCHANGE_SENT,
 		EXCHANGE_OVER
 	} state;
 	struct buffer shown_path; /* as the workload sent it: no secret has been put in */
+	struct reading *reading;  /* NULL unless a rule must see the body */
 	struct loan loan;
 	struct scrubber *scrubber; /* NULL unless the host has a secret */
 	uint64_t unmetered;

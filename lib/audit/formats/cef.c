@@ -136,7 +136,8 @@ void cef_write(const struct entry *entry, struct buffer *out)
 			  [GRAVITY_DENIAL] = { "-denied", 6 } };
 	enum audit_event event = entry->record.event;
 	enum entry_gravity gravity = entry_gravity(entry);
-	bool is_http = event == EVENT_REQUEST || event == EVENT_RESPONSE;
+	bool is_http = event == EVENT_REQUEST || event == EVENT_RESPONSE ||
+		       record_is_of_a_deed(&entry->record);
 	scoped_mapping struct mapping mapping;
 	struct slice address;
 

@@ -289,7 +289,8 @@ static const struct event_class *class_of(const struct entry *entry)
 		[EVENT_START] = &process,  [EVENT_EXIT] = &process,    [EVENT_EXEC] = &process,
 		[EVENT_DNS] = &dns,	   [EVENT_CONNECT] = &network, [EVENT_CLOSE] = &network,
 		[EVENT_REQUEST] = &http,   [EVENT_RESPONSE] = &http,   [EVENT_PACKET] = &network,
-		[EVENT_SOCKET] = &network, [EVENT_OPEN] = &file,
+		[EVENT_SOCKET] = &network, [EVENT_OPEN] = &file,       [EVENT_REF] = &http,
+		[EVENT_TOOL] = &http,
 	};
 
 	/* The `start` that opens a later file of the log launches nothing. */

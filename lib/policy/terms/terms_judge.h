@@ -1,0 +1,17 @@
+/* What a rule with terms says of a request that its host, ports and path cover. */
+#pragma once
+
+#include "lib/policy/judge.h"
+#include "lib/policy/rule.h"
+
+struct verdict terms_judge_grant(const struct rule *rule, const struct access *access);
+
+/* Of what two allow rules say, what counts: the one that allows most, or came closest to it. */
+struct verdict terms_better_grant(struct verdict first, struct verdict second);
+
+/* Unless it refuses, `body` says whether the rule has yet to see the request's deeds. */
+struct verdict terms_judge_denial(const struct rule *rule, const struct access *access,
+				  struct path_readings *path);
+
+/* Makes `verdict` ask for a body to be read too. False if it asks for another format already. */
+MUST_CHECK bool terms_ask_for_body(struct verdict *verdict, enum body_format format);
