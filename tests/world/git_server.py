@@ -2,6 +2,7 @@
 import base64
 import subprocess
 from pathlib import Path
+from typing import Optional
 
 from .http_origin import Exchange, Handler
 from .network import SYSTEM_PATH
@@ -17,7 +18,7 @@ def git(directory: Path, *args: str) -> str:
                           stdout=subprocess.PIPE, text=True, timeout=DEADLINE).stdout
 
 
-def git_backend(root: Path, authorization: str) -> Handler:
+def git_backend(root: Path, authorization: Optional[str]) -> Handler:
     """Serve a new, empty /repo.git to requests with exactly this Authorization header."""
     git(root, "init", "--quiet", "--bare", "--initial-branch=main", "repo.git")
 
