@@ -7,6 +7,7 @@ POLICY_TESTS = \
 	tests/unit/policy/test_path \
 	tests/unit/policy/test_rule \
 	tests/unit/policy/test_special \
+	tests/unit/policy/test_terms \
 	tests/unit/policy/test_values
 check_PROGRAMS += $(POLICY_TESTS)
 TESTS += $(POLICY_TESTS)
@@ -36,6 +37,9 @@ tests_unit_policy_test_rule_LDADD = $(UNIT_LIBS)
 
 tests_unit_policy_test_special_SOURCES = tests/unit/policy/test_special.c $(POLICY_FIXTURE)
 tests_unit_policy_test_special_LDADD = $(UNIT_LIBS)
+
+tests_unit_policy_test_terms_SOURCES = tests/unit/policy/test_terms.c $(POLICY_FIXTURE)
+tests_unit_policy_test_terms_LDADD = $(UNIT_LIBS)
 
 tests_unit_policy_test_values_SOURCES = tests/unit/policy/test_values.c $(POLICY_FIXTURE)
 tests_unit_policy_test_values_LDADD = $(UNIT_LIBS)
