@@ -78,12 +78,25 @@ struct host_pattern host_pattern_of(const struct host *host)
 	return (struct host_pattern){ .kind = HOST_NAME, .name = slice_of(host->text) };
 }
 
+bool host_resembles_method(struct slice host)
+{
+	static const char *const methods[] = { "GET",	"HEAD",	  "POST",   "PUT",
+					       "PATCH", "DELETE", "OPTIONS" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(methods); i++)
+		if (slice_equal_nocase(host, slice_of(methods[i])))
+			return true;
+	return false;
+}
+
 void host_pattern_print(const struct host_pattern *pattern, struct buffer *out)
 {
 	if (pattern->kind == HOST_SUBNET)
 		subnet_print(&pattern->subnet, out);
 	else
 		buffer_add(out, pattern->name);
+	if (host_resembles_method(pattern->name))
+		buffer_add_byte(out, '.');
 }
 
 /* Taking each literal part at its first occurrence loses no match, so nothing is retried. */

@@ -23,6 +23,9 @@ MUST_CHECK int host_pattern_parse(struct slice text, struct host *storage,
 /* The pattern for just this host, pointing into it. */
 struct host_pattern host_pattern_of(const struct host *host);
 
+/* In a rule, such a name needs a final dot, which printing gives it. */
+bool host_resembles_method(struct slice host);
+
 void host_pattern_print(const struct host_pattern *pattern, struct buffer *out);
 
 /* Does `wide` match every host that `narrow` does? */

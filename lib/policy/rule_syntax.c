@@ -129,18 +129,6 @@ static int take_ports(struct rule_draft *draft, struct slice *rest, struct error
 	return 0;
 }
 
-/* YAML reads [GET,HEAD example.com] as two items, of which the first would pass for a host. */
-static bool is_stray_method(struct slice host)
-{
-	static const char *const methods[] = { "GET",	"HEAD",	  "POST",   "PUT",
-					       "PATCH", "DELETE", "OPTIONS" };
-
-	for (size_t i = 0; i < ARRAY_SIZE(methods); i++)
-		if (slice_equal_nocase(host, slice_of(methods[i])))
-			return true;
-	return false;
-}
-
 int rule_draft_parse(struct rule_draft *draft, struct slice text, struct error *err)
 {
 	struct slice rest = slice_trim(text), host;
@@ -158,7 +146,8 @@ int rule_draft_parse(struct rule_draft *draft, struct slice text, struct error *
 		return error_set(err, "the rule has no host; write [METHOD ]HOST[:PORTS][/PATH]");
 	if (slice_find(host, SLICE(",")))
 		return error_set(err, "a rule names one host; give each its own flag or list item");
-	if (is_stray_method(host))
+	/* YAML reads [GET,HEAD example.com] as two items, and the first would pass for a host. */
+	if (host_resembles_method(host))
 		return error_set(err,
 				 "%.*s is a method without a host; write the rule in quotes, like "
 				 "\"GET,HEAD example.com\"",

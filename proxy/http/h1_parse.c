@@ -96,7 +96,8 @@ static bool parse_request_line(struct head *head, struct slice line)
 	    !slice_cut(&line, ' ', &request->target))
 		return refuse(head->parser, "it is not an HTTP request");
 	head->parser->scheme = split_absolute_target(request);
-	if (!http_is_target(request->method, request->target))
+	if (!http_is_url_text(request->authority) ||
+	    !http_is_target(request->method, request->target))
 		return refuse(head->parser, "its target is not a path");
 	return parse_version(head->parser, line);
 }

@@ -131,13 +131,19 @@ bool http_is_field_value(struct slice text)
 }
 
 /* Servers disagree on whether '#' ends the path, so it could hide part of one from the rules. */
+bool http_is_url_text(struct slice text)
+{
+	for (size_t i = 0; i < text.len; i++)
+		if ((uint8_t)text.at[i] <= ' ' || text.at[i] == 0x7f || text.at[i] == '#')
+			return false;
+	return true;
+}
+
 bool http_is_target(struct slice method, struct slice target)
 {
-	for (size_t i = 0; i < target.len; i++)
-		if ((uint8_t)target.at[i] <= ' ' || target.at[i] == 0x7f || target.at[i] == '#')
-			return false;
-	return slice_starts(target, SLICE("/")) ||
-	       (slice_equal(target, SLICE("*")) && slice_equal(method, SLICE("OPTIONS")));
+	if (slice_starts(target, SLICE("/")))
+		return http_is_url_text(target);
+	return slice_equal(target, SLICE("*")) && slice_equal(method, SLICE("OPTIONS"));
 }
 
 bool http_list_has(struct slice list, struct slice item)

@@ -59,6 +59,7 @@ struct slice message_query(const struct message *request);
 /* RFC 9110's grammar. */
 bool http_is_token(struct slice text);
 bool http_is_field_value(struct slice text);
+bool http_is_url_text(struct slice text);
 bool http_is_target(struct slice method, struct slice target);
 
 /* Does a comma-separated list hold this item, in any case? */
