@@ -213,3 +213,17 @@ def test_the_floor_and_both_ceilings_bind_a_proxys_clients(world, exeat, user, f
     floor(network={"deny": ["b.test"]}, ceiling=["a.test:7"])
     assert "error" not in proxy.reload()
     assert (reached("ann"), reached("bob")) == (["a"], [])
+
+
+def test_its_rules_for_tools_bind_a_client_with_the_whole_host(world, exeat, user, floor):
+    origin = world.web("mcp.test")
+    floor(ceiling=[{"host": "mcp.test/mcp", "mcp": {"tools": ["read_*"]}}],
+          network={"deny": [{"host": "mcp.test", "mcp": {"tools": ["read_keys"]}}]})
+    proxy = Proxy(exeat, *write_clients(user, al={"network": {"allow": ["mcp.test"]}}))
+    for tool in ("write_file", "read_keys", "read_file"):
+        call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": tool}}
+        proxy.start("curl", "-fsS", "--json", json.dumps(call), "https://mcp.test/mcp",
+                    client="al").succeeded()
+    assert [record.get("reason") for record in proxy.log.all("tool")] == [
+        "above-ceiling", "deny-rule", None]
+    assert [json.loads(request.body) for request in origin.requests] == [call]

@@ -36,7 +36,7 @@ void fuzz_seeds(void (*add)(struct slice seed))
 		 "PACK");
 	add_seed(add,
 		 (const char *[]){ "push-cert| report-status-v2", "certificate version 0.1\n",
-				   "push-option a=b\n", "\n", ZERO " " ONE " refs/heads/b\n",
+				   "push-option a=b\n", "\n", (ZERO " " ONE " refs/heads/b\n"),
 				   "-----BEGIN SSH SIGNATURE-----\n", "AAAA\n", "push-cert-end\n",
 				   "", NULL },
 		 "");
