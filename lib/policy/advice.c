@@ -1,6 +1,7 @@
 #include "lib/policy/advice.h"
 
 #include "lib/base/alloc.h"
+#include "lib/base/glob.h"
 #include "lib/policy/rule_set.h"
 #include "lib/policy/special.h"
 #include "lib/policy/terms/git_names.h"
@@ -81,6 +82,19 @@ static bool covers_path(const struct rule *rule, const char *path)
 	return path_pattern_surely_matches(&rule->path, &readings);
 }
 
+/* Either may be the wider: the path, or the pattern for repositories. */
+static bool takes_pushes_to(const struct rule *rule, const char *repository)
+{
+	scoped_free char *bare = xformat("/%s/" GIT_PUSH_SERVICE, repository);
+	scoped_free char *suffixed = xformat("/%s.git/" GIT_PUSH_SERVICE, repository);
+	const char *last = strrchr(rule->path.text, '/');
+	struct slice before = { rule->path.text, (size_t)(last - rule->path.text) };
+
+	return covers_path(rule, bare) || covers_path(rule, suffixed) ||
+	       (glob_matches_name(slice_of(last + 1), SLICE(GIT_PUSH_SERVICE)) &&
+		glob_matches_path(slice_of(repository), git_repository_name(before)));
+}
+
 static bool takes_posts_of(const struct rule *wide, const struct rule *narrow)
 {
 	if (wide->terms || !ports_overlap(&wide->ports, &narrow->ports) ||
@@ -89,14 +103,12 @@ static bool takes_posts_of(const struct rule *wide, const struct rule *narrow)
 	if (!wide->path.text)
 		return true;
 	if (narrow->terms->format == BODY_MCP)
-		return covers_path(wide, narrow->path.text ? narrow->path.text : "/**");
-	strings_each(repository, &narrow->terms->lists[DEED_NONE]) {
-		scoped_free char *bare = xformat("/%s/" GIT_PUSH_SERVICE, *repository);
-		scoped_free char *suffixed = xformat("/%s.git/" GIT_PUSH_SERVICE, *repository);
-
-		if (covers_path(wide, bare) || covers_path(wide, suffixed))
+		return narrow->path.text ? covers_path(wide, narrow->path.text) ||
+						   covers_path(narrow, wide->path.text)
+					 : covers_path(wide, "/**");
+	strings_each(repository, &narrow->terms->lists[DEED_NONE])
+		if (takes_pushes_to(wide, *repository))
 			return true;
-	}
 	return false;
 }
 

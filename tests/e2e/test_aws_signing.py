@@ -15,9 +15,13 @@ REAL = Credentials("AKIAREALREALREAL1234", "real/secret+key0123456789abcdefghijk
 
 @pytest.fixture
 def box(exeat):
+    return signing_sandbox(exeat, "api.test")
+
+
+def signing_sandbox(exeat, rule):
     secret = {"from": {"aws": {"region": "eu-west-1"}}, "hosts": "api.test"}
     return exeat.sandbox(
-        "-a", "api.test", *exeat.policy(secrets={"AWS_ACCESS_KEY_ID": secret}),
+        *exeat.policy(network={"allow": [rule]}, secrets={"AWS_ACCESS_KEY_ID": secret}),
         env={"AWS_ACCESS_KEY_ID": REAL.access_key, "AWS_SECRET_ACCESS_KEY": REAL.secret_key,
              "AWS_SESSION_TOKEN": REAL.token})
 
@@ -58,6 +62,16 @@ def test_the_origin_sees_a_signature_by_the_real_key(world, box, service, method
     assert box.https("api.test").request(method, target, headers, body).status == 200
     assert hashlib.sha256(origin.requests[0].body).digest() == hashlib.sha256(body).digest()
     assert_signed_by_the_real_key(origin.requests[0], service)
+
+
+def test_a_body_that_an_mcp_rule_has_read_is_signed_whole(world, exeat):
+    origin = world.web("api.test")
+    box = signing_sandbox(exeat, {"host": "api.test/mcp", "mcp": {"tools": "a"}})
+    body = b'{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"a"}}'.ljust(300_000)
+    headers = signed_inside(box, "bedrock", "POST", "/mcp", body)
+    assert box.https("api.test").request("POST", "/mcp", headers, body).text == "hello\n"
+    assert origin.requests[0].body == body
+    assert_signed_by_the_real_key(origin.requests[0], "bedrock")
 
 
 @pytest.mark.parametrize("named, change", [

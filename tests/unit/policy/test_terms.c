@@ -150,13 +150,17 @@ static void a_wider_rule_gets_a_warning(UNUSED_STATE)
 		ALLOW(AGENT ", 'g.test:443'"),
 		ALLOW(AGENT ", " PUSH_TO("*/*")),
 		ALLOW(AGENT ", " PUSH_TO("*/*.git")),
+		ALLOW(AGENT ", " PUSH),
+		ALLOW(AGENT ", g.test/acme/a/**"),
 		ALLOW(TOOLS("a") ", POST g.test/*"),
+		ALLOW("{host: g.test/*/mcp, mcp: {tools: a}}, g.test/a/mcp"),
 		"ceiling: [" AGENT ", g.test]",
 		"include: github-write\n" ALLOW("{host: github.com, git: {repos: a/b}}"),
 	};
 	static const char *const holding[] = {
 		ALLOW(AGENT ", GET g.test, POST g.test/api/**, 'g.test:8080'"),
 		ALLOW(AGENT "," GIT("repos: '**'")),
+		ALLOW(AGENT ", g.test/acme/a.git/info/lfs/**, " PUSH_TO("other/a")),
 		ALLOW(TOOLS("a") ", POST g.test/token"),
 		ALLOW("{host: g.test, mcp: {tools: a}}, POST g.test/token"),
 		"include: github\n" ALLOW("{host: github.com, git: {repos: a/b}}"),
