@@ -201,6 +201,29 @@ int calls_start(struct session *session, int socket_list, struct error *err)
 	return find_files(notifier, session, err) < 0 ? -1 : notifier_start(notifier, err);
 }
 
+/* Under the same number, which a thread may be about to use. */
+static int replace(int held, int by)
+{
+	return dup3(by, held, O_CLOEXEC);
+}
+
+int calls_restart(struct session *session, struct error *err)
+{
+	struct notifier *notifier = &session->calls->notifier;
+	int *handles = session->sandbox.handles.fds;
+	scoped_fd int listener = take_fd(&handles[HANDLE_LISTENER]);
+
+	if (!session->policy->sandbox.broker_calls)
+		return 0;
+	notifier_stop(notifier);
+	notifier->init = session->sandbox.init;
+	if (replace(notifier->listener, listener) < 0 ||
+	    replace(notifier->pid_namespace, handles[HANDLE_PID_NAMESPACE]) < 0 ||
+	    replace(notifier->root, handles[HANDLE_ROOT]) < 0)
+		return error_errno(err, "cannot hold the sandbox's handles");
+	return find_files(notifier, session, err) < 0 ? -1 : notifier_start(notifier, err);
+}
+
 void calls_annotate(struct session *session, struct record *record)
 {
 	struct notifier *notifier = &session->calls->notifier;

@@ -17,3 +17,6 @@ void calls_annotate(struct session *session, struct record *record);
 
 /* See notifier_set_policy(). */
 void calls_set_policy(struct session *session, const struct policy *policy);
+
+/* The sandbox has been rebuilt, and the workload not yet started again. */
+MUST_CHECK int calls_restart(struct session *session, struct error *err);

@@ -19,4 +19,5 @@ int command_deny(int argc, char **argv);
 int command_revoke(int argc, char **argv);
 int command_reload(int argc, char **argv);
 int command_answer(int argc, char **argv);
+int command_reset(int argc, char **argv);
 int command_stop(int argc, char **argv);

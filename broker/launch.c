@@ -8,6 +8,7 @@
 #include "broker/calls.h"
 #include "broker/control/control.h"
 #include "broker/jobs/harvest.h"
+#include "broker/jobs/reset.h"
 #include "broker/jobs/result.h"
 #include "broker/learn/learning.h"
 #include "broker/limits/limits.h"
@@ -78,7 +79,10 @@ static int spawn_sandbox(struct session *session, struct error *err)
 				     .signal_mask = session->callers_mask,
 				     .make_network = launch_make_network,
 				     .context = &session->policy->network,
-				     .reaps_all = session->settings->result != NULL,
+				     .reaps_all =
+					     session->settings->result || !session->reset_obstacle,
+				     .restartable = !session->reset_obstacle,
+				     .disk_bytes = session->policy->limits.disk_bytes,
 				     .scratch_bytes = session->policy->limits.tmp_bytes };
 
 	if (vm_prepare(session, &spec, err) < 0 || streams_plan(spec.streams, err) < 0)
@@ -191,6 +195,7 @@ int launch(struct session *session, struct error *err)
 	scoped_parcel struct parcel sockets = { 0 };
 	struct sandbox_seal seal = { .environment = &session->environment };
 
+	session->reset_obstacle = reset_obstacle(session->settings);
 	/* The sandbox is forked before any secret is read, so that none was ever in its memory. */
 	if (privilege_forbid_tracing(err) < 0 || spawn_sandbox(session, err) < 0 ||
 	    spawn_gate(session, err) < 0)

@@ -47,6 +47,7 @@ void session_stop(struct session *session, uint64_t grace_ms)
 		kill(getpid(), SIGTERM);
 		return;
 	}
+	session->is_stopping = true;
 	sandbox_signal(&session->sandbox, SIGTERM, true);
 	task_cancel(&session->stop_deadline);
 	task_init(&session->stop_deadline, on_stop_deadline, session);

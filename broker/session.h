@@ -51,7 +51,9 @@ struct session {
 	struct live live;
 	struct questions questions;
 	struct control *control;
+	struct task status_task; /* waits for the workload's end */
 	struct task stop_deadline;
+	const char *reset_obstacle; /* NULL if it can be reset */
 	struct calls *calls;
 	struct learning *learning;
 	struct result *result;
@@ -62,7 +64,7 @@ struct session {
 	struct vm *vm;
 
 	bool started; /* the start record is written */
-	bool failed;
+	bool is_stopping, failed;
 	struct error failure;
 	int status, signal;
 };

@@ -103,6 +103,7 @@ void standalone_warn(const struct policy *policy, struct strings *said)
 		{ "limits.pids", policy->limits.pids },
 		{ "limits.time", policy->limits.time_ms },
 		{ "limits.tmp", policy->limits.tmp_bytes },
+		{ "limits.disk", policy->limits.disk_bytes },
 		{ "sandbox", policy->sandbox.nested || !policy->sandbox.broker_calls },
 	};
 

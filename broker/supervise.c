@@ -25,7 +25,7 @@ struct supervisor {
 	struct prompter *prompter;
 	int signals;
 	bool had_terminal; /* a controlling one */
-	struct task signal_task, status_task, gate_deadline;
+	struct task signal_task, gate_deadline;
 };
 
 static void fill_passed_signals(sigset_t *set)
@@ -121,7 +121,7 @@ static void on_workload_status(void *context)
 		terminal_follow_stop(supervisor->terminal, WSTOPSIG(status));
 		return;
 	}
-	task_cancel(&supervisor->status_task);
+	task_cancel(&session->status_task);
 	prompter_close(take_pointer(&supervisor->prompter));
 	session->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
 	session->status =
@@ -149,17 +149,17 @@ int supervise(struct session *session, struct error *err)
 		return -1;
 	}
 	task_init(&supervisor.signal_task, on_signal, &supervisor);
-	task_init(&supervisor.status_task, on_workload_status, &supervisor);
+	task_init(&session->status_task, on_workload_status, &supervisor);
 	task_init(&supervisor.gate_deadline, on_gate_deadline, session);
 	task_watch(&supervisor.signal_task, supervisor.signals, EV_READ);
-	task_watch(&supervisor.status_task, session->sandbox.socket, EV_READ);
+	task_watch(&session->status_task, session->sandbox.socket, EV_READ);
 	control_start(session);
 	detach_finish(session_name(session));
 	supervisor.prompter = prompter_open(session, supervisor.terminal);
 	loop_run();
 	prompter_close(supervisor.prompter);
 	task_cancel(&supervisor.signal_task);
-	task_cancel(&supervisor.status_task);
+	task_cancel(&session->status_task);
 	task_cancel(&supervisor.gate_deadline);
 	close_fd(&supervisor.signals);
 	/* After a failure it still runs, and must not while we wait for a slow terminal. */

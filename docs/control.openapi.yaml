@@ -162,6 +162,17 @@ paths:
       responses:
         "200": {description: "An empty object, sent with the pty's master (SCM_RIGHTS)"}
         default: {$ref: "#/components/responses/Refused"}
+  /v1/reset:
+    post:
+      summary: End an ephemeral sandbox's processes, drop its changes and start its command again
+      description: See jobs.md. After a 409 the run goes on as it was; after a 500 it has been stopped.
+      responses:
+        "200":
+          description: The old processes are gone, the reset is logged, and commands can be run
+          content:
+            application/json:
+              schema: {type: object}
+        default: {$ref: "#/components/responses/Refused"}
   /v1/stop:
     post:
       summary: End the run, and reply when its log is complete and its name is free

@@ -1,6 +1,7 @@
 libexeat_a_SOURCES += \
 	launch/environment.c launch/environment.h \
 	launch/ns/diagnose.c launch/ns/diagnose.h \
+	launch/ns/disk.c launch/ns/disk.h \
 	launch/ns/etc.c launch/ns/etc.h \
 	launch/ns/etc_private.c launch/ns/etc_private.h \
 	launch/ns/id_map.c launch/ns/id_map.h \
@@ -11,6 +12,7 @@ libexeat_a_SOURCES += \
 	launch/ns/plan.c launch/ns/plan.h \
 	launch/ns/program.c launch/ns/program.h \
 	launch/ns/protocol.h \
+	launch/ns/restarter.c launch/ns/restarter.h \
 	launch/ns/restrict.c launch/ns/restrict.h \
 	launch/ns/sandbox.c launch/ns/sandbox.h \
 	launch/ns/socket_maker.c launch/ns/socket_maker.h \

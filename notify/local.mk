@@ -4,6 +4,7 @@ libexeat_a_SOURCES += \
 	notify/exec.c \
 	notify/filter.c notify/filter.h \
 	notify/handlers.h \
+	notify/interruption.h \
 	notify/lookup.c notify/lookup.h \
 	notify/notifier.c notify/notifier.h \
 	notify/open.c \

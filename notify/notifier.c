@@ -17,6 +17,10 @@
 #include "lib/base/privilege.h"
 #include "lib/base/report.h"
 #include "notify/handlers.h"
+#include "notify/interruption.h"
+
+#define NS_IN_SECOND 1000000000
+#define RECEIVER_PATIENCE_NS 1000000
 
 /* Linux 6.6. */
 #define NOTIFY_SET_FLAGS _IOW(SECCOMP_IOC_MAGIC, 4, uint64_t)
@@ -97,6 +101,7 @@ static void *receive(void *context)
 {
 	struct notifier *notifier = context;
 
+	interruption_accept();
 	for (;;) {
 		struct seccomp_notif call = { 0 };
 		struct trap *trap;
@@ -119,15 +124,40 @@ static void *receive(void *context)
 
 int notifier_start(struct notifier *notifier, struct error *err)
 {
-	pthread_t thread;
-
-	notifier->workers = workers_new(CALL_THREADS_MAX);
+	if (!notifier->workers)
+		notifier->workers = workers_new(CALL_THREADS_MAX);
 	ioctl(notifier->listener, NOTIFY_SET_FLAGS, NOTIFY_SYNC_WAKE_UP);
-	errno = pthread_create(&thread, NULL, receive, notifier);
-	if (errno)
-		return error_errno(err, "cannot start a thread for the workload's calls");
-	pthread_detach(thread);
-	return 0;
+	errno = pthread_create(&notifier->receiver, NULL, receive, notifier);
+	return errno ? error_errno(err, "cannot start a thread for the workload's calls") : 0;
+}
+
+/* Older kernels leave the thread waiting for a call that nobody is left to make. */
+static void await_receiver(pthread_t receiver)
+{
+	struct timespec until;
+
+	interruption_prepare();
+	do {
+		pthread_kill(receiver, INTERRUPTION);
+		clock_gettime(CLOCK_MONOTONIC, &until);
+		until.tv_nsec = (until.tv_nsec + RECEIVER_PATIENCE_NS) % NS_IN_SECOND;
+		until.tv_sec += until.tv_nsec < RECEIVER_PATIENCE_NS;
+	} while (pthread_clockjoin_np(receiver, NULL, CLOCK_MONOTONIC, &until) == ETIMEDOUT);
+}
+
+void notifier_stop(struct notifier *notifier)
+{
+	await_receiver(notifier->receiver);
+	while (notifier->plain_mount_count) {
+		struct plain_mount *mount = &notifier->plain_mounts[--notifier->plain_mount_count];
+
+		free(mount->place);
+		close_fd(&mount->top);
+	}
+	table_free(&notifier->brokered_mounts, NULL);
+	free(notifier->hydrated.items);
+	free(notifier->granted_sockets.items);
+	notifier->hydrated = notifier->granted_sockets = (struct identities){ 0 };
 }
 
 void notifier_set_policy(struct notifier *notifier, const struct policy *policy)

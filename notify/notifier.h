@@ -43,7 +43,7 @@ struct plain_mount {
 	int top; /* O_PATH */
 };
 
-/* It lasts as long as the process, because its threads are never joined. */
+/* It lasts as long as the process, because its workers are never joined. */
 struct notifier {
 	pthread_mutex_t lock; /* guards `policy`, `names` and `callers` */
 	const struct policy *policy;
@@ -66,12 +66,20 @@ struct notifier {
 
 	struct table names; /* synthetic address to host name */
 	struct callers callers;
+	pthread_t receiver;
 	struct workers *workers;
 	_Atomic size_t pending;
 };
 
 /* The fields above `names` are filled in first. */
 MUST_CHECK int notifier_start(struct notifier *notifier, struct error *err);
+
+/*
+ * Every process under the filter has been reaped. Forgets their files, so that it can be started
+ * again. Calls that are still being handled go on using the descriptors, and find their callers
+ * gone.
+ */
+void notifier_stop(struct notifier *notifier);
 
 /* Afterwards the old policy may be freed. NULL is for when the workload has ended. */
 void notifier_set_policy(struct notifier *notifier, const struct policy *policy);

@@ -5,30 +5,22 @@
  */
 #include "notify/perform.h"
 
-#include <signal.h>
 #include <sys/socket.h>
 #include <time.h>
 
+#include "notify/interruption.h"
 #include "notify/notifier.h"
 
 #define TURN_NS 100000000
 
-static void interrupt_only(int number)
-{
-	(void)number;
-}
-
 static void try_briefly(struct trap *trap)
 {
-	struct sigevent alarm = { .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGRTMIN };
+	struct sigevent alarm = { .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = INTERRUPTION };
 	struct itimerspec turn = { { 0, TURN_NS }, { 0, TURN_NS } };
-	sigset_t own;
 	timer_t timer;
 
 	alarm._sigev_un._tid = gettid();
-	sigemptyset(&own);
-	sigaddset(&own, SIGRTMIN);
-	pthread_sigmask(SIG_UNBLOCK, &own, NULL);
+	interruption_accept();
 	trap->error = EAGAIN;
 	if (timer_create(CLOCK_MONOTONIC, &alarm, &timer) < 0)
 		return;
@@ -54,6 +46,6 @@ static void take_turn(struct trap *trap)
 
 void perform_connect(struct trap *trap)
 {
-	sigaction(SIGRTMIN, &(struct sigaction){ .sa_handler = interrupt_only }, NULL);
+	interruption_prepare();
 	notifier_defer(trap, take_turn, NULL);
 }

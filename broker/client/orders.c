@@ -1,4 +1,4 @@
-/* The commands that give a running sandbox one order: allow, deny, revoke, reload, stop, answer. */
+/* The commands that give a running sandbox one order, such as allow, reset and stop. */
 #include "broker/client/client.h"
 #include "broker/commands.h"
 #include "broker/options.h"
@@ -85,6 +85,14 @@ int command_reload(int argc, char **argv)
 	return change("Usage: exeat reload NAME\n\n"
 		      "Has a running sandbox take its network rules from its policy files "
 		      "again." STATUS_NOTE,
+		      NULL, argc, argv);
+}
+
+int command_reset(int argc, char **argv)
+{
+	return change("Usage: exeat reset NAME\n\n"
+		      "Ends an ephemeral sandbox's processes, drops its changes, and starts its\n"
+		      "command again. Its policy and its log go on." STATUS_NOTE,
 		      NULL, argc, argv);
 }
 

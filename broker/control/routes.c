@@ -5,6 +5,8 @@
 #include "broker/audit/bookends.h"
 #include "broker/control/control.h"
 #include "broker/control/execution.h"
+#include "broker/jobs/reset.h"
+#include "broker/limits/limits.h"
 #include "broker/session.h"
 #include "lib/base/alloc.h"
 #include "lib/base/text.h"
@@ -215,6 +217,28 @@ static void post_stop(struct request *request)
 	session_stop(request->session, grace_ms);
 }
 
+static void post_reset(struct request *request)
+{
+	struct session *session = request->session;
+	struct error err;
+
+	if (!request_unpack(request, "{}"))
+		return;
+	if (!session->sandbox.init || session->is_stopping || limits_out_of_time(session)) {
+		request_fail(request, 409, "there is no workload to reset, or it is being ended");
+	} else if (session->reset_obstacle) {
+		error_set(&err, "%s cannot be reset: %s", session_name(session),
+			  session->reset_obstacle);
+		request_fail(request, 409, err.text);
+	} else if (reset_sandbox(session, &err) < 0) {
+		error_prefix(&err, "the reset failed, so the sandbox was stopped");
+		session_fail(session, err.text);
+		request_fail(request, 500, err.text);
+	} else {
+		request_reply(request, SLICE("{}"));
+	}
+}
+
 static const struct route {
 	const char *method, *path;
 	void (*handle)(struct request *request);
@@ -229,6 +253,7 @@ static const struct route {
 	{ "POST", "/v1/answer", post_answer },
 	{ "POST", "/v1/exec", execution_start },
 	{ "POST", "/v1/terminal", execution_give_terminal },
+	{ "POST", "/v1/reset", post_reset },
 	{ "POST", "/v1/stop", post_stop },
 };
 

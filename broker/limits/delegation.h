@@ -9,7 +9,7 @@
 #include "broker/limits/hierarchy.h"
 #include "lib/base/strings.h"
 
-#define OWN_PROCESSES_MAX 3
+#define OWN_PROCESSES_MAX 4
 
 struct delegation {
 	/* Set beforehand. */

@@ -29,6 +29,7 @@ static const struct {
 	[LIMIT_CPUS] = { "cpus", "the workload is being slowed" },
 	[LIMIT_PIDS] = { "pids", "no more processes or threads can start" },
 	[LIMIT_TMP] = { "tmp", "/tmp, /var/tmp, /dev/shm and the home are full" },
+	[LIMIT_DISK] = { "disk", "the home and the overlays are full" },
 	[LIMIT_TIME] = { "time", "the workload is being ended" },
 };
 
@@ -44,14 +45,19 @@ void limits_record(struct session *session, enum limit limit)
 	ledger_add(&session->ledger, &record);
 }
 
+static bool is_full(int file_system)
+{
+	struct statfs now;
+
+	return fstatfs(file_system, &now) == 0 && (now.f_bfree == 0 || now.f_ffree == 0);
+}
+
 /* The root itself may be a tree's. */
 static bool scratch_is_full(int root)
 {
 	scoped_fd int own = open_without_links(root, &VIEW_OWN_DIRECTORY[1], O_PATH, 0);
-	struct statfs scratch;
 
-	return own >= 0 && fstatfs(own, &scratch) == 0 &&
-	       (scratch.f_bfree == 0 || scratch.f_ffree == 0);
+	return own >= 0 && is_full(own);
 }
 
 /* A number that rises when the limit is hit: a count of hits, or 1 for as long as it is full. */
@@ -63,6 +69,8 @@ static uint64_t take_reading(const struct limits *limits, enum limit limit)
 
 	if (limit == LIMIT_TMP)
 		return policy->tmp_bytes && scratch_is_full(root);
+	if (limit == LIMIT_DISK)
+		return policy->disk_bytes && is_full(sandbox->handles.fds[HANDLE_DISK]);
 	if (limit == LIMIT_PIDS && sandbox->start.tasks_max)
 		return nproc_count(root) >= policy->pids;
 	/* A busy workload is throttled ten times a second, which is news only once. */
@@ -81,6 +89,12 @@ static void look(struct limits *limits)
 			limits_record(limits->session, limit);
 		limits->readings[limit] = reading;
 	}
+}
+
+void limits_look(struct session *session)
+{
+	if (session->limits)
+		look(session->limits);
 }
 
 static void on_look(void *context)
@@ -139,7 +153,9 @@ static int enforce(struct limits *limits, enum controller controller, uint64_t a
 		return error_set(
 			err, "limits.pids needs a cgroup to hold over subordinate ids, and none "
 			     "can be had here; add --single-id");
-	limits->session->sandbox.start.tasks_max = amount;
+	/* A restarter is in the sandbox's user namespace, and so is counted. */
+	limits->session->sandbox.start.tasks_max =
+		amount + (limits->session->sandbox.restarter.pid != 0);
 	return 0;
 }
 
@@ -159,8 +175,8 @@ static struct limits_policy left_to_the_host(const struct session *session)
 int limits_start(struct session *session, struct error *err)
 {
 	const struct limits_policy ours = left_to_the_host(session), *policy = &ours;
-	bool watched =
-		policy->memory_bytes || policy->millicpus || policy->pids || policy->tmp_bytes;
+	bool watched = policy->memory_bytes || policy->millicpus || policy->pids ||
+		       policy->tmp_bytes || policy->disk_bytes;
 	struct sandbox_start *start = &session->sandbox.start;
 	struct limits *limits;
 
@@ -170,8 +186,9 @@ int limits_start(struct session *session, struct error *err)
 	limits->session = session;
 	limits->controllers.delegation = (struct delegation){
 		.id = session->id,
-		.processes = { getpid(), session->gate.pid, session->sandbox.init },
-		.process_count = OWN_PROCESSES_MAX,
+		.processes = { getpid(), session->gate.pid, session->sandbox.init,
+			       session->sandbox.restarter.pid },
+		.process_count = OWN_PROCESSES_MAX - !session->sandbox.restarter.pid,
 	};
 	task_init(&limits->look, on_look, limits);
 	task_init(&limits->deadline, on_deadline, limits);

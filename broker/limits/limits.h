@@ -9,6 +9,7 @@ enum limit {
 	LIMIT_CPUS,
 	LIMIT_PIDS,
 	LIMIT_TMP,
+	LIMIT_DISK,
 	LIMIT_TIME,
 	LIMIT_KINDS
 };
@@ -17,6 +18,9 @@ enum limit {
 MUST_CHECK int limits_start(struct session *session, struct error *err);
 
 void limits_record(struct session *session, enum limit limit);
+
+/* Records the hits so far, without waiting for the next look. */
+void limits_look(struct session *session);
 
 /* The workload has ended, or the launch has failed; the sandbox is gone. */
 void limits_finish(struct session *session);

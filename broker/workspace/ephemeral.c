@@ -2,15 +2,14 @@
 #include "broker/workspace/ephemeral.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/file.h>
 #include <sys/xattr.h>
 
 #include "broker/state.h"
 #include "broker/workspace/git_files.h"
-#include "broker/workspace/subordinate.h"
 #include "broker/workspace/untrusted.h"
 #include "lib/base/alloc.h"
-#include "lib/base/report.h"
 
 #define FOLDER "ephemeral"
 
@@ -21,14 +20,6 @@ static int lock_folder(int dir, const char *name)
 	return fd < 0 || flock(fd, LOCK_EX | LOCK_NB) < 0 ? -1 : take_fd(&fd);
 }
 
-static void remove_folder(const char *path)
-{
-	struct error err;
-
-	if (subordinate_remove_tree(path, &err) < 0)
-		report("warning: %s", err.text);
-}
-
 static void remove_abandoned(DIR *folders, const char *path)
 {
 	for (const struct dirent *entry; (entry = untrusted_next(folders));) {
@@ -36,7 +27,7 @@ static void remove_abandoned(DIR *folders, const char *path)
 		scoped_fd int lock = lock_folder(AT_FDCWD, folder);
 
 		if (lock >= 0)
-			remove_folder(folder);
+			sweeper_remove(folder);
 	}
 }
 
@@ -78,6 +69,7 @@ static int add_layer(const struct ephemeral *ephemeral, struct step *step, struc
 	    mkdirat(layer, LAYER_CHANGES, 0700) < 0 ||
 	    fchmodat(layer, LAYER_CHANGES, status.st_mode & 0777, 0) < 0)
 		return error_errno(err, "cannot create a layer in %s", ephemeral->folder);
+	free(step->layer);
 	step->layer = pathname_join(ephemeral->folder, name);
 	return 0;
 }
@@ -109,21 +101,48 @@ int ephemeral_add_root(const struct ephemeral *ephemeral, struct view *view, str
 
 void ephemeral_walk(const struct session *session, const struct step *step, struct layer_walk *walk)
 {
-	scoped_free char *changes = pathname_join(step->layer, LAYER_CHANGES);
+	int disk = session->sandbox.handles.fds[HANDLE_DISK];
+	scoped_free char *changes =
+		pathname_join(disk < 0 ? step->layer : pathname_last(step->layer), LAYER_CHANGES);
 
-	(void)session;
-	walk->upper = open_without_links(AT_FDCWD, changes, O_PATH, 0);
+	walk->upper = open_without_links(disk < 0 ? AT_FDCWD : disk, changes, O_PATH, 0);
 	walk->lower = open_without_links(AT_FDCWD, step->source, O_PATH, 0);
 	layer_walk(walk);
 	close_fd(&walk->upper);
 	close_fd(&walk->lower);
 }
 
+int ephemeral_renew(struct ephemeral *ephemeral, struct view *view, struct error *err)
+{
+	ephemeral->spent = xformat("%s/spent-%zu", ephemeral->folder, ++ephemeral->renewals);
+	if (mkdir(ephemeral->spent, 0700) < 0)
+		return error_errno(err, "cannot create %s", ephemeral->spent);
+	for (struct step *step = view->steps; step < view->steps + view->count; step++) {
+		scoped_free char *aside = NULL;
+
+		if (!step->layer)
+			continue;
+		aside = pathname_join(ephemeral->spent, pathname_last(step->layer));
+		if (rename(step->layer, aside) < 0)
+			return error_errno(err, "cannot put %s aside", step->layer);
+		if (add_layer(ephemeral, step, err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+void ephemeral_sweep(struct ephemeral *ephemeral, struct parcel *handles)
+{
+	sweeper_add(&ephemeral->sweeper, handles, take_pointer(&ephemeral->spent));
+}
+
 void ephemeral_discard(struct ephemeral *ephemeral)
 {
 	if (!ephemeral->folder)
 		return;
-	remove_folder(ephemeral->folder);
+	sweeper_finish(&ephemeral->sweeper);
+	free(take_pointer(&ephemeral->spent));
+	sweeper_remove(ephemeral->folder);
 	close_fd(&ephemeral->lock);
 	free(take_pointer(&ephemeral->folder));
 }

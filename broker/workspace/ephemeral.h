@@ -4,11 +4,15 @@
 
 #include "broker/session.h"
 #include "broker/workspace/layer_walk.h"
+#include "broker/workspace/sweeper.h"
 
 /* All zeroes if the run has no layers. */
 struct ephemeral {
 	char *folder; /* holds this run's layers */
 	int lock; /* on the folder; one that nobody has locked was left by a run that was killed */
+	char *spent; /* holds the layers that were last put aside */
+	size_t renewals;
+	struct sweeper sweeper;
 };
 
 MUST_CHECK int ephemeral_begin(struct ephemeral *ephemeral, const char *id, struct error *err);
@@ -24,4 +28,10 @@ MUST_CHECK int ephemeral_add_root(const struct ephemeral *ephemeral, struct view
 /* Carries out `walk`, which is filled in but for its directories, on a step that has a layer. */
 void ephemeral_walk(const struct session *session, const struct step *step,
 		    struct layer_walk *walk);
+
+/* Puts every layer aside, and makes an empty one under its name. */
+MUST_CHECK int ephemeral_renew(struct ephemeral *ephemeral, struct view *view, struct error *err);
+
+/* Has those removed in the background. Takes over the `handles` of the sandbox that used them. */
+void ephemeral_sweep(struct ephemeral *ephemeral, struct parcel *handles);
 void ephemeral_discard(struct ephemeral *ephemeral);

@@ -20,5 +20,6 @@ libexeat_a_SOURCES += \
 	broker/workspace/leftovers.c broker/workspace/leftovers.h \
 	broker/workspace/repository.c broker/workspace/repository.h \
 	broker/workspace/subordinate.c broker/workspace/subordinate.h \
+	broker/workspace/sweeper.c broker/workspace/sweeper.h \
 	broker/workspace/untrusted.c broker/workspace/untrusted.h \
 	broker/workspace/workspace.c broker/workspace/workspace.h

@@ -32,6 +32,7 @@ struct workspace {
 	struct directory_watch watch;
 	struct timespec began;
 	bool started;
+	bool lends_kept; /* the kept files are in the sandbox that is there now */
 };
 
 static int plan_layers(struct session *session, struct error *err)
@@ -275,12 +276,31 @@ static void explain_foreign(struct session *session)
 	}
 }
 
+static int move_in(struct session *session, struct error *err)
+{
+	struct workspace *workspace = session->workspace;
+
+	if (kept_copy_in(&workspace->kept, session, err) < 0)
+		return -1;
+	workspace->lends_kept = true;
+	return covers_list(&workspace->covers, session, err);
+}
+
+static void move_out(struct session *session)
+{
+	struct workspace *workspace = session->workspace;
+
+	covers_take_stock(&workspace->covers, session);
+	if (workspace->lends_kept)
+		kept_copy_out(&workspace->kept, session);
+	workspace->lends_kept = false;
+}
+
 int workspace_start(struct session *session, struct error *err)
 {
 	struct workspace *workspace = session->workspace;
 
-	if (kept_copy_in(&workspace->kept, session, err) < 0 ||
-	    covers_list(&workspace->covers, session, err) < 0)
+	if (move_in(session, err) < 0)
 		return -1;
 	explain_unshared(session);
 	commondir_report_old(session, &workspace->guard);
@@ -290,6 +310,33 @@ int workspace_start(struct session *session, struct error *err)
 	renew_watch(session);
 	explain_foreign(session);
 	return inspect(session, err);
+}
+
+int workspace_drop_changes(struct session *session, struct error *err)
+{
+	struct workspace *workspace = session->workspace;
+
+	/* The new init would pass over a file whose directory the workload has just closed. */
+	if (inspect(session, err) < 0)
+		return -1;
+	move_out(session);
+	directory_watch_clear(&workspace->watch);
+	covers_free(&workspace->covers);
+	workspace->covers = (struct covers){ 0 };
+	return ephemeral_renew(&workspace->ephemeral, &session->view, err);
+}
+
+int workspace_restart(struct session *session, struct error *err)
+{
+	if (move_in(session, err) < 0)
+		return -1;
+	renew_watch(session);
+	return inspect(session, err);
+}
+
+void workspace_sweep(struct session *session, struct parcel *old)
+{
+	ephemeral_sweep(&session->workspace->ephemeral, old);
 }
 
 bool workspace_wants_renames(const struct session *session)
@@ -327,10 +374,9 @@ static void take_stock(struct session *session)
 	/* First, or a directory could be kept from all that follows by giving it away. */
 	if (id_map_is_wide(&session->view.ids))
 		give_back(session);
-	covers_take_stock(&workspace->covers, session);
+	move_out(session);
 	if (commondir_move_aside(session, &workspace->guard, &err) < 0)
 		session_fail(session, err.text);
-	kept_copy_out(&workspace->kept, session);
 	if (session->settings->ephemeral && !session->settings->changes)
 		changes_report(session);
 	leftovers_report(session, &workspace->guard, &workspace->roots, workspace->began);

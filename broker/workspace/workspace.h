@@ -27,5 +27,13 @@ bool workspace_wants_renames(const struct session *session);
 int workspace_on_rename(struct session *session, const char *from, const char *to,
 			const struct record *who);
 
+/*
+ * The stages of a reset: when the old processes have ended; when the new sandbox is sealed; and
+ * when its workload has been started. The last takes over the old sandbox's handles.
+ */
+MUST_CHECK int workspace_drop_changes(struct session *session, struct error *err);
+MUST_CHECK int workspace_restart(struct session *session, struct error *err);
+void workspace_sweep(struct session *session, struct parcel *old);
+
 /* Every process of the sandbox has ended. Called after a failed launch too. */
 void workspace_finish(struct session *session);

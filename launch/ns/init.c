@@ -12,6 +12,7 @@
 #include <sys/syscall.h>
 
 #include "launch/ns/diagnose.h"
+#include "launch/ns/disk.h"
 #include "launch/ns/etc.h"
 #include "launch/ns/mounts.h"
 #include "launch/ns/protocol.h"
@@ -25,10 +26,10 @@
 
 /* Scratch space holds exeat's own files too, which are not to count against the workload. */
 #define OWN_FILES_MAX ((uint64_t)256 << 20)
-#define SCRATCH_SPARE_INODES 256
 
 struct init {
 	int socket, socket_maker;
+	bool is_first;
 	const struct sandbox_spec *spec;
 	struct mounts mounts;
 	struct view view;
@@ -41,16 +42,16 @@ static int detach(const struct init *init, struct error *err)
 	/* A broker that died before this is noticed at the first read from it. */
 	if (prctl(PR_SET_PDEATHSIG, (unsigned long)SIGKILL, 0UL, 0UL, 0UL) < 0 ||
 	    prctl(PR_SET_NAME, "exeat-init", 0UL, 0UL, 0UL) < 0 || setsid() < 0 ||
-	    close_other_fds(&init->socket, 1) < 0)
+	    close_other_fds((const int[]){ init->socket, init->socket_maker }, 2) < 0)
 		return error_errno(err, "cannot detach the sandbox from the caller");
 	return 0;
 }
 
 /* Not in clone(), where the broker would have to wait for them. */
-static int make_namespaces(struct error *err)
+static int make_namespaces(const struct init *init, struct error *err)
 {
-	if (unshare(CLONE_NEWNS | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWCGROUP) ==
-	    0)
+	if (unshare(CLONE_NEWNS | CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWCGROUP |
+		    (init->is_first ? CLONE_NEWNET : 0)) == 0)
 		return 0;
 	error_errno(err, "cannot create the sandbox's namespaces");
 	(err->code == EPERM || err->code == EACCES ? diagnose_powerless : diagnose_clone)(err);
@@ -66,20 +67,27 @@ static int reply(const struct init *init, enum init_message type, const struct p
 	return 0;
 }
 
-static int begin(struct init *init, struct error *err)
+static int make_what_lasts(const struct init *init, struct error *err)
 {
 	scoped_parcel struct parcel network = { 0 };
+
+	if (id_map_adopt(&init->spec->ids, init->socket, err) < 0 ||
+	    init->spec->make_network(init->spec->context, &network, err) < 0)
+		return -1;
+	return reply(init, INIT_NETWORK, &network, err);
+}
+
+static int begin(struct init *init, struct error *err)
+{
 	uint64_t scratch_bytes = init->spec->scratch_bytes;
 
 	if (streams_adopt_pipes(init->spec->streams, err) < 0 || detach(init, err) < 0)
 		return -1;
-	if (make_namespaces(err) < 0)
+	if (make_namespaces(init, err) < 0)
 		return -1;
-	if (id_map_adopt(&init->spec->ids, init->socket, err) < 0 ||
-	    init->spec->make_network(init->spec->context, &network, err) < 0 ||
-	    reply(init, INIT_NETWORK, &network, err) < 0 ||
-	    mounts_begin(&init->mounts, scratch_bytes ? scratch_bytes + OWN_FILES_MAX : 0, err) <
-		    0) {
+	if ((init->is_first && make_what_lasts(init, err) < 0) ||
+	    mounts_begin(&init->mounts, scratch_bytes ? scratch_bytes + OWN_FILES_MAX : 0,
+			 init->spec->disk_bytes, err) < 0) {
 		diagnose_powerless(err);
 		return -1;
 	}
@@ -109,7 +117,6 @@ static int set_option(int context, const char *name, uint64_t value)
 	return (int)syscall(SYS_fsconfig, context, FSCONFIG_SET_STRING, name, text, 0);
 }
 
-/* An empty file costs the kernel memory but takes no block, so there is an inode for each block. */
 static int limit_scratch(const struct init *init, struct error *err)
 {
 	uint64_t bytes = init->spec->scratch_bytes, block;
@@ -124,29 +131,58 @@ static int limit_scratch(const struct init *init, struct error *err)
 		return error_errno(err, "limits.tmp cannot be enforced here");
 	block = (uint64_t)now.f_bsize;
 	if (set_option(context, "size", (now.f_blocks - now.f_bfree) * block + bytes) < 0 ||
-	    set_option(context, "nr_inodes",
-		       now.f_files - now.f_ffree + bytes / block + SCRATCH_SPARE_INODES) < 0 ||
+	    set_option(context, "nr_inodes", now.f_files - now.f_ffree + disk_inodes_for(bytes)) <
+		    0 ||
 	    syscall(SYS_fsconfig, context, FSCONFIG_CMD_RECONFIGURE, NULL, NULL, 0) < 0)
 		return error_errno(err, "limits.tmp cannot be enforced here");
 	return 0;
 }
 
+static int open_socket_maker(struct init *init, int *fds)
+{
+	int line[2];
+
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, line) < 0)
+		return -1;
+	fds[HANDLE_SOCKET_MAKER] = line[0];
+	init->socket_maker = line[1];
+	if (!init->spec->restartable)
+		return 0;
+	fds[HANDLE_NET_NAMESPACE] = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC);
+	fds[HANDLE_SOCKET_MAKERS_END] = fcntl(line[1], F_DUPFD_CLOEXEC, 0);
+	return fds[HANDLE_NET_NAMESPACE] < 0 || fds[HANDLE_SOCKET_MAKERS_END] < 0 ? -1 : 0;
+}
+
 static int open_handles(struct init *init, struct parcel *handles, struct error *err)
 {
-	int *fds = handles->fds, line[2] = { -1, -1 };
+	int *fds = handles->fds;
 
+	memset(handles->fds, -1, sizeof(handles->fds));
+	handles->fd_count = SANDBOX_HANDLES;
 	fds[HANDLE_ROOT] = take_fd(&init->mounts.root);
+	fds[HANDLE_DISK] = take_fd(&init->mounts.disk);
 	fds[HANDLE_USER_NAMESPACE] = open("/proc/self/ns/user", O_RDONLY | O_CLOEXEC);
 	fds[HANDLE_MOUNT_NAMESPACE] = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC);
 	fds[HANDLE_PID_NAMESPACE] = open("/proc/self/ns/pid", O_RDONLY | O_CLOEXEC);
 	if (fds[HANDLE_PID_NAMESPACE] < 0 || fds[HANDLE_USER_NAMESPACE] < 0 ||
-	    fds[HANDLE_MOUNT_NAMESPACE] < 0 ||
-	    socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, line) < 0)
+	    fds[HANDLE_MOUNT_NAMESPACE] < 0 || (init->is_first && open_socket_maker(init, fds) < 0))
 		return error_errno(err, "cannot open the sandbox's handles");
-	fds[HANDLE_SOCKET_MAKER] = line[0];
-	init->socket_maker = line[1];
-	handles->fd_count = HANDLE_LISTENER;
 	return 0;
+}
+
+static int send_handles(const struct init *init, struct parcel *handles, struct error *err)
+{
+	scoped_parcel struct parcel sent = { 0 };
+	uint64_t present = 0;
+
+	for (size_t i = 0; i < SANDBOX_HANDLES; i++) {
+		if (handles->fds[i] < 0)
+			continue;
+		present |= UINT64_C(1) << i;
+		sent.fds[sent.fd_count++] = take_fd(&handles->fds[i]);
+	}
+	buffer_add_number(&sent.payload, 2, present);
+	return reply(init, INIT_SEALED, &sent, err);
 }
 
 /* Init is under the filters too, and makes no call that they trap. */
@@ -175,8 +211,7 @@ static int on_seal(struct init *init, struct slice payload, struct error *err)
 	    restrict_calls(allowed, NULL, err) < 0 ||
 	    restrict_calls(guarded, listens ? &handles.fds[HANDLE_LISTENER] : NULL, err) < 0)
 		return -1;
-	handles.fd_count += listens;
-	return reply(init, INIT_SEALED, &handles, err);
+	return send_handles(init, &handles, err);
 }
 
 static int on_run(struct init *init, struct parcel *order, struct error *err)
@@ -220,9 +255,10 @@ static int build(struct init *init, struct error *err)
 	}
 }
 
-void init_main(int socket, const struct sandbox_spec *spec)
+static _Noreturn void live(struct init init)
 {
-	struct init init = { .socket = socket, .spec = spec };
+	const struct sandbox_spec *spec = init.spec;
+	int socket = init.socket;
 	mode_t callers_umask = umask(0);
 	struct error err;
 
@@ -236,4 +272,14 @@ void init_main(int socket, const struct sandbox_spec *spec)
 	if (parcel_send(socket, INIT_FAILED, slice_of(err.text), NULL, 0) < 0 && errno != EPIPE)
 		report("%s", err.text);
 	_exit(EXIT_OWN_FAILURE);
+}
+
+void init_main(int socket, const struct sandbox_spec *spec)
+{
+	live((struct init){ .socket = socket, .socket_maker = -1, .is_first = true, .spec = spec });
+}
+
+void init_succeed(int socket, int socket_maker, const struct sandbox_spec *spec)
+{
+	live((struct init){ .socket = socket, .socket_maker = socket_maker, .spec = spec });
 }

@@ -11,6 +11,7 @@
 #include <sys/syscall.h>
 
 #include "launch/ns/diagnose.h"
+#include "launch/ns/disk.h"
 #include "launch/ns/mount_calls.h"
 #include "lib/base/alloc.h"
 #include "lib/base/io.h"
@@ -35,7 +36,8 @@ static bool is_ours(const struct mounts *mounts, int fd)
 {
 	struct stat status;
 
-	return fstat(fd, &status) == 0 && status.st_dev == mounts->own_device;
+	return fstat(fd, &status) == 0 &&
+	       (status.st_dev == mounts->own_device || status.st_dev == mounts->disk_device);
 }
 
 /* The directory that is to hold `place`, made if need be. ENOENT if it would be the host's. */
@@ -88,9 +90,11 @@ static int copy_of(int dir, const char *path, uint64_t attributes)
 }
 
 /* The directories are named by descriptor, which also spares their names overlayfs's quoting. */
-static int overlay_of(const char *lower, const char *layer_path)
+static int overlay_of(const struct mounts *mounts, const char *lower, const char *layer_path)
 {
-	scoped_fd int layer = open_without_links(AT_FDCWD, layer_path, O_PATH | O_DIRECTORY, 0);
+	scoped_fd int layer = mounts->disk >= 0 ? disk_add_layer(mounts->disk, layer_path)
+						: open_without_links(AT_FDCWD, layer_path,
+								     O_PATH | O_DIRECTORY, 0);
 	scoped_free char *upper = xformat("/proc/self/fd/%d/" LAYER_CHANGES, layer);
 	scoped_free char *work = xformat("/proc/self/fd/%d/" LAYER_WORK, layer);
 	/* Without "volatile", unmounting would sync the whole file system that holds the layer. */
@@ -111,7 +115,7 @@ static int add_host_path(const struct mounts *mounts, const struct step *step)
 	if (step->layer) {
 		scoped_free char *lower = xformat("/proc/self/fd/%d", source);
 
-		return attach(mounts, overlay_of(lower, step->layer), step->place);
+		return attach(mounts, overlay_of(mounts, lower, step->layer), step->place);
 	}
 	/* A read-only mount lets a device be written, and keeps root from changing its mode. */
 	if ((step->kind == STEP_WRITE || step->kind == STEP_DEVICE) && S_ISCHR(status.st_mode))
@@ -121,12 +125,14 @@ static int add_host_path(const struct mounts *mounts, const struct step *step)
 
 static int add_scratch(const struct mounts *mounts, const struct step *step)
 {
-	scoped_free char *backing = xformat(STORE "/%u", step->number);
+	bool on_disk = step->in_home && mounts->disk >= 0;
+	scoped_free char *backing = xformat("%s%u", on_disk ? "home-" : STORE "/", step->number);
+	int store = on_disk ? mounts->disk : mounts->root;
 	bool shared = strstr(step->place, "/tmp") || strcmp(step->place, "/dev/shm") == 0;
 
-	if (mkdirat(mounts->root, backing, shared ? 01777 : 0700) < 0)
+	if (mkdirat(store, backing, shared ? 01777 : 0700) < 0)
 		return -1;
-	return attach(mounts, copy_of(mounts->root, backing, INERT), step->place);
+	return attach(mounts, copy_of(store, backing, INERT), step->place);
 }
 
 static int add_link(const struct mounts *mounts, const struct step *step)
@@ -269,6 +275,17 @@ static int join_directories(const struct mounts *mounts, const struct step *step
 	return mount_attach(joined, theirs);
 }
 
+/* False if the cause is another. */
+static bool blame_disk(const struct mounts *mounts, struct error *err)
+{
+	if (mounts->disk < 0 || err->code != ENOTSUP)
+		return false;
+	error_remedy(err,
+		     "limits.disk can bound an overlay only from Linux 6.6; remove it, or put a "
+		     "quota on XDG_STATE_HOME");
+	return true;
+}
+
 int mounts_apply(const struct mounts *mounts, const struct step *step, struct error *err)
 {
 	static int (*const builders[STEP_KINDS])(const struct mounts *, const struct step *) = {
@@ -290,6 +307,8 @@ int mounts_apply(const struct mounts *mounts, const struct step *step, struct er
 	    (builders[step->kind] ? builders[step->kind] : add_cover)(mounts, step) == 0)
 		return 0;
 	error_errno(err, "cannot set up %s in the sandbox", step->place);
+	if (step->layer && blame_disk(mounts, err))
+		return -1;
 	if (step->kind == STEP_PROC)
 		diagnose_proc(err);
 	else if (step->layer)
@@ -303,7 +322,21 @@ int mounts_apply(const struct mounts *mounts, const struct step *step, struct er
 	return -1;
 }
 
-int mounts_begin(struct mounts *mounts, uint64_t scratch_bytes, struct error *err)
+/* Only what is attached can be used. Here, it goes when the old root does. */
+static int stack_disk(struct mounts *mounts, uint64_t bytes, int old_root, struct error *err)
+{
+	struct stat status;
+
+	mounts->disk = disk_create(bytes);
+	if (mounts->disk < 0 || mount_attach(mounts->disk, old_root) < 0 ||
+	    fstat(mounts->disk, &status) < 0)
+		return error_errno(err, "limits.disk cannot be enforced here");
+	mounts->disk_device = status.st_dev;
+	return 0;
+}
+
+int mounts_begin(struct mounts *mounts, uint64_t scratch_bytes, uint64_t disk_bytes,
+		 struct error *err)
 {
 	scoped_free char *size = xformat("%" PRIu64, scratch_bytes);
 	const char *const options[] = { "mode", "0755", scratch_bytes ? "size" : NULL, size, NULL };
@@ -312,6 +345,9 @@ int mounts_begin(struct mounts *mounts, uint64_t scratch_bytes, struct error *er
 
 	if (old_root < 0 || mount_make_private(old_root) < 0)
 		return error_errno(err, "cannot make the sandbox's mounts private");
+	mounts->disk = -1;
+	if (disk_bytes && stack_disk(mounts, disk_bytes, old_root, err) < 0)
+		return -1;
 	/* Stacked on the old root it hides nothing: absolute paths still start beneath it. */
 	mounts->root = mount_new("tmpfs", options, INERT);
 	if (mounts->root < 0 || mount_attach(mounts->root, old_root) < 0 ||
@@ -366,11 +402,13 @@ static int lay_on_tree(struct mounts *mounts, const struct view *view, const str
 	static const char *const wholly_ours[] = { VIEW_OWN_DIRECTORY, "/dev", "/sys" };
 	scoped_fd int tree = open_without_links(AT_FDCWD, root->source, O_PATH | O_DIRECTORY, 0);
 	scoped_free char *lower = xformat("/proc/self/fd/%d:/proc/self/fd/%d", mounts->root, tree);
-	scoped_fd int top = tree < 0 ? -1 : overlay_of(lower, root->layer);
+	scoped_fd int top = tree < 0 ? -1 : overlay_of(mounts, lower, root->layer);
 	const struct mounts overlay = { .root = top };
 
 	if (top < 0 || mount_attach(top, mounts->root) < 0) {
 		error_errno(err, "cannot mount an overlay of %s", root->source);
+		if (blame_disk(mounts, err))
+			return -1;
 		return error_remedy(err,
 				    "that needs overlayfs, no mount point within the tree, and "
 				    "XDG_STATE_HOME on a local file system outside it");
@@ -404,7 +442,7 @@ int mounts_enter(struct mounts *mounts, const struct view *view, struct error *e
 	if (root && lay_on_tree(mounts, view, root, err) < 0)
 		return -1;
 	if (fchdir(mounts->root) < 0 || syscall(SYS_pivot_root, ".", ".") < 0 ||
-	    detach_old_roots(root ? 2 : 1) < 0 || chdir("/") < 0)
+	    detach_old_roots(1 + (root != NULL) + (mounts->disk >= 0)) < 0 || chdir("/") < 0)
 		return error_errno(err, "cannot enter the sandbox's root");
 	return 0;
 }

@@ -7,12 +7,14 @@
 #include "lib/base/error.h"
 
 struct mounts {
-	int root;	  /* the new root: one tmpfs, which holds all scratch space too */
-	dev_t own_device; /* its device: nothing is ever created on another */
+	int root;		       /* the new root: one tmpfs, which holds scratch space too */
+	int disk;		       /* see disk.h; or -1 */
+	dev_t own_device, disk_device; /* theirs: nothing is ever created on another */
 };
 
 /* `scratch_bytes` bounds the tmpfs; 0 leaves it at the kernel's default, half the memory. */
-MUST_CHECK int mounts_begin(struct mounts *mounts, uint64_t scratch_bytes, struct error *err);
+MUST_CHECK int mounts_begin(struct mounts *mounts, uint64_t scratch_bytes, uint64_t disk_bytes,
+			    struct error *err);
 MUST_CHECK int mounts_apply(const struct mounts *mounts, const struct step *step,
 			    struct error *err);
 

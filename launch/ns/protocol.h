@@ -1,6 +1,8 @@
 /* What the broker and the sandbox's init say to each other. */
 #pragma once
 
+#define STAGE_TIMEOUT_MS 60000
+
 enum init_message {
 	/* From the broker. */
 	INIT_MOUNT,  /* steps of the view */
@@ -14,6 +16,10 @@ enum init_message {
 	/* From init. */
 	INIT_FAILED,  /* why */
 	INIT_NETWORK, /* the descriptors that the network hook made */
-	INIT_SEALED,  /* the descriptors of enum sandbox_handle */
+	INIT_SEALED,  /* two bytes with a bit for each enum sandbox_handle, and those descriptors */
 	INIT_STATUS,  /* the workload's wait status, in two bytes */
+	/* To the restarter, and from it. It too may say INIT_FAILED. */
+	RESTARTER_ENDOW,   /* the descriptors of enum restarter_heirloom */
+	RESTARTER_SPAWN,   /* a socket for the new init */
+	RESTARTER_SPAWNED, /* its process's number, in four bytes */
 };

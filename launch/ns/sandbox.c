@@ -11,8 +11,6 @@
 #include "launch/ns/protocol.h"
 #include "lib/base/cursor.h"
 
-#define STAGE_TIMEOUT_MS 60000
-
 int sandbox_create(struct sandbox *sandbox, const struct sandbox_spec *spec, struct error *err)
 {
 	int pair[2];
@@ -32,6 +30,8 @@ int sandbox_create(struct sandbox *sandbox, const struct sandbox_spec *spec, str
 	}
 	sandbox->init = (pid_t)pid;
 	sandbox->is_hosted = spec->host != NULL;
+	if (spec->restartable && restarter_create(&sandbox->restarter, spec, err) < 0)
+		return -1;
 	return id_map_bestow(&spec->ids, sandbox->socket, sandbox->init, err);
 }
 
@@ -62,12 +62,52 @@ static int tell(struct sandbox *sandbox, enum init_message type, const struct pa
 	return expect(sandbox, INIT_FAILED, &parcel, err);
 }
 
+static int tell_and_keep(struct sandbox *sandbox, enum init_message type,
+			 const struct parcel *order, struct error *err)
+{
+	if (sandbox->restarter.pid) {
+		buffer_add_number(&sandbox->script, 1, type);
+		buffer_add_block(&sandbox->script, 4, buffer_slice(&order->payload));
+	}
+	return tell(sandbox, type, order, err);
+}
+
+static int receive_handles(struct sandbox *sandbox, struct parcel *handles, struct error *err)
+{
+	scoped_parcel struct parcel sent = { 0 };
+	struct slice payload;
+	uint64_t present;
+
+	if (expect(sandbox, INIT_SEALED, &sent, err) < 0)
+		return -1;
+	payload = buffer_slice(&sent.payload);
+	if (!cursor_number(&payload, 2, &present) ||
+	    (size_t)__builtin_popcountll(present) != sent.fd_count)
+		return error_set(err, "the sandbox's handles did not reach the broker");
+	*handles = (struct parcel){ .fd_count = SANDBOX_HANDLES };
+	for (size_t i = 0, next = 0; i < SANDBOX_HANDLES; i++)
+		handles->fds[i] = present >> i & 1 ? take_fd(&sent.fds[next++]) : -1;
+	return 0;
+}
+
+static int endow_restarter(struct sandbox *sandbox, struct error *err)
+{
+	int *fds = sandbox->handles.fds;
+	scoped_fd int network = take_fd(&fds[HANDLE_NET_NAMESPACE]);
+	scoped_fd int line = take_fd(&fds[HANDLE_SOCKET_MAKERS_END]);
+	const int heirlooms[HEIRLOOMS] = { [HEIRLOOM_USER_NAMESPACE] = fds[HANDLE_USER_NAMESPACE],
+					   [HEIRLOOM_NET_NAMESPACE] = network,
+					   [HEIRLOOM_SOCKET_MAKER] = line };
+
+	return restarter_endow(&sandbox->restarter, heirlooms, err);
+}
+
 int sandbox_mount(struct sandbox *sandbox, struct view *view, struct error *err)
 {
 	scoped_parcel struct parcel steps = { 0 };
 
 	view_encode(view, &steps.payload);
-	return tell(sandbox, INIT_MOUNT, &steps, err);
+	return tell_and_keep(sandbox, INIT_MOUNT, &steps, err);
 }
 
 int sandbox_network(struct sandbox *sandbox, struct parcel *made, struct error *err)
@@ -86,9 +126,10 @@ int sandbox_seal(struct sandbox *sandbox, const struct sandbox_seal *seal, struc
 	buffer_add_block(&parcel.payload, 4, slice_of(seal->directory));
 	strings_each(variable, seal->environment)
 		buffer_add_block(&parcel.payload, 4, slice_of(*variable));
-	if (tell(sandbox, INIT_SEAL, &parcel, err) < 0)
+	if (tell_and_keep(sandbox, INIT_SEAL, &parcel, err) < 0 ||
+	    receive_handles(sandbox, &sandbox->handles, err) < 0)
 		return -1;
-	return expect(sandbox, INIT_SEALED, &sandbox->handles, err);
+	return sandbox->restarter.pid ? endow_restarter(sandbox, err) : 0;
 }
 
 int sandbox_run(struct sandbox *sandbox, struct error *err)
@@ -160,17 +201,64 @@ static void add_usage(struct sandbox_usage *usage, const struct rusage *used)
 		usage->peak_bytes = peak_bytes;
 }
 
-void sandbox_destroy(struct sandbox *sandbox)
+/* The kernel lets a namespace's init be reaped only after everything else in it. */
+static void end_init(pid_t *init, struct sandbox_usage *usage)
 {
 	struct rusage used = { 0 };
 
-	/* The kernel lets a namespace's init be reaped only after everything else in it. */
-	if (sandbox->init > 0) {
-		kill(sandbox->init, SIGKILL);
-		while (wait4(sandbox->init, NULL, 0, &used) < 0 && errno == EINTR)
-			continue;
-	}
-	add_usage(&sandbox->usage, &used);
-	sandbox->init = 0;
+	if (*init <= 0)
+		return;
+	kill(*init, SIGKILL);
+	while (wait4(*init, NULL, 0, &used) < 0 && errno == EINTR)
+		continue;
+	add_usage(usage, &used);
+	*init = 0;
+}
+
+int sandbox_halt(struct sandbox *sandbox, struct error *err)
+{
+	scoped_fd int socket = -1;
+	int status, result;
+	pid_t successor;
+
+	sandbox_signal(sandbox, SIGKILL, true);
+	successor = restarter_spawn(&sandbox->restarter, &socket, err);
+	if (successor < 0)
+		return -1;
+	result = sandbox_read_status(sandbox, &status, err);
+	sandbox->predecessor = sandbox->init;
+	sandbox->init = successor;
 	close_fd(&sandbox->socket);
+	sandbox->socket = take_fd(&socket);
+	return result;
+}
+
+int sandbox_rebuild(struct sandbox *sandbox, struct parcel *old, struct error *err)
+{
+	struct slice script = buffer_slice(&sandbox->script), payload;
+	struct parcel handles;
+	uint64_t type;
+
+	while (cursor_number(&script, 1, &type) && cursor_block(&script, 4, &payload)) {
+		scoped_parcel struct parcel order = { 0 };
+
+		buffer_add(&order.payload, payload);
+		if (tell(sandbox, (enum init_message)type, &order, err) < 0)
+			return -1;
+	}
+	end_init(&sandbox->predecessor, &sandbox->usage);
+	if (receive_handles(sandbox, &handles, err) < 0)
+		return -1;
+	*old = sandbox->handles;
+	sandbox->handles = handles;
+	return 0;
+}
+
+void sandbox_destroy(struct sandbox *sandbox)
+{
+	restarter_destroy(&sandbox->restarter);
+	end_init(&sandbox->predecessor, &sandbox->usage);
+	end_init(&sandbox->init, &sandbox->usage);
+	close_fd(&sandbox->socket);
+	buffer_free(&sandbox->script);
 }

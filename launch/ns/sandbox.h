@@ -8,6 +8,7 @@
 
 #include <signal.h>
 
+#include "launch/ns/restarter.h"
 #include "launch/ns/streams.h"
 #include "launch/ns/view.h"
 #include "lib/base/channel.h"
@@ -23,6 +24,8 @@ struct sandbox_spec {
 	int (*make_network)(const void *context, struct parcel *made, struct error *err);
 	const void *context;
 	uint64_t scratch_bytes; /* 0 for no limit of ours */
+	uint64_t disk_bytes;	/* see disk.h; 0 for none */
+	bool restartable;	/* see sandbox_halt(); needs `reaps_all` */
 	/* Init itself ends what the workload leaves running, so that `usage` counts that too. */
 	bool reaps_all;
 	/*
@@ -44,13 +47,17 @@ struct sandbox_seal {
 	bool listens;	       /* the second one sends notifications */
 };
 
+/* One that a sandbox lacks is -1. */
 enum sandbox_handle {
 	HANDLE_ROOT, /* O_PATH: the view, as the workload has it */
 	HANDLE_USER_NAMESPACE,
 	HANDLE_MOUNT_NAMESPACE,
 	HANDLE_PID_NAMESPACE,
-	HANDLE_SOCKET_MAKER, /* see socket_maker.h */
-	HANDLE_LISTENER,     /* for seccomp notifications, if there are any */
+	HANDLE_SOCKET_MAKER,  /* see socket_maker.h */
+	HANDLE_LISTENER,      /* for seccomp notifications, if there are any */
+	HANDLE_DISK,	      /* O_PATH: see disk.h */
+	HANDLE_NET_NAMESPACE, /* these two are for the restarter */
+	HANDLE_SOCKET_MAKERS_END,
 	SANDBOX_HANDLES,
 };
 
@@ -81,6 +88,9 @@ struct sandbox {
 	struct parcel handles;	    /* once sealed */
 	struct sandbox_start start; /* for sandbox_run() */
 	struct sandbox_usage usage; /* once destroyed */
+	struct restarter restarter;
+	struct buffer script; /* if there is one: the orders that built the sandbox */
+	pid_t predecessor;    /* an init that was halted and is not yet reaped, or 0 */
 };
 
 /* The sandbox dies with the calling thread. */
@@ -103,6 +113,14 @@ void sandbox_set_foreground(struct sandbox *sandbox, bool foreground);
  * terminal may be a stop, and no other stop follows until it has been sent SIGCONT.
  */
 MUST_CHECK int sandbox_read_status(struct sandbox *sandbox, int *status, struct error *err);
+
+/*
+ * For a restartable sandbox that is running. The first ends every process of the workload, and puts
+ * a new init, with a new `socket`, in the old one's place. The second has it build the same view
+ * again, and moves the earlier `handles` to `old`. sandbox_run() comes next.
+ */
+MUST_CHECK int sandbox_halt(struct sandbox *sandbox, struct error *err);
+MUST_CHECK int sandbox_rebuild(struct sandbox *sandbox, struct parcel *old, struct error *err);
 
 /* Ends every process in it, and returns when they are gone. */
 void sandbox_destroy(struct sandbox *sandbox);

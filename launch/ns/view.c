@@ -247,6 +247,8 @@ void view_encode(struct view *view, struct buffer *out)
 	for (size_t i = 0; i < count; i++) {
 		buffer_add_number(out, 1, order[i]->kind);
 		buffer_add_number(out, 1, order[i]->is_public);
+		buffer_add_number(out, 1,
+				  view->home && pathname_within(order[i]->place, view->home));
 		buffer_add_number(out, 4, order[i]->number);
 		buffer_add_block(out, 4, slice_of(order[i]->place));
 		buffer_add_block(out, 4, slice_of(order[i]->source));
@@ -260,13 +262,14 @@ bool view_decode(struct view *view, struct slice bytes)
 {
 	while (bytes.len) {
 		struct slice place, source, layer, contents;
-		uint64_t kind, is_public, number;
+		uint64_t kind, is_public, in_home, number;
 		struct step *step;
 
 		if (!cursor_number(&bytes, 1, &kind) || kind >= STEP_KINDS ||
-		    !cursor_number(&bytes, 1, &is_public) || !cursor_number(&bytes, 4, &number) ||
-		    !cursor_block(&bytes, 4, &place) || !cursor_block(&bytes, 4, &source) ||
-		    !cursor_block(&bytes, 4, &layer) || !cursor_block(&bytes, 4, &contents))
+		    !cursor_number(&bytes, 1, &is_public) || !cursor_number(&bytes, 1, &in_home) ||
+		    !cursor_number(&bytes, 4, &number) || !cursor_block(&bytes, 4, &place) ||
+		    !cursor_block(&bytes, 4, &source) || !cursor_block(&bytes, 4, &layer) ||
+		    !cursor_block(&bytes, 4, &contents))
 			return false;
 		view->steps = xgrow(view->steps, view->count, sizeof(*step));
 		step = &view->steps[view->count++];
@@ -275,7 +278,8 @@ bool view_decode(struct view *view, struct slice bytes)
 				       .place = slice_dup(place),
 				       .source = slice_dup(source),
 				       .layer = layer.len ? slice_dup(layer) : NULL,
-				       .is_public = is_public };
+				       .is_public = is_public,
+				       .in_home = in_home };
 		buffer_add(&step->contents, contents);
 	}
 	return true;

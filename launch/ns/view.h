@@ -48,6 +48,7 @@ struct step {
 	char *layer; /* NULL, or the host's directory that takes the changes instead of `source` */
 	struct buffer contents;
 	bool is_public; /* a file that is created is not for its owner alone */
+	bool in_home;	/* known only to init: its place is in the view's home */
 };
 
 struct view {

@@ -108,11 +108,15 @@ static void keep_lower_limits(struct policy *policy, const struct limits_policy 
 		{ "pids", own->pids, &floor->pids },
 		{ "time", own->time_ms, &floor->time_ms },
 		{ "tmp", own->tmp_bytes, &floor->tmp_bytes },
+		{ "disk", own->disk_bytes, &floor->disk_bytes },
 		{ "upload", own->upload_bytes, &floor->upload_bytes },
 		{ "log", own->log_bytes, &floor->log_bytes },
 	};
 
 	_Static_assert(sizeof(*own) == ARRAY_SIZE(limits) * sizeof(uint64_t), "a limit is missing");
+	/* limits.disk takes the home out of limits.tmp, and must not be a way round that. */
+	if (own->disk_bytes && !floor->disk_bytes)
+		floor->disk_bytes = floor->tmp_bytes;
 	for (size_t i = 0; i < ARRAY_SIZE(limits); i++) {
 		if (*limits[i].kept == 0 || (limits[i].own && limits[i].own <= *limits[i].kept))
 			*limits[i].kept = limits[i].own;

@@ -124,6 +124,16 @@ static void print_tmp(struct printer *printer, const void *policy)
 	print_size(printer, limits_of(policy)->tmp_bytes);
 }
 
+static int read_disk(struct reader *reader, const char *text, void *policy)
+{
+	return read_size(reader, text, &limits_in(policy)->disk_bytes);
+}
+
+static void print_disk(struct printer *printer, const void *policy)
+{
+	print_size(printer, limits_of(policy)->disk_bytes);
+}
+
 static int read_upload(struct reader *reader, const char *text, void *policy)
 {
 	return read_size(reader, text, &limits_in(policy)->upload_bytes);
@@ -150,6 +160,7 @@ const struct key limits_keys[] = {
 	{ "pids", .text = read_pids, .print = print_pids },
 	{ "time", .text = read_time, .print = print_time },
 	{ "tmp", .text = read_tmp, .print = print_tmp },
+	{ "disk", .text = read_disk, .print = print_disk },
 	{ "upload", .text = read_upload, .print = print_upload },
 	{ "log", .text = read_log, .print = print_log },
 	{ 0 },

@@ -57,6 +57,14 @@ def test_its_denies_and_hidden_paths_hold_whatever_the_user_grants(world, user, 
     assert_unresolvable(box, "ok.test")
 
 
+@pytest.mark.parametrize("key", ["disk", "tmp"])
+def test_a_larger_disk_is_no_way_round_the_floor(exeat, floor, key):
+    floor(limits={key: "1M"})
+    run = exeat("run", *exeat.policy(limits={"disk": "1G"}), "sh", "-c",
+                "head -c 2M /dev/zero >~/f")
+    assert run.status == 1 and "limits.disk is overruled" in run.stderr
+
+
 def test_the_stricter_of_each_setting_wins(exeat, floor):
     floor(limits={"time": "1h", "upload": "5M", "pids": 10}, sandbox={"nested": False},
           network={"inspect": "auto", "upstream": {"proxy": "http://proxy.test:1"}})

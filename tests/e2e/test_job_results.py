@@ -6,6 +6,8 @@ import pytest
 
 from checks import FAILURE, assert_echoes
 from world import AuditLog, faults
+from world.files import CHECKOUT
+from world.guest import PYTHON
 from world.workloads import look_up_names
 
 RESULT = "~/result.json"
@@ -123,3 +125,21 @@ def test_a_link_of_an_earlier_workloads_is_not_followed(exeat, user, path, flags
     process = exeat("run", "--result", path, *flags, "true")
     assert process.status == FAILURE and process.stderr.count("--result") == 1
     assert kept.read_text() == "kept"
+
+
+def test_the_python_harness_fans_jobs_out_and_collects_their_results(exeat, user):
+    script = user.write("~/fan_out.py", (CHECKOUT / "examples/fan_out.py").read_text())
+    user.symlink("~/bin/exeat", exeat.program)
+    jobs = [f"ls; echo {number} >answer; exit {number % 2}" for number in range(1, 7)]
+    jobs += ["head -c 3M /dev/zero; kill -KILL $$", "head -c 2M /dev/zero >/tmp/big"]
+    printed = user.start(PYTHON, script, "--jobs", "4", "../out", "--",
+                         *exeat.policy(limits={"tmp": "1M"}), stdin="\n".join(jobs).encode(),
+                         env={"PATH": f"{user.home}/bin:/usr/bin:/bin"}).succeeded()
+    results = {int(result["job"]): result for result in map(json.loads, printed.splitlines())}
+    for number in range(1, 7):
+        assert ending(results[number]) == (number % 2, "exit", 0, None)
+        assert [change["path"] for change in results[number]["changes"]] == ["workspace/answer"]
+        assert user.path(f"~/out/{number}/changes/workspace/answer").read_text() == f"{number}\n"
+        assert user.path(f"~/out/{number}/output").read_text() == ""
+    assert (results[7]["cause"], results[8]["limit"]) == ("signal", "tmp")
+    assert user.path("~/out/7/output").stat().st_size == 1 << 20

@@ -142,6 +142,9 @@ int ssh_agent_start(struct ssh_agent *agent, int root, struct error *err)
 		return error_errno(err, "cannot find %s in the sandbox", DIRECTORY);
 	(void)snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d/" SOCKET_NAME,
 		       directory);
+	/* After a reset, the earlier one is in a directory that nothing can reach. */
+	task_cancel(&agent->accept);
+	close_fd(&agent->listener);
 	agent->listener = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 	if (agent->listener < 0 ||
 	    bind(agent->listener, (const struct sockaddr *)&address, sizeof(address)) < 0 ||
