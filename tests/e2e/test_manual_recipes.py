@@ -103,11 +103,12 @@ def test_a_coding_agent_on_a_laptop(world, reader, user):
         curl -fsS -d{} -H "X-Api-Key: $ANTHROPIC_API_KEY" https://api.anthropic.com/v1/messages
         git init -q && git -c user.name=A -c user.email=a@ok.test commit -qm work --allow-empty
         git push -q https://github.com/acme/site.git HEAD:refs/heads/agent/work
+        git push -q https://github.com/acme/site.git HEAD:refs/heads/main && exit 1
         ! curl -s https://docs.test/""")
     [commands] = reader.read(RECIPES, "A coding agent on a laptop")
     output = reader.type(commands).succeeded()
     assert model.requests[0].header("X-Api-Key") == f"model-{CANARY}"
-    assert git(served / "acme/site.git", "log", "--format=%s", "agent/work") == "work\n"
+    assert git(served / "acme/site.git", "branch", "--format=%(refname:short)") == "agent/work\n"
     assert "GITHUB_TOKEN" in output and '- "docs.test"' in output and CANARY not in output
 
 
