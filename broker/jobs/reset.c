@@ -7,11 +7,11 @@
 
 const char *reset_obstacle(const struct run_settings *settings)
 {
-	if (!settings->ephemeral && !settings->root.tree)
-		return "its changes are the host's already; start it with --ephemeral";
 	if (settings->vm.wanted)
 		return "a virtual machine would have to boot again; run without --vm, or start "
 		       "another";
+	if (!settings->ephemeral && !settings->root.tree)
+		return "its changes are the host's already; start it with --ephemeral";
 	if (!settings->name && !settings->detach)
 		return "it was not made ready for that; start it with --name or --detach";
 	if (device_streams())

@@ -5,7 +5,7 @@ import statistics
 from world import World
 from world.guest import PYTHON
 
-ROUNDS = 100
+ROUNDS = 30
 
 # Before each reset, a job leaves files and a process behind.
 TIMER = """
@@ -28,7 +28,7 @@ def job(files):
 def reset():
     return b" 200 " in post(b"reset")
 ways = {"POST /v1/reset": (10, reset), "exeat reset": (10, lambda: spawn("reset", "box")),
-        "POST, 2,000 files": (1000, reset),
+        "POST, 1,000 files": (500, reset),
         "run --ephemeral": (0, lambda: spawn("run", "--ephemeral", "true"))}
 times = {name: [] for name in ways}
 for _ in range(rounds):
