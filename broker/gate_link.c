@@ -79,12 +79,8 @@ void gate_link_amend(struct gate_link *link, uint64_t id, uint64_t revoked, stru
 	gate_link_send(link, GATE_AMEND, id, buffer_slice(&amendment));
 }
 
-static bool take_tenant(struct session *session, struct slice *payload, struct tenant *tenant)
+static bool find_tenant(struct session *session, uint64_t client, struct tenant *tenant)
 {
-	uint64_t client;
-
-	if (!cursor_number(payload, CLIENT_NUMBER_SIZE, &client))
-		return false;
 	*tenant = (struct tenant){ live_policy(session), &session->store };
 	return session->gate.hooks ? session->gate.hooks->find((uint32_t)client, tenant)
 				   : client == 0;
@@ -136,8 +132,10 @@ static bool on_resolve(struct session *session, uint64_t id, struct slice payloa
 {
 	struct tenant tenant;
 	struct host host;
+	uint64_t client;
 
-	if (!take_tenant(session, &payload, &tenant) || !host_parse(payload, &host))
+	if (!cursor_number(&payload, CLIENT_NUMBER_SIZE, &client) ||
+	    !find_tenant(session, client, &tenant) || !host_parse(payload, &host))
 		return false;
 	/*
 	 * The gate may have asked just before it heard that the rules have changed. A proxy's gate
@@ -147,7 +145,7 @@ static bool on_resolve(struct session *session, uint64_t id, struct slice payloa
 	    !host_equal(&host, &session->parent.host))
 		answer(session, GATE_FAILED, id, SLICE("no rule allows it"));
 	else
-		resolver_look_up(&host, on_resolved, session, id);
+		resolver_look_up((uint32_t)client, &host, on_resolved, session, id);
 	return true;
 }
 
@@ -168,9 +166,10 @@ static void on_granted(void *session, uint64_t id, const struct grant *grant)
 static bool on_lease(struct session *session, uint64_t id, struct slice payload)
 {
 	struct tenant tenant;
-	uint64_t index;
+	uint64_t client, index;
 
-	if (!take_tenant(session, &payload, &tenant) || !cursor_number(&payload, 1, &index) ||
+	if (!cursor_number(&payload, CLIENT_NUMBER_SIZE, &client) ||
+	    !find_tenant(session, client, &tenant) || !cursor_number(&payload, 1, &index) ||
 	    payload.len || index >= tenant.policy->secrets.count)
 		return false;
 	store_lease(tenant.store, index, on_granted, session, id);
@@ -228,10 +227,27 @@ static void on_batch_end(void *session)
 	gate_link_acknowledge(session);
 }
 
+/* Its status is settled before its end of the channel closes, so the kill does not change that. */
+static int reap(struct gate_link *link)
+{
+	int status = 0;
+
+	if (link->pid > 0) {
+		kill(link->pid, SIGKILL);
+		while (waitpid(link->pid, &status, 0) < 0 && errno == EINTR)
+			continue;
+	}
+	link->pid = 0;
+	return status;
+}
+
 static void on_close(void *context)
 {
 	struct session *session = context;
 
+	if (session->gate.stopping && reap(&session->gate) != 0)
+		session_fail(session, "the gate died before it had finished, so what was last sent "
+				      "may be lost, and the log may lack its last records");
 	if (!session->gate.stopping)
 		session_fail(session, session->gate.hooks
 					      ? "the gate died, so the proxy was stopped"
@@ -283,12 +299,7 @@ void gate_link_stop(struct gate_link *link)
 
 void gate_link_destroy(struct gate_link *link)
 {
-	if (link->pid > 0) {
-		kill(link->pid, SIGKILL);
-		while (waitpid(link->pid, NULL, 0) < 0 && errno == EINTR)
-			continue;
-	}
-	link->pid = 0;
+	reap(link);
 	channel_stop(&link->channel);
 	close_fd(&link->socket);
 }

@@ -3,12 +3,16 @@
 #include <netdb.h>
 
 #include "lib/base/alloc.h"
+#include "lib/base/loop.h"
 #include "lib/base/table.h"
 #include "lib/base/workers.h"
+#include "proxy/ceilings.h"
 #include "tapnet/routes.h"
 
+/* For a sandbox, or for each client of a proxy, where no fewer than SHARES can take them all. */
 #define THREADS_MAX 32
 #define WAITERS_MAX 16384
+#define SHARES 4
 
 struct waiter {
 	void (*done)(void *context, uint64_t id, const struct resolution *result);
@@ -16,19 +20,29 @@ struct waiter {
 	uint64_t id;
 };
 
-/* All who ask for a name while it is being looked up share the answer, so a slow name takes one
- * thread. */
+/* One client's requests for a name share a look-up, so a slow name takes one thread. */
 struct lookup {
 	struct work work;
+	struct asker *asker;
 	struct host host;
 	struct resolution result;
 	struct waiter *waiters;
 	size_t waiter_count;
+	uint64_t last_asked;
+	STAILQ_ENTRY(lookup) entry;
+};
+
+/* A client, for as long as it waits for anything. */
+struct asker {
+	uint32_t client;
+	struct table lookups;
+	STAILQ_HEAD(, lookup) queue; /* those that await a thread */
+	size_t running, waiter_count;
 };
 
 static struct {
 	struct workers *workers;
-	struct table lookups;
+	struct table askers;
 	size_t waiter_count;
 } resolver;
 
@@ -76,11 +90,15 @@ static void look_up(struct work *work)
 			result->failure = "the routing table cannot be read";
 }
 
-static void deliver(struct work *work)
+static struct slice key_of(const uint32_t *client)
 {
-	struct lookup *lookup = CONTAINER_OF(work, struct lookup, work);
+	return (struct slice){ (const char *)client, sizeof(*client) };
+}
 
-	table_remove(&resolver.lookups, slice_of(lookup->host.text));
+static void deliver(struct lookup *lookup)
+{
+	table_remove(&lookup->asker->lookups, slice_of(lookup->host.text));
+	lookup->asker->waiter_count -= lookup->waiter_count;
 	resolver.waiter_count -= lookup->waiter_count;
 	for (const struct waiter *waiter = lookup->waiters;
 	     waiter < lookup->waiters + lookup->waiter_count; waiter++)
@@ -89,27 +107,78 @@ static void deliver(struct work *work)
 	free(lookup);
 }
 
-void resolver_look_up(const struct host *host,
+/* Behind a silent name server, a queue of names that nobody awaits any more could last an hour. */
+static void advance(struct asker *asker)
+{
+	struct lookup *lookup;
+
+	while (asker->running < THREADS_MAX && (lookup = STAILQ_FIRST(&asker->queue))) {
+		STAILQ_REMOVE_HEAD(&asker->queue, entry);
+		if (loop_now() - lookup->last_asked < DIAL_TIMEOUT_MS) {
+			asker->running++;
+			workers_submit(resolver.workers, &lookup->work);
+		} else {
+			lookup->result.failure = "earlier look-ups took too long";
+			deliver(lookup);
+		}
+	}
+	if (asker->waiter_count)
+		return;
+	table_remove(&resolver.askers, key_of(&asker->client));
+	table_free(&asker->lookups, NULL);
+	free(asker);
+}
+
+static void on_looked_up(struct work *work)
+{
+	struct lookup *lookup = CONTAINER_OF(work, struct lookup, work);
+	struct asker *asker = lookup->asker;
+
+	asker->running--;
+	deliver(lookup);
+	advance(asker);
+}
+
+static struct asker *add_asker(uint32_t client)
+{
+	struct asker *asker = xalloc(sizeof(*asker));
+
+	asker->client = client;
+	STAILQ_INIT(&asker->queue);
+	table_put(&resolver.askers, key_of(&client), asker);
+	return asker;
+}
+
+void resolver_look_up(uint32_t client, const struct host *host,
 		      void (*done)(void *context, uint64_t id, const struct resolution *result),
 		      void *context, uint64_t id)
 {
-	struct lookup *lookup = table_get(&resolver.lookups, slice_of(host->text));
+	struct asker *asker = table_get(&resolver.askers, key_of(&client));
+	struct lookup *lookup;
 
-	if (resolver.waiter_count == WAITERS_MAX) {
+	if (resolver.waiter_count == (size_t)SHARES * WAITERS_MAX ||
+	    (asker && asker->waiter_count == WAITERS_MAX)) {
 		done(context, id,
 		     &(struct resolution){ .failure = "too many look-ups are waiting" });
 		return;
 	}
 	if (!resolver.workers)
-		resolver.workers = workers_new(THREADS_MAX);
+		resolver.workers = workers_new((size_t)SHARES * THREADS_MAX);
+	if (!asker)
+		asker = add_asker(client);
+	lookup = table_get(&asker->lookups, slice_of(host->text));
 	if (!lookup) {
 		lookup = xalloc(sizeof(*lookup));
-		lookup->work = (struct work){ .run = look_up, .done = deliver };
+		lookup->work = (struct work){ .run = look_up, .done = on_looked_up };
+		lookup->asker = asker;
 		lookup->host = *host;
-		table_put(&resolver.lookups, slice_of(host->text), lookup);
-		workers_submit(resolver.workers, &lookup->work);
+		table_put(&asker->lookups, slice_of(host->text), lookup);
+		STAILQ_INSERT_TAIL(&asker->queue, lookup, entry);
 	}
+	lookup->last_asked = loop_now();
 	lookup->waiters = xgrow(lookup->waiters, lookup->waiter_count, sizeof(struct waiter));
 	lookup->waiters[lookup->waiter_count++] = (struct waiter){ done, context, id };
+	asker->waiter_count++;
 	resolver.waiter_count++;
+	advance(asker);
 }

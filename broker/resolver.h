@@ -13,7 +13,10 @@ struct resolution {
 	const char *failure; /* NULL if all went well */
 };
 
-/* `done` is called once, from the event loop or, if too many are waiting, at once. */
-void resolver_look_up(const struct host *host,
+/*
+ * `done` is called once, from the event loop or, if too many are waiting, at once. One of a proxy's
+ * clients does not wait behind another.
+ */
+void resolver_look_up(uint32_t client, const struct host *host,
 		      void (*done)(void *context, uint64_t id, const struct resolution *result),
 		      void *context, uint64_t id);

@@ -6,69 +6,53 @@
 #include <sched.h>
 #include <seccomp.h>
 #include <sys/ioctl.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include "lib/base/alloc.h"
-#include "lib/base/io.h"
 #include "notify/allowlist/allowlist.h"
+#include "notify/bpf.h"
 
-#define FILTER_MAX 65536
 #define CALL_FCHMODAT2 452
 #define CREATES (O_CREAT | (O_TMPFILE & ~O_DIRECTORY))
 #define SOCKET_TYPE_MASK 0xf
 
-/* The kernel reads only the low half of an int argument, so the high half must not matter here. */
-#define INT_IS(index, value) SCMP_CMP(index, SCMP_CMP_MASKED_EQ, UINT32_MAX, value)
-#define BITS_ARE(index, mask, value) SCMP_CMP(index, SCMP_CMP_MASKED_EQ, mask, value)
-
+#define BITS_ARE(index, mask, value) \
+	{ \
+		BPF_IS, index, mask, value, false \
+	}
+#define INT_IS(index, value) BITS_ARE(index, UINT32_MAX, value)
+#define INT_IS_NOT(index, value) \
+	{ \
+		BPF_IS_NOT, index, UINT32_MAX, value, false \
+	}
+#define INT_IS_ABOVE(index, value) \
+	{ \
+		BPF_IS_ABOVE, index, UINT32_MAX, value, false \
+	}
+#define OVERFLOWS_INT(index) \
+	{ \
+		BPF_IS_NOT, index, UINT32_MAX, 0, true \
+	}
+#define ALWAYS \
+	{ \
+		.test = BPF_UNUSED \
+	}
 #define SETS_SETUID(index) BITS_ARE(index, S_ISUID, S_ISUID)
 
-#define REFUSE(error, call, ...) \
-	add_rule(filter, SCMP_ACT_ERRNO(error), SCMP_SYS(call), \
-		 (struct scmp_arg_cmp[]){ __VA_ARGS__ }, \
-		 ARRAY_SIZE(((struct scmp_arg_cmp[]){ __VA_ARGS__ })))
-#define TRAP(call) add_rule(filter, SCMP_ACT_NOTIFY, SCMP_SYS(call), NULL, 0)
+#define RULE(action, number, ...) \
+	add_rule(filter, (struct bpf_rule){ number, action, { __VA_ARGS__ } })
+#define REFUSE(error, call, ...) RULE(SCMP_ACT_ERRNO(error), SCMP_SYS(call), __VA_ARGS__)
+#define TRAP(call) RULE(SCMP_ACT_NOTIFY, SCMP_SYS(call), ALWAYS)
 
 struct filter {
-	scmp_filter_ctx context;
-	int result; /* the first failure, as a negative errno */
+	struct bpf_rule *rules;
+	size_t count;
 };
 
-static void note(struct filter *filter, int result)
+static void add_rule(struct filter *filter, struct bpf_rule rule)
 {
-	filter->result = filter->result ? filter->result : result;
-}
-
-static void add_rule(struct filter *filter, uint32_t action, int call,
-		     const struct scmp_arg_cmp *conditions, size_t count)
-{
-	note(filter, seccomp_rule_add_array(filter->context, action, call, (unsigned int)count,
-					    conditions));
-}
-
-static struct filter begin(void)
-{
-	struct filter filter = { .context = seccomp_init(SCMP_ACT_ALLOW) };
-
-	/* libseccomp asks the kernel what it supports, and this is how it says "nothing". */
-	filter.result = filter.context ? 0 : -ENOSYS;
-	note(&filter,
-	     seccomp_attr_set(filter.context, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_ERRNO(ENOSYS)));
-	return filter;
-}
-
-static int finish(struct filter *filter, struct buffer *out, struct error *err)
-{
-	scoped_fd int file = memfd_create("filter", MFD_CLOEXEC);
-
-	note(filter, file < 0 ? -errno : seccomp_export_bpf(filter->context, file));
-	seccomp_release(filter->context);
-	errno = -filter->result;
-	if (filter->result < 0 || lseek(file, 0, SEEK_SET) < 0 ||
-	    read_all(file, FILTER_MAX, out) < 0)
-		return error_errno(err, "cannot compile the workload's seccomp filter");
-	return 0;
+	filter->rules = xgrow(filter->rules, filter->count, sizeof(rule));
+	filter->rules[filter->count++] = rule;
 }
 
 struct slice filter_allowed(const struct filter_plan *plan)
@@ -79,38 +63,38 @@ struct slice filter_allowed(const struct filter_plan *plan)
 /* Some families, such as vsock, pay no heed to network namespaces. */
 static void guard_families(struct filter *filter)
 {
-	for (unsigned int family = 0; family < AF_NETLINK; family++) {
-		if (family != AF_UNIX && family != AF_INET && family != AF_INET6)
-			REFUSE(EAFNOSUPPORT, socket, SCMP_A0(SCMP_CMP_EQ, family));
-	}
-	REFUSE(EAFNOSUPPORT, socket, SCMP_A0(SCMP_CMP_GT, AF_NETLINK));
-	REFUSE(EAFNOSUPPORT, socketpair, SCMP_A0(SCMP_CMP_NE, AF_UNIX));
-	REFUSE(EPROTONOSUPPORT, socket, SCMP_A2(SCMP_CMP_GT, IPPROTO_ICMPV6));
-	REFUSE(EPROTONOSUPPORT, socket, SCMP_A0(SCMP_CMP_EQ, AF_NETLINK),
-	       SCMP_A2(SCMP_CMP_EQ, NETLINK_NETFILTER));
+	REFUSE(EAFNOSUPPORT, socket, INT_IS_NOT(0, AF_UNIX), INT_IS_NOT(0, AF_INET),
+	       INT_IS_NOT(0, AF_INET6), INT_IS_NOT(0, AF_NETLINK));
+	REFUSE(EAFNOSUPPORT, socket, OVERFLOWS_INT(0));
+	REFUSE(EAFNOSUPPORT, socketpair, INT_IS_NOT(0, AF_UNIX));
+	REFUSE(EAFNOSUPPORT, socketpair, OVERFLOWS_INT(0));
+	REFUSE(EPROTONOSUPPORT, socket, OVERFLOWS_INT(2));
+	REFUSE(EPROTONOSUPPORT, socket, INT_IS_ABOVE(2, IPPROTO_ICMPV6));
+	REFUSE(EPROTONOSUPPORT, socket, INT_IS(0, AF_NETLINK), INT_IS(2, NETLINK_NETFILTER));
+	/* Where it exists, it makes any of these calls with arguments that lie in memory. */
+	REFUSE(ENOSYS, socketcall, ALWAYS);
 }
 
 /* A datagram can be sent to any socket in view without connect, and SOCK_RAW means the same. */
 static void guard_unix_sockets(struct filter *filter, bool connect_is_brokered)
 {
 	static const unsigned int datagram_types[] = { SOCK_DGRAM, SOCK_RAW };
-	struct scmp_arg_cmp is_unix = SCMP_A0(SCMP_CMP_EQ, AF_UNIX);
 
 	if (!connect_is_brokered)
-		REFUSE(EACCES, socket, is_unix);
+		REFUSE(EACCES, socket, INT_IS(0, AF_UNIX));
 	for (size_t i = 0; i < ARRAY_SIZE(datagram_types); i++) {
 		REFUSE(EACCES, socketpair, BITS_ARE(1, SOCKET_TYPE_MASK, datagram_types[i]));
 		if (connect_is_brokered)
-			REFUSE(EACCES, socket, is_unix,
+			REFUSE(EACCES, socket, INT_IS(0, AF_UNIX),
 			       BITS_ARE(1, SOCKET_TYPE_MASK, datagram_types[i]));
 	}
 }
 
-/* Not a plain TRAP, which would override the refusals of guard_setuid(). */
+/* One that creates a setuid file is left to guard_setuid(), or to the kernel. */
 static void trap_opens(struct filter *filter, int call, unsigned int flags)
 {
-	add_rule(filter, SCMP_ACT_NOTIFY, call, &BITS_ARE(flags, CREATES, 0), 1);
-	add_rule(filter, SCMP_ACT_NOTIFY, call, &BITS_ARE(flags + 1, S_ISUID, 0), 1);
+	RULE(SCMP_ACT_NOTIFY, call, BITS_ARE(flags, CREATES, 0));
+	RULE(SCMP_ACT_NOTIFY, call, BITS_ARE(flags + 1, S_ISUID, 0));
 }
 
 /* nosuid holds only inside. On the host, such a file would make root of whoever can run it. */
@@ -122,7 +106,7 @@ static void guard_setuid(struct filter *filter, bool plays_root)
 	REFUSE(answer, chmod, SETS_SETUID(1));
 	REFUSE(answer, fchmod, SETS_SETUID(1));
 	REFUSE(answer, fchmodat, SETS_SETUID(2));
-	add_rule(filter, SCMP_ACT_ERRNO(answer), CALL_FCHMODAT2, &SETS_SETUID(2), 1);
+	RULE(SCMP_ACT_ERRNO(answer), CALL_FCHMODAT2, SETS_SETUID(2));
 	REFUSE(EPERM, creat, SETS_SETUID(1));
 	REFUSE(EPERM, mknod, SETS_SETUID(1));
 	REFUSE(EPERM, mknodat, SETS_SETUID(2));
@@ -131,7 +115,7 @@ static void guard_setuid(struct filter *filter, bool plays_root)
 		REFUSE(EPERM, openat, BITS_ARE(2, creations[i], creations[i]), SETS_SETUID(3));
 	}
 	/* Its mode lies in memory. */
-	add_rule(filter, SCMP_ACT_ERRNO(ENOSYS), SCMP_SYS(openat2), NULL, 0);
+	REFUSE(ENOSYS, openat2, ALWAYS);
 }
 
 /* There is nobody to give a file to, and tar and dpkg stop if root is told so. */
@@ -141,7 +125,7 @@ static void humour_chown(struct filter *filter)
 			      SCMP_SYS(lchown) };
 
 	for (size_t i = 0; i < ARRAY_SIZE(calls); i++)
-		add_rule(filter, SCMP_ACT_ERRNO(0), calls[i], NULL, 0);
+		RULE(SCMP_ACT_ERRNO(0), calls[i], ALWAYS);
 }
 
 static void add_traps(struct filter *filter, const struct filter_plan *plan)
@@ -166,7 +150,8 @@ static void add_traps(struct filter *filter, const struct filter_plan *plan)
 
 int filter_compile_guarded(const struct filter_plan *plan, struct buffer *out, struct error *err)
 {
-	struct filter storage = begin(), *filter = &storage;
+	struct filter storage = { 0 }, *filter = &storage;
+	int result;
 
 	REFUSE(EPERM, ioctl, INT_IS(1, TIOCSTI));
 	REFUSE(EPERM, ioctl, INT_IS(1, TIOCLINUX));
@@ -183,5 +168,7 @@ int filter_compile_guarded(const struct filter_plan *plan, struct buffer *out, s
 	}
 	if (plan->traps_calls)
 		add_traps(filter, plan);
-	return finish(filter, out, err);
+	result = bpf_assemble(filter->rules, filter->count, out, err);
+	free(filter->rules);
+	return result;
 }

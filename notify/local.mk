@@ -1,4 +1,5 @@
 libexeat_a_SOURCES += \
+	notify/bpf.c notify/bpf.h \
 	notify/callers.c notify/callers.h \
 	notify/connect.c \
 	notify/exec.c \

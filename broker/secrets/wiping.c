@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <string.h>
 
+#include "lib/base/alloc.h"
 #include "lib/base/report.h"
 
 static void wipe_and_free(void *memory)
@@ -20,7 +21,7 @@ void wiping_use_for_json(void)
 	static bool is_used;
 
 	if (!is_used)
-		json_set_alloc_funcs(malloc, wipe_and_free);
+		json_set_alloc_funcs(xalloc, wipe_and_free);
 	is_used = true;
 }
 
@@ -28,7 +29,7 @@ static void *openssl_allocate(size_t size, const char *file, int line)
 {
 	(void)file;
 	(void)line;
-	return size ? malloc(size) : NULL;
+	return size ? xalloc(size) : NULL;
 }
 
 static void *openssl_resize(void *memory, size_t size, const char *file, int line)
@@ -37,8 +38,7 @@ static void *openssl_resize(void *memory, size_t size, const char *file, int lin
 
 	if (moved && memory)
 		memcpy(moved, memory, size_min(size, malloc_usable_size(memory)));
-	if (moved || size == 0)
-		wipe_and_free(memory);
+	wipe_and_free(memory);
 	return moved;
 }
 

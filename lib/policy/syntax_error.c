@@ -1,5 +1,7 @@
 #include "lib/policy/syntax_error.h"
 
+#include "lib/base/report.h"
+
 /* A line ends in LF, CR LF or a lone CR. */
 static bool ends_line(struct slice text, size_t at)
 {
@@ -73,6 +75,8 @@ int syntax_error(const yaml_parser_t *parser, struct slice text, struct position
 	const char *remedy = "check the indentation, and put quotes around a value that holds "
 			     "any of : [ ] { } , # *";
 
+	if (parser->error == YAML_MEMORY_ERROR)
+		fatal("out of memory");
 	if (parser->error == YAML_READER_ERROR) {
 		*where = position_of(text, parser->problem_offset);
 		return encoding_error(parser, err);

@@ -1,6 +1,8 @@
 """The ceilings of docs/ceilings.md that no feature's own tests reach."""
 import contextlib
 import os
+import resource
+import select
 import signal
 import socket
 import threading
@@ -10,12 +12,15 @@ from pathlib import Path
 import pytest
 
 from checks import RESOLVER_PORT, answer_to, assert_echoes, nameserver_of
+from stress.gauges import Gauges
 from wire_formats import block, client_hello, dns_query
-from world import DEADLINE, eventually
+from world import DEADLINE, HttpClient, eventually
 from world.authority import server_context
+from world.clock import Clock
 from world.http2 import Client, start_origin
 from world.network import SITES_V4
-from world.workloads import evaluate
+from world.proxy import Proxy, credentials, write_clients
+from world.workloads import evaluate, preloaded
 
 REFUSED_STREAM = 7
 SERVFAIL = 2
@@ -23,6 +28,10 @@ SERVFAIL = 2
 
 def settles_at(count, expected):
     eventually(lambda: count() == expected, lambda: f"{expected}, not {count()}")
+
+
+def look_ups_under_way():
+    return Path("/proc/thread-self/net/udp").read_text().count(f":{RESOLVER_PORT:04X} 01 ")
 
 
 def test_a_client_hello_has_a_ceiling(world, exeat):
@@ -144,9 +153,6 @@ def test_with_every_pipe_taken_bytes_are_copied(world, root_exeat):
 
 
 def test_look_ups_at_once_have_a_ceiling(world, exeat):
-    def under_way():
-        return Path("/proc/thread-self/net/udp").read_text().count(f":{RESOLVER_PORT:04X} 01 ")
-
     names = [f"n{number}.ok.test" for number in range(40)]
     world.web("ok.test", *names)
     box = exeat.sandbox("-a", "*.ok.test")
@@ -155,8 +161,38 @@ def test_look_ups_at_once_have_a_ceiling(world, exeat):
         for client in clients:
             client.send(client.format())
         settles_at(lambda: len(box.log.all("request")), len(names))
-        settles_at(under_way, 32)
+        settles_at(look_ups_under_way, 32)
     assert {client.response().status for client in clients} == {200}
+
+
+def test_one_clients_look_ups_do_not_hold_up_anothers(world, exeat, user):
+    world.web("ok.test")
+    world.resolver.tamper = lambda name, answer: None if "slow" in name else answer
+    proxy = Proxy(exeat, "-a", "*.slow.test", "-a", "ok.test", *write_clients(user, ann={}, bob={}),
+                  env={"RES_OPTIONS": "timeout:30 attempts:5"})
+    for number in range(40):
+        client = proxy.http()
+        client.send(client.format("CONNECT", f"n{number}.slow.test:443", credentials("ann")))
+    settles_at(look_ups_under_way, 32)
+    assert proxy.ask("ok.test:443", "bob").status == 200
+
+
+def test_a_name_that_nobody_awaits_any_more_is_not_looked_up(world, exeat, user):
+    names, clock = [f"n{number}.ok.test" for number in range(40)], Clock(user)
+    world.web("ok.test", *names)
+    box = exeat.sandbox("-a", "*.ok.test", under=clock.under, env={"RES_OPTIONS": "timeout:30"})
+    clients = [box.http(name) for name in names]
+    with world.resolver.silenced():
+        for client in clients:
+            client.send(client.format())
+        settles_at(look_ups_under_way, 32)
+        clock.run_until(lambda: len(box.log.all("response", status=504)) == len(names))
+        # The broker hears of a name a little after the gate has begun to wait for it.
+        given_up = clock.run_until(lambda: True)
+        eventually(lambda: clock.run_until(lambda: True) > given_up + 30, lambda: "time to pass")
+    settles_at(look_ups_under_way, 0)
+    assert clients[0].response().status == 504 and clients[0].get().status == 200
+    assert len({name for name, _ in world.resolver.queries} - {names[0]}) == 31
 
 
 def test_only_the_first_addresses_of_a_name_are_dialled(world, exeat):
@@ -235,3 +271,67 @@ def test_an_http2_client_that_asks_and_never_reads_is_made_to_wait(world, exeat)
             client.socket.sendall(b"".join(start + number.to_bytes(4, "big") + get
                                            for number in range(first, first + 20_000, 2)))
     client.socket.close()
+
+
+def test_only_the_start_of_a_dns_datagram_is_read(exeat):
+    box = exeat.sandbox("-a", "ok.test")
+    query, server = dns_query([b"ok", b"test"]), nameserver_of(box)
+    answer = box.udp(server, RESOLVER_PORT, query)
+    for size in (512, 513, 60_000):
+        assert box.udp(server, RESOLVER_PORT, query.ljust(size, b"\xff")) == answer
+    assert box.udp(server, RESOLVER_PORT, dns_query([b"x" * 63] * 9))[3] & 15 != 0
+    box.log.denial("bad-name", "dns")
+
+
+def test_connections_have_a_ceiling_however_many_files_are_allowed(exeat, user):
+    """One that says nothing takes one descriptor, and not the three that are set aside for it."""
+    files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    if files < 17_000:
+        pytest.skip(f"NOT TESTED: 16,384 connections, with a hard `ulimit -n` of {files}")
+    box = exeat.sandbox("-a", "ok.test", under=[
+        "prlimit", f"--nofile={files}",
+        *(preloaded(user, "many_files") if files < 4 * 16384 else ())])
+    assert evaluate(box, """
+        import select
+        address, poll, held = socket.gethostbyname("ok.test"), select.poll(), []
+        for number in range(16384 + 1):
+            held.append(socket.socket())
+            held[-1].connect_ex((address, (80, 443)[number % 2]))
+            poll.register(held[-1], select.POLLIN)
+        result([len(poll.poll()), poll.poll()[0][0] == held[-1].fileno()])""") == [1, True]
+    assert "16384 connections" in box.log.find("limit", limit="connections")["detail"]
+
+
+def test_connections_that_await_one_answer_have_a_ceiling(world, exeat):
+    origin = world.tcp("db.test", 7)
+    box = exeat.sandbox("--name", "box", "--ask")
+    held = [box.connect("db.test", 7) for _ in range(256)]
+    assert answer_to(box, "db.test", 7) == b""
+    assert "too many" in box.log.denial("not-approved")["detail"]
+    world.assert_nothing_left_the_host()
+    exeat("answer", "box", "1", "once").succeeded()
+    settles_at(lambda: len(origin.connections), 256)
+    for sock in held:
+        sock.close()
+
+
+def control_client(user):
+    sock = user.cleanup.enter_context(socket.socket(socket.AF_UNIX))
+    sock.connect(str(user.path("~/.local/state/exeat/run/box.sock")))
+    sock.settimeout(DEADLINE)
+    return HttpClient(sock, "exeat")
+
+
+def test_connections_to_the_control_socket_have_a_ceiling(exeat, user):
+    box = exeat.sandbox("--name", "box")
+    box.run("true")
+    broker = Gauges([box.process])
+    before = broker.descriptors()
+    held = [control_client(user) for _ in range(256)]
+    late = control_client(user)
+    late.send(late.format("GET", "/v1/sandbox"))
+    settles_at(broker.descriptors, before + 256)
+    box.run("true")
+    assert not select.select([late.socket], [], [], 0)[0]
+    held[0].socket.close()
+    assert late.response().status == 200

@@ -6,10 +6,23 @@ import ssl
 
 from world import Sandbox
 from world.files import BUNDLE
+from world.workloads import evaluate
 
 H2_PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
-HEADERS, RST_STREAM, SETTINGS, CONTINUATION = 1, 3, 4, 9
+HEADERS, RST_STREAM, SETTINGS = 1, 3, 4
 END_STREAM, END_HEADERS = 1, 4
+ASK_FOR_NAMES = """
+sock = socket.socket(type=socket.SOCK_DGRAM)
+sock.connect((open("/etc/resolv.conf").read().split("nameserver")[1].split()[0], 53))
+codes = [0] * 16
+for first in range(0, int(args[1]), 50):
+    for number in range(first, first + 50):
+        sock.send(bytes(5) + b"\\1" + bytes(6) + b"\\7%07d\\2%s\\4test\\0\\0\\1\\0\\1"
+                  % (number, args[0].encode()))
+    for _ in range(50):
+        codes[sock.recv(512)[3] & 15] += 1
+result(codes)
+"""
 
 
 def frame(kind: int, flags: int, stream: int, payload: bytes = b"") -> bytes:
@@ -61,6 +74,11 @@ def h2load(box: Sandbox, requests: int, arguments: str) -> dict[str, int]:
                if count != "0"}
     assert sum(answers.values()) == requests, report
     return answers
+
+
+def ask_for_names(box: Sandbox, label: str, count: int) -> list[int]:
+    """Different names under LABEL.test, fifty at a time. Counts the answers of each code."""
+    return list(evaluate(box, ASK_FOR_NAMES, label, str(count)))
 
 
 def warm_up(box: Sandbox) -> None:

@@ -29,18 +29,6 @@ while not times or not select.select([0], [], [], 0.02)[0]:
 print(f"the bystander: {len(times)} of {len(times)} requests answered, the slowest in "
       f"{max(times) * 1000:.0f} ms")
 """
-ASK_FOR_NAMES = """
-sock = socket.socket(type=socket.SOCK_DGRAM)
-sock.connect((open("/etc/resolv.conf").read().split("nameserver")[1].split()[0], 53))
-codes = [0] * 16
-for first in range(0, int(args[1]), 50):
-    for number in range(first, first + 50):
-        sock.send(bytes(5) + b"\\1" + bytes(6) + b"\\7%07d\\2%s\\4test\\0\\0\\1\\0\\1"
-                  % (number, args[0].encode()))
-    for _ in range(50):
-        codes[sock.recv(512)[3] & 15] += 1
-result(codes)
-"""
 SERVFAIL, NXDOMAIN = 2, 3
 # A message waits in a buffer at each of its stages: see docs/ceilings.md.
 UNREAD_KIBIBYTES_MAX = 512
@@ -107,8 +95,8 @@ def flood_dns(world: World, trial: Trial) -> str:
     gauges = Gauges(box.tasks().values())
     box.resolve("ok.test")
     before = gauges.peak_kibibytes()
-    assert evaluate(box, ASK_FOR_NAMES, "no", str(count))[NXDOMAIN] == count
-    failed = evaluate(box, ASK_FOR_NAMES, "ok", str(count))[SERVFAIL]
+    assert clients.ask_for_names(box, "no", count)[NXDOMAIN] == count
+    failed = clients.ask_for_names(box, "ok", count)[SERVFAIL]
     assert count - 256 <= failed < count
     trial.assert_memory(gauges.peak_kibibytes() - before, 4096, "a flood of names")
     assert limits_of(box) == {"names": failed}

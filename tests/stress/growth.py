@@ -3,9 +3,8 @@ from typing import Callable, NamedTuple
 
 from world import Sandbox, World
 from world.nginx import start_nginx
-from world.workloads import evaluate
 
-from .clients import Dialler, h1_get, h2load, warm_up
+from .clients import Dialler, ask_for_names, h1_get, h2load, warm_up
 from .gauges import Gauges
 from .trial import Trial
 
@@ -26,9 +25,7 @@ def hold_connections(world: World, box: Sandbox, count: int) -> None:
 
 
 def look_up_names(world: World, box: Sandbox, count: int) -> None:
-    assert evaluate(box, """result(len({socket.gethostbyname(f"n{number}.ok.test.")
-                                        for number in range(int(args[0]))}))""",
-                    str(count)) == count
+    assert ask_for_names(box, "ok", count)[0] == count
 
 
 def ask_all_at_once(world: World, box: Sandbox, count: int) -> None:

@@ -2,7 +2,7 @@
 from collections import Counter
 from typing import Callable, Optional
 
-from world import World
+from world import World, eventually
 
 from .clients import warm_up
 from .gauges import LAZY_DESCRIPTORS, Gauges
@@ -46,8 +46,8 @@ def run(world: World, trial: Trial) -> None:
     seen = Counter(client.response().status for client in clients)
     print(f"{len(names)} requests: {dict(seen)}")
     assert set(seen) <= {502, 504} and len(origin.connections) == earlier
-    for name in names:
-        box.log.find("connect", host=name)
+    eventually(lambda: set(names) <= {record["host"] for record in box.log.all("connect")},
+               lambda: "a record of each failure")
     world.resolver.tamper = None
     assert {client.get().status for client in clients[:len(faults)]} == {200}
     for client in clients:

@@ -9,12 +9,12 @@ from .workloads import preloaded
 
 
 class Clock:
-    def __init__(self, user: User) -> None:
+    def __init__(self, user: User, *also_preloaded: str) -> None:
         file = user.write("~/clock", bytes(4))
         with file.open("r+b") as opened:
             self._shift = memoryview(mmap.mmap(opened.fileno(), 4)).cast("i")
         self._began = time.monotonic()
-        self.under = preloaded(user, "clock_shift", CLOCK_SHIFT=file)
+        self.under = preloaded(user, "clock_shift", *also_preloaded, CLOCK_SHIFT=file)
 
     def run_until(self, happened: Callable[[], object]) -> float:
         """Return the seconds that have passed for exeat since the clock was made."""

@@ -58,11 +58,11 @@ def compile_program(user: User, name: str, *flags: str) -> Path:
     return user.path(name)
 
 
-def preloaded(user: User, name: str, **variables: Argument) -> list[str]:
-    """A command that executes its arguments with programs/NAME.c preloaded."""
-    library = compile_program(user, name, "-shared", "-fPIC")
+def preloaded(user: User, *names: str, **variables: Argument) -> list[str]:
+    """A command that executes its arguments with each programs/NAME.c preloaded."""
+    libraries = [str(compile_program(user, name, "-shared", "-fPIC")) for name in names]
     options = os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"
-    return ["env", f"LD_PRELOAD={library}", f"ASAN_OPTIONS={options}",
+    return ["env", f"LD_PRELOAD={':'.join(libraries)}", f"ASAN_OPTIONS={options}",
             *(f"{variable}={value}" for variable, value in variables.items())]
 
 

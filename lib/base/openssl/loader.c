@@ -1,12 +1,13 @@
 #include "lib/base/openssl/loader.h"
 
 #include <dlfcn.h>
-#include <openssl/opensslv.h>
+#include <openssl/crypto.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/mman.h>
 
+#include "lib/base/alloc.h"
 #include "lib/base/report.h"
 
 #define LIBRARY "libssl.so." OPENSSL_MSTR(OPENSSL_SHLIB_VERSION)
@@ -37,6 +38,39 @@ static int fill_slots(void *library, struct error *err)
 	return 0;
 }
 
+static void *allocate(size_t size, const char *file, int line)
+{
+	(void)file;
+	(void)line;
+	return size ? xcheck(malloc(size)) : NULL;
+}
+
+static void *resize(void *memory, size_t size, const char *file, int line)
+{
+	(void)file;
+	(void)line;
+	if (size)
+		return xcheck(realloc(memory, size));
+	free(memory);
+	return NULL;
+}
+
+/* OpenSSL can go on after a failed allocation with a part missing, and then blames the peer. */
+static void die_without_memory(void *library)
+{
+	__typeof__(CRYPTO_set_mem_functions) *set;
+
+	*(void **)&set = dlsym(library, "CRYPTO_set_mem_functions");
+	if (set)
+		set(allocate, resize, NULL);
+}
+
+__attribute__((constructor)) static void prepare_if_linked(void)
+{
+	if (!openssl_slots)
+		die_without_memory(RTLD_DEFAULT);
+}
+
 /* The slots are read-only before and after, as the linker's own are. */
 static int load(struct error *err)
 {
@@ -45,6 +79,7 @@ static int load(struct error *err)
 
 	if (!library)
 		return error_set(err, "cannot load OpenSSL: %s; install it", dlerror());
+	die_without_memory(library);
 	if (mprotect(openssl_slots, openssl_slots_size, PROT_READ | PROT_WRITE) < 0)
 		return error_errno(err, "cannot load OpenSSL");
 	result = fill_slots(library, err);

@@ -1,11 +1,17 @@
 /* The broker's tables that a test could not fill from a sandbox in reasonable time. */
+#include <sys/socket.h>
+
 #include "broker/audit/fold.h"
 #include "broker/resolver.h"
+#include "broker/session.h"
+#include "lib/base/alloc.h"
 #include "lib/base/loop.h"
 #include "notify/callers.h"
 #include "tests/unit/core/check.h"
 
 #define LOOKUPS_WAITING_MAX 16384
+#define UNREAD_ANSWERS_MAX ((size_t)16 << 20)
+#define STEP 65536
 
 static bool is_known(struct callers *callers, uint32_t mark)
 {
@@ -74,10 +80,83 @@ static void a_look_up_past_the_ceiling_fails_at_once(UNUSED_STATE)
 	loop_init();
 	assert_true(host_parse(SLICE("192.0.2.1"), &host));
 	for (uint64_t id = 0; id <= LOOKUPS_WAITING_MAX; id++)
-		resolver_look_up(&host, count_answer, &answers, id);
+		resolver_look_up(0, &host, count_answer, &answers, id);
 	assert_int_equal(answers, 1);
 	loop_run();
 	assert_int_equal(answers, LOOKUPS_WAITING_MAX + 1);
+}
+
+static void stop_loop(void *context)
+{
+	(void)context;
+	loop_stop();
+}
+
+static void take_a_turn(void)
+{
+	struct task stop;
+
+	task_init(&stop, stop_loop, NULL);
+	task_after(&stop, 0);
+	loop_run();
+}
+
+static void a_gate_that_reads_no_answers_is_not_read_either(UNUSED_STATE)
+{
+	/* Call 1, for client 0. No rule allows the name, so the answer comes at once. */
+	const struct slice call = SLICE("\0\0\0\0\0\0\0\1\0\0\0\0no.test");
+	/* A ledger that has failed writes nothing. */
+	static struct session session = { .ledger.failed = true };
+	struct channel *channel = &session.gate.channel;
+	struct policy *policy = policy_new();
+	scoped_buffer struct buffer calls = { 0 }, answers = { 0 };
+	struct error err;
+	size_t held;
+	int pair[2];
+
+	loop_init();
+	assert_int_equal(policy_finish(policy, &err), 0);
+	assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, pair), 0);
+	session.policy = policy;
+	session.gate.socket = pair[0];
+	gate_link_serve(&session);
+	while (calls.len < STEP / 4) {
+		buffer_add_number(&calls, 1, GATE_RESOLVE);
+		buffer_add_block(&calls, 3, call);
+	}
+	while (channel->out.len < 2 * UNREAD_ANSWERS_MAX &&
+	       send(pair[1], buffer_slice(&calls).at, calls.len, 0) == (ssize_t)calls.len)
+		take_a_turn();
+	held = channel->out.len;
+	assert_in_range(held, UNREAD_ANSWERS_MAX, UNREAD_ANSWERS_MAX + 2 * STEP);
+	assert_true(channel->paused);
+	while (recv(pair[1], buffer_reserve(&answers, STEP), STEP, 0) > 0)
+		take_a_turn();
+	assert_false(channel->paused || session.failed);
+	assert_int_equal(send(pair[1], buffer_slice(&calls).at, calls.len, 0), calls.len);
+	gate_link_destroy(&session.gate);
+	close(pair[1]);
+	policy_free(policy);
+}
+
+static void a_rule_past_the_ceiling_changes_nothing(UNUSED_STATE)
+{
+	static struct session session = { .ledger.failed = true, .gate.channel.closed = true };
+	scoped_strings struct strings warnings = { 0 };
+	struct policy *policy = policy_new();
+	struct error err;
+
+	assert_int_equal(policy_finish(policy, &err), 0);
+	session.policy = policy;
+	for (int i = 1; i < LIVE_RULES_MAX; i++)
+		strings_adopt(&session.live.denied, xformat("n%d.test", i));
+	assert_int_equal(live_allow(&session, "last.test", &warnings, &err), 0);
+	assert_int_equal(live_allow(&session, "more.test", &warnings, &err), -1);
+	assert_string_equal(err.text, "4096 rules have been added; put more in a policy file");
+	assert_int_equal(session.live.serial, 1);
+	assert_int_equal(live_deny(&session, "last.test", &warnings, &err), 0);
+	live_free(&session.live);
+	policy_free(policy);
 }
 
 int main(void)
@@ -86,6 +165,8 @@ int main(void)
 		cmocka_unit_test(the_oldest_caller_is_forgotten_and_never_mistaken_for_another),
 		cmocka_unit_test(past_the_ceiling_new_kinds_of_record_are_written_unfolded),
 		cmocka_unit_test(a_look_up_past_the_ceiling_fails_at_once),
+		cmocka_unit_test(a_gate_that_reads_no_answers_is_not_read_either),
+		cmocka_unit_test(a_rule_past_the_ceiling_changes_nothing),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,6 +1,7 @@
 /* Preloaded, it puts the monotonic clocks ahead by the seconds in the file $CLOCK_SHIFT. */
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
@@ -44,4 +45,24 @@ int epoll_wait(int epfd, struct epoll_event *events, int maxevents, int timeout)
 {
 	return epoll_pwait(epfd, events, maxevents, timeout > WAIT_MAX_MS ? WAIT_MAX_MS : timeout,
 			   NULL);
+}
+
+static int64_t now_ms(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+int poll(struct pollfd *fds, nfds_t nfds, int timeout)
+{
+	const struct timespec step = { .tv_nsec = timeout ? WAIT_MAX_MS * 1000000 : 0 };
+	int64_t end = now_ms() + timeout;
+	int ready;
+
+	do
+		ready = ppoll(fds, nfds, timeout < 0 ? NULL : &step, NULL);
+	while (ready == 0 && now_ms() < end);
+	return ready;
 }

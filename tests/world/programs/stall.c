@@ -1,0 +1,29 @@
+/* Preloaded, it makes exeat's process of the name $STALLED hang as it starts. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define NAME_SIZE 16
+
+/* A copy, because the broker's children do not inherit its environment. */
+static char stalled[NAME_SIZE];
+
+__attribute__((constructor)) static void attach(void)
+{
+	const char *name = getenv("STALLED");
+
+	(void)snprintf(stalled, sizeof(stalled), "%s", name ? name : "");
+}
+
+pid_t setsid(void)
+{
+	char name[NAME_SIZE] = "";
+
+	prctl(PR_GET_NAME, name, 0UL, 0UL, 0UL);
+	while (strcmp(name, stalled) == 0)
+		pause();
+	return (pid_t)syscall(SYS_setsid);
+}
