@@ -9,6 +9,7 @@ int command_serve(int argc, char **argv);
 int command_check(int argc, char **argv);
 int command_explain(int argc, char **argv);
 int command_presets(int argc, char **argv);
+int command_import(int argc, char **argv);
 int command_log(int argc, char **argv);
 int command_ship(int argc, char **argv);
 int command_doctor(int argc, char **argv);

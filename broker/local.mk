@@ -39,6 +39,7 @@ include broker/client/local.mk
 include broker/control/local.mk
 include broker/jobs/local.mk
 include broker/image/local.mk
+include broker/import/local.mk
 include broker/learn/local.mk
 include broker/limits/local.mk
 include broker/secrets/local.mk

@@ -26,6 +26,7 @@ static const struct command {
 	{ "check", command_check, "validate policy files" },
 	{ "explain", command_explain, "say whether a policy allows something, and why" },
 	{ "presets", command_presets, "list the built-in policies, or print one" },
+	{ "import", command_import, "make a policy from another tool's settings" },
 	{ "log", command_log, "show or verify an audit log" },
 	{ "doctor", command_doctor, "say what this host can enforce" },
 };

@@ -272,3 +272,47 @@ def test_framing_agrees_with_h11(world, box, seed):
         arrived = [(seen.method, seen.target, seen.body) for seen in origin.requests
                    if seen.complete]
         assert arrived == (expected if intact else accepted), stream
+
+
+def random_response(rng):
+    """A request's lines will do, under another first one."""
+    status = rng.choice([b"200 OK", b"404 ", b"100 Go on\r\n\r\nHTTP/1.1 200 OK"])
+    return b"HTTP/1.1 %s\r\n" % status + random_request(rng).partition(b"\r\n")[2]
+
+
+def response_by_h11(stream):
+    """The status and the body of a whole response, or None."""
+    parser = h11.Connection(h11.CLIENT)
+    parser.send(h11.Request(method="GET", target="/", headers=[("Host", "ok.test")]))
+    parser.receive_data(stream)
+    parser.receive_data(b"")
+    events = []
+    with contextlib.suppress(h11.RemoteProtocolError):
+        while not isinstance(event := parser.next_event(), h11.EndOfMessage):
+            events.append(event)
+        head = next(event for event in events if isinstance(event, h11.Response))
+        return head.status_code, b"".join(it.data for it in events if isinstance(it, h11.Data))
+    return None
+
+
+def test_the_framing_of_responses_agrees_with_h11(world, box):
+    """A damaged response may be refused, but may never arrive whole with another meaning."""
+    rng = random.Random(0)
+    answers = []
+
+    def answer(peer):
+        peer.read_until(b"\r\n\r\n")
+        peer.write(answers[-1])
+
+    world.tcp("ok.test", 80, answer)
+    for number in range(100):
+        intact = number % 4 == 0
+        answers.append(random_response(rng) if intact else damaged(rng, random_response(rng)))
+        client, received = box.http("ok.test"), b""
+        client.send(client.format(headers=[("Connection", "close")]))
+        with contextlib.suppress(ConnectionError):
+            received = read_to_end(client.socket)
+        client.socket.close()
+
+        ours, theirs = response_by_h11(received), response_by_h11(answers[-1])
+        assert ours == theirs or (not intact and (ours is None or ours[0] == 502)), answers[-1]
