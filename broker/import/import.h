@@ -39,9 +39,9 @@ void import_warn(struct import *import, unsigned int line, const char *format, .
 void import_fail(struct import *import, unsigned int line, const char *format, ...)
 	PRINTF_LIKE(3, 4);
 
-/* Both take a rule of ours. */
-void import_allow(struct import *import, unsigned int line, const char *rule);
-void import_deny(struct import *import, unsigned int line, const char *rule);
+/* Both take the text of a rule of ours. */
+void import_allow(struct import *import, unsigned int line, const char *text);
+void import_deny(struct import *import, unsigned int line, const char *text);
 
 /* Names and addresses alike. `ports` is empty, or starts with a colon. */
 void import_deny_every_host(struct import *import, unsigned int line, const char *ports);
