@@ -1,8 +1,10 @@
 #include <fcntl.h>
+#include <jansson.h>
 #include <stdio.h>
 
 #include "broker/caller_environment.h"
 #include "broker/commands.h"
+#include "lib/base/alloc.h"
 #include "lib/base/report.h"
 #include "lib/policy/suggest.h"
 
@@ -61,6 +63,8 @@ int main(int argc, char **argv)
 
 	open_standard_streams();
 	caller_environment_protect();
+	/* Otherwise a want of memory would pass for a damaged document. */
+	json_set_alloc_funcs(xalloc, free);
 	if (argc < 2) {
 		print_help(stderr);
 		return EXIT_USAGE;
