@@ -37,6 +37,7 @@ libexeat_a_SOURCES += \
 	proxy/net/packets.c proxy/net/packets.h \
 	proxy/net/pump.c proxy/net/pump.h \
 	proxy/net/race.c proxy/net/race.h \
+	proxy/net/sealed.c proxy/net/sealed.h \
 	proxy/net/stream.c proxy/net/stream.h \
 	proxy/net/tunnel.c proxy/net/tunnel.h \
 	proxy/opening.c proxy/opening.h \

@@ -13,6 +13,7 @@
 #include "proxy/ceilings.h"
 
 #define FIRST_READ 16384
+#define RECORD_MAX SSL3_RT_MAX_PLAIN_LENGTH
 
 static void on_io(void *context)
 {
@@ -102,6 +103,7 @@ void stream_free(struct stream *stream, bool reset)
 	task_cancel(&stream->timer);
 	if (stream->tls)
 		SSL_free(stream->tls);
+	sealed_close(&stream->sealed);
 	close(stream->fd);
 	buffer_free(&stream->in);
 	buffer_free(&stream->out);
@@ -183,48 +185,98 @@ static bool can_write(const struct stream *stream)
 	return !stream->write_ended && !stream->write_awaits;
 }
 
-static size_t read_some(struct stream *stream, char *bytes, size_t max)
+static void read_plain(struct stream *stream)
 {
-	int result;
+	struct buffer *in = &stream->in;
+	/* Small until the peer shows that it has more to say. */
+	size_t room = in->capacity > FIRST_READ || in->len == FIRST_READ ? WINDOW : FIRST_READ;
 
-	if (!stream->tls)
-		return after_read(stream, recv(stream->fd, bytes, max, 0));
-	result = SSL_read(stream->tls, bytes, (int)max);
-	if (result > 0)
-		return after_read(stream, result);
-	after_tls_stall(stream, result, &stream->read_awaits, &stream->read_ended);
-	return 0;
+	room = room > in->len ? room - in->len : WINDOW - in->len;
+	buffer_commit(in, after_read(stream, recv(stream->fd, buffer_reserve(in, room), room, 0)));
 }
 
-static size_t write_some(struct stream *stream, struct slice bytes)
+/* Finding out that nothing has come is several times cheaper here than through OpenSSL. */
+static bool has_tls_to_read(struct stream *stream)
 {
+	if (stream->sealed.in.len || SSL_has_pending(stream->tls) || SSL_in_init(stream->tls) ||
+	    sealed_receive(&stream->sealed) >= 0)
+		return true;
+	after_read(stream, -1);
+	return false;
+}
+
+static void read_tls(struct stream *stream)
+{
+	struct buffer *in = &stream->in;
+	size_t arrived, room;
 	int result;
 
-	if (!stream->tls)
-		return after_write(stream, send(stream->fd, bytes.at, bytes.len, MSG_NOSIGNAL));
-	result = SSL_write(stream->tls, bytes.at, (int)bytes.len);
+	if (!has_tls_to_read(stream))
+		return;
+	/* A short message gets a short buffer, and a long one gets its whole window at once. */
+	arrived = stream->sealed.in.len + (size_t)SSL_pending(stream->tls);
+	room = in->len == 0 && arrived && arrived < RECORD_MAX ? arrived : RECORD_MAX;
+	if (arrived >= RECORD_MAX)
+		buffer_reserve(in, WINDOW + RECORD_MAX - in->len);
+	result = SSL_read(stream->tls, buffer_reserve(in, room), (int)room);
 	if (result > 0)
-		return after_write(stream, result);
-	after_tls_stall(stream, result, &stream->write_awaits, &stream->write_ended);
-	return 0;
+		buffer_commit(in, after_read(stream, result));
+	else
+		after_tls_stall(stream, result, &stream->read_awaits, &stream->read_ended);
 }
 
 bool stream_fill(struct stream *stream)
 {
-	struct buffer *in = &stream->in;
-	size_t before = in->len;
+	size_t before = stream->in.len;
 
 	if (!can_read(stream))
 		return false;
-	while (can_read(stream) && in->len < WINDOW) {
-		/* Small until the peer shows that it has more to say. */
-		size_t room =
-			in->capacity > FIRST_READ || in->len == FIRST_READ ? WINDOW : FIRST_READ;
+	while (can_read(stream) && stream->in.len < WINDOW)
+		(stream->tls ? read_tls : read_plain)(stream);
+	return stream->in.len != before || stream->read_ended;
+}
 
-		room = room > in->len ? room - in->len : WINDOW - in->len;
-		buffer_commit(in, read_some(stream, buffer_reserve(in, room), room));
+/* Encrypts what it can of `out`. A lone record goes straight to the socket. */
+static void seal(struct stream *stream)
+{
+	struct slice rest = slice_head(buffer_slice(&stream->out), WINDOW + RECORD_MAX);
+
+	stream->sealed.gathers = rest.len > RECORD_MAX;
+	while (rest.len && can_write(stream)) {
+		int result = SSL_write(stream->tls, rest.at, (int)rest.len);
+
+		if (result <= 0) {
+			after_tls_stall(stream, result, &stream->write_awaits,
+					&stream->write_ended);
+			break;
+		}
+		stream->out_sealed += (size_t)result;
+		rest = slice_skip(rest, (size_t)result);
 	}
-	return in->len != before || stream->read_ended;
+	stream->sealed.gathers = false;
+}
+
+static size_t write_tls(struct stream *stream)
+{
+	size_t sent;
+
+	if (stream->out_sealed == 0 && stream->sealed.out.len == 0)
+		seal(stream);
+	while (stream->sealed.out.len) {
+		if (sealed_send(&stream->sealed) < 0)
+			return after_write(stream, -1);
+		stream->last_active = loop_now();
+	}
+	sent = stream->out_sealed;
+	stream->out_sealed = 0;
+	return sent ? after_write(stream, (ssize_t)sent) : 0;
+}
+
+static size_t write_some(struct stream *stream, struct slice bytes)
+{
+	if (stream->tls)
+		return write_tls(stream);
+	return after_write(stream, send(stream->fd, bytes.at, bytes.len, MSG_NOSIGNAL));
 }
 
 bool stream_flush(struct stream *stream)
@@ -291,7 +343,7 @@ size_t stream_splice_out(struct stream *stream, int pipe, size_t len)
 
 void stream_begin_tls(struct stream *stream, SSL *tls)
 {
-	BIO *socket = xcheck(BIO_new_socket(stream->fd, BIO_NOCLOSE));
+	BIO *socket = sealed_open(&stream->sealed, stream->fd);
 
 	stream->tls = tls;
 	stream->read_awaits = 0;
@@ -323,7 +375,7 @@ void stream_rest(struct stream *stream)
 
 bool stream_lacks_close_notify(const struct stream *stream)
 {
-	return stream->tls && BIO_eof(SSL_get_rbio(stream->tls));
+	return stream->sealed.at_end;
 }
 
 const char *stream_failure(const struct stream *stream)

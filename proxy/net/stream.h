@@ -9,6 +9,7 @@
 
 #include "lib/base/buffer.h"
 #include "lib/base/loop.h"
+#include "proxy/net/sealed.h"
 
 struct stream {
 	int fd;
@@ -22,6 +23,8 @@ struct stream {
 	bool omits_close_notify;
 	uint64_t bytes_read, bytes_written;
 
+	struct sealed sealed;
+	size_t out_sealed; /* how much of `out` is encrypted; it stays there until that is sent */
 	short read_awaits, write_awaits; /* the condition that each is blocked on, or 0 */
 	struct task io, timer;
 	uint64_t last_active, idle_ms, deadline;
@@ -33,7 +36,7 @@ struct stream *stream_new(int fd, struct task *owner);
 /* With `reset` the peer sees a broken connection rather than an ended one. Accepts NULL. */
 void stream_free(struct stream *stream, bool reset);
 
-/* Reads until `in` holds a WINDOW. */
+/* Reads until `in` holds a WINDOW, and at most the rest of a TLS record beyond. */
 bool stream_fill(struct stream *stream);
 
 /* Writes from `out`. After a failure it discards instead. */

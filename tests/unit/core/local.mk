@@ -4,6 +4,7 @@ CORE_TESTS = \
 	tests/unit/core/test_base \
 	tests/unit/core/test_fold \
 	tests/unit/core/test_parsers \
+	tests/unit/core/test_stream \
 	tests/unit/core/test_spellings
 check_PROGRAMS += $(CORE_TESTS)
 TESTS += $(CORE_TESTS)
@@ -15,3 +16,4 @@ tests_unit_core_test_base_LDADD = $(UNIT_LIBS)
 tests_unit_core_test_fold_LDADD = $(UNIT_LIBS)
 tests_unit_core_test_parsers_LDADD = $(UNIT_LIBS)
 tests_unit_core_test_spellings_LDADD = $(UNIT_LIBS)
+tests_unit_core_test_stream_LDADD = $(UNIT_LIBS)
