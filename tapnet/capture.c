@@ -36,6 +36,13 @@ static int open_listener(bool ipv6, int type, uint16_t port)
 	if (type == SOCK_STREAM &&
 	    (enable(fd, IPPROTO_TCP, TCP_NODELAY) < 0 || listen(fd, BACKLOG) < 0))
 		return -1;
+	/*
+	 * There is no congestion between a workload and its gate, and a default such as BBR would
+	 * pace each segment with a timer. Every kernel has Reno; if it is not permitted, only speed
+	 * is lost.
+	 */
+	if (type == SOCK_STREAM)
+		setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, "reno", strlen("reno"));
 	/* An answer must come from the address that the query was redirected to. */
 	if (type == SOCK_DGRAM && (ipv6 ? enable(fd, IPPROTO_IPV6, IPV6_RECVPKTINFO)
 					: enable(fd, IPPROTO_IP, IP_PKTINFO)) < 0)
