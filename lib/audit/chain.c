@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#define LINE_START "{\"v\":%d,\"seq\":%" PRIu64 ",\"time\":\""
+#include "lib/base/decimal.h"
 
 void chain_init(struct chain *chain)
 {
@@ -33,24 +33,53 @@ void strand_advance(struct strand *strand, const struct chain *chain, bool is_si
 	strand->unsigned_count = is_signed ? 0 : strand->unsigned_count + 1;
 }
 
+static void add_line_start(const struct chain *chain, struct buffer *out)
+{
+	buffer_add(out, SLICE("{\"v\":"));
+	decimal_add(out, 0, AUDIT_VERSION);
+	buffer_add(out, SLICE(",\"seq\":"));
+	decimal_add(out, 0, chain->seq + 1);
+	buffer_add(out, SLICE(",\"time\":\""));
+}
+
+/* Working out the date costs as much as the rest of a record, so it is done once a second. */
+static void add_time(struct chain *chain, const struct timespec *time, struct buffer *out)
+{
+	struct tm parts;
+
+	if (!*chain->date || chain->second != time->tv_sec) {
+		chain->second = time->tv_sec;
+		if (!gmtime_r(&time->tv_sec, &parts) ||
+		    !strftime(chain->date, sizeof(chain->date), "%Y-%m-%dT%H:%M:%S", &parts))
+			*chain->date = '\0';
+	}
+	buffer_add_text(out, chain->date);
+	buffer_add_byte(out, '.');
+	decimal_add(out, 6, (uint64_t)time->tv_nsec / 1000);
+	buffer_add(out, SLICE("Z\""));
+}
+
+static void add_member(struct buffer *out, struct slice opening, const char *value)
+{
+	buffer_add(out, opening);
+	buffer_add_text(out, value);
+	buffer_add_byte(out, '"');
+}
+
 void chain_write(struct chain *chain, struct strand *strand, const struct signing_key *key,
 		 const struct timespec *time, const struct record *record, struct buffer *out)
 {
 	size_t start = out->len;
-	char seconds[sizeof("YYYY-MM-DDThh:mm:ss")] = "", signature[SIGNATURE_HEX_LEN];
-	struct tm parts;
+	char signature[SIGNATURE_HEX_LEN];
 
-	if (gmtime_r(&time->tv_sec, &parts))
-		(void)strftime(seconds, sizeof(seconds), "%Y-%m-%dT%H:%M:%S", &parts);
-	buffer_reserve(out, 512);
-	buffer_format(out, LINE_START "%s.%06ldZ\"", AUDIT_VERSION, chain->seq + 1, seconds,
-		      time->tv_nsec / 1000);
-	buffer_format(out, ",\"sandbox\":\"%s\",\"event\":\"%s\"", strand->sandbox,
-		      event_name(record->event));
+	add_line_start(chain, out);
+	add_time(chain, time, out);
+	add_member(out, SLICE(",\"sandbox\":\""), strand->sandbox);
+	add_member(out, SLICE(",\"event\":\""), event_name(record->event));
 	record_add_json_fields(record, out);
-	buffer_format(out, ",\"prev\":\"%s\"", chain->hash);
+	add_member(out, SLICE(",\"prev\":\""), chain->hash);
 	if (key) {
-		buffer_format(out, ",\"run_hash\":\"%s\"", strand->hash);
+		add_member(out, SLICE(",\"run_hash\":\""), strand->hash);
 		signature_make(key, slice_skip(buffer_slice(out), start), signature);
 		buffer_format(out, ",\"sig\":\"%.*s\"", SIGNATURE_HEX_LEN, signature);
 	}
@@ -176,6 +205,6 @@ bool chain_could_continue(const struct chain *chain, struct slice bytes)
 {
 	scoped_buffer struct buffer start = { 0 };
 
-	buffer_format(&start, LINE_START, AUDIT_VERSION, chain->seq + 1);
+	add_line_start(chain, &start);
 	return slice_starts(buffer_slice(&start), slice_head(bytes, start.len));
 }

@@ -20,6 +20,8 @@
 struct chain {
 	uint64_t seq;		       /* of the last line; 0 if there is none */
 	char hash[DIGEST_HEX_LEN + 1]; /* likewise; all zeroes if there is none */
+	time_t second;		       /* of the last record written, and the same as text */
+	char date[sizeof("YYYY-MM-DDThh:mm:ss")];
 };
 
 /*

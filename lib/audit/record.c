@@ -1,8 +1,7 @@
 #include "lib/audit/record.h"
 
-#include <inttypes.h>
-
 #include "lib/base/cursor.h"
+#include "lib/base/decimal.h"
 #include "lib/base/text.h"
 
 _Static_assert(FIELD_KINDS <= 64, "struct record has one bit a field");
@@ -154,6 +153,14 @@ bool record_is_of_a_deed(const struct record *record)
 	return record->event == EVENT_REF || record->event == EVENT_TOOL;
 }
 
+static enum audit_field take_first(uint64_t *set)
+{
+	enum audit_field first = (enum audit_field)__builtin_ctzll(*set);
+
+	*set &= *set - 1;
+	return first;
+}
+
 static void add_json_text(struct buffer *out, struct slice text)
 {
 	text_add_json(out, slice_head(text, RECORD_TEXT_MAX));
@@ -165,14 +172,14 @@ static void add_json_text(struct buffer *out, struct slice text)
 
 void record_add_json_fields(const struct record *record, struct buffer *out)
 {
-	for (enum audit_field field = 0; field < FIELD_KINDS; field++) {
-		if (!record_has(record, field))
-			continue;
-		buffer_add_text(out, ",\"");
+	for (uint64_t left = record->present; left;) {
+		enum audit_field field = take_first(&left);
+
+		buffer_add(out, SLICE(",\""));
 		buffer_add_text(out, fields[field].name);
-		buffer_add_text(out, "\":");
+		buffer_add(out, SLICE("\":"));
 		if (fields[field].type == FIELD_IS_NUMBER)
-			buffer_format(out, "%" PRIu64, record->values[field].number);
+			decimal_add(out, 0, record->values[field].number);
 		else if (fields[field].type == FIELD_IS_TEXT)
 			add_json_text(out, record->values[field].text);
 		else
@@ -184,9 +191,9 @@ void record_encode(const struct record *record, struct buffer *out)
 {
 	buffer_add_number(out, 1, record->event);
 	buffer_add_number(out, 4, record->caller);
-	for (enum audit_field field = 0; field < FIELD_KINDS; field++) {
-		if (!record_has(record, field))
-			continue;
+	for (uint64_t left = record->present; left;) {
+		enum audit_field field = take_first(&left);
+
 		buffer_add_number(out, 1, field);
 		/* One byte too many lets the writer see that the text was cut. */
 		if (fields[field].type == FIELD_IS_NUMBER)

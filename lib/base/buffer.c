@@ -10,7 +10,9 @@
 
 void buffer_free(struct buffer *buffer)
 {
-	if (buffer->sensitive && buffer->storage)
+	if (!buffer->storage)
+		return;
+	if (buffer->sensitive)
 		explicit_bzero(buffer->storage, buffer->capacity);
 	free(buffer->storage);
 	*buffer = (struct buffer){ .sensitive = buffer->sensitive };
@@ -32,7 +34,8 @@ static void move_to_storage_of(struct buffer *buffer, size_t capacity)
 	buffer_free(&old);
 }
 
-char *buffer_reserve(struct buffer *buffer, size_t len)
+/* Apart, so that the usual case is short enough to be inlined. */
+__attribute__((noinline)) static void make_room(struct buffer *buffer, size_t len)
 {
 	size_t needed = buffer->len + len;
 
@@ -42,10 +45,16 @@ char *buffer_reserve(struct buffer *buffer, size_t len)
 		size_t doubled = buffer->capacity ? buffer->capacity * 2 : CAPACITY_MIN;
 
 		move_to_storage_of(buffer, needed > doubled ? needed : doubled);
-	} else if (buffer->start + needed > buffer->capacity) {
+	} else {
 		memmove(buffer->storage, buffer->storage + buffer->start, buffer->len);
 		buffer->start = 0;
 	}
+}
+
+char *buffer_reserve(struct buffer *buffer, size_t len)
+{
+	if (!buffer->storage || len > buffer->capacity - buffer->start - buffer->len)
+		make_room(buffer, len);
 	return buffer->storage + buffer->start + buffer->len;
 }
 

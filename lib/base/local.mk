@@ -4,6 +4,7 @@ libexeat_a_SOURCES += \
 	lib/base/buffer.c lib/base/buffer.h \
 	lib/base/channel.c lib/base/channel.h \
 	lib/base/cursor.h \
+	lib/base/decimal.h \
 	lib/base/digest.c lib/base/digest.h \
 	lib/base/encoding.c lib/base/encoding.h \
 	lib/base/error.c lib/base/error.h \

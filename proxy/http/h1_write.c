@@ -1,8 +1,17 @@
 #include "proxy/http/h1_write.h"
 
-#include <inttypes.h>
+#include "lib/base/decimal.h"
 
+#define FRAMING_ROOM 128
+#define SHORT_BODY 16384
 #define SWITCH_TO_WEBSOCKET "Connection: Upgrade\r\nUpgrade: websocket\r\n"
+
+/* Room at once for the head and a short body, or the buffer would be copied several times. */
+static void make_room(const struct message *message, struct buffer *out)
+{
+	buffer_reserve(out, message_size(message) + FRAMING_ROOM +
+				    (message->length <= SHORT_BODY ? message->length : 0));
+}
 
 static void write_headers(const struct message *message, struct buffer *out)
 {
@@ -17,8 +26,11 @@ static void write_headers(const struct message *message, struct buffer *out)
 static enum h1_framing write_framing(const struct message *message, bool can_chunk,
 				     struct buffer *out)
 {
-	if (message->has_length)
-		buffer_format(out, "Content-Length: %" PRIu64 "\r\n", message->length);
+	if (message->has_length) {
+		buffer_add(out, SLICE("Content-Length: "));
+		decimal_add(out, 0, message->length);
+		buffer_add(out, SLICE("\r\n"));
+	}
 	if (!message->has_body)
 		return H1_NO_BODY;
 	if (message->has_length)
@@ -35,6 +47,7 @@ enum h1_framing h1_write_request(const struct message *request, const struct par
 	enum h1_framing framing;
 
 	out->sensitive |= request->sensitive || proxy;
+	make_room(request, out);
 	buffer_add(out, request->method);
 	buffer_add_byte(out, ' ');
 	if (proxy)
@@ -62,7 +75,10 @@ enum h1_framing h1_write_response(const struct message *response, bool http10, b
 {
 	enum h1_framing framing = H1_NO_BODY;
 
-	buffer_format(out, "HTTP/1.1 %u ", response->status);
+	make_room(response, out);
+	buffer_add(out, SLICE("HTTP/1.1 "));
+	decimal_add(out, 0, response->status);
+	buffer_add_byte(out, ' ');
 	buffer_add(out, response->reason);
 	buffer_add(out, SLICE("\r\n"));
 	write_headers(response, out);

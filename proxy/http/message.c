@@ -3,6 +3,7 @@
 #include "lib/base/alloc.h"
 
 #define BLOCK_MIN 1000
+#define HEADERS_STEP 16
 
 struct block {
 	struct block *next;
@@ -58,7 +59,9 @@ struct slice message_keep(struct message *message, struct slice text)
 
 void message_add(struct message *message, struct slice name, struct slice value)
 {
-	message->headers = xgrow(message->headers, message->header_count, sizeof(struct header));
+	if (message->header_count % HEADERS_STEP == 0)
+		message->headers = xresize(message->headers, message->header_count + HEADERS_STEP,
+					   sizeof(struct header));
 	message->headers[message->header_count++] = (struct header){ name, value, false };
 }
 

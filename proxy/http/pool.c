@@ -9,7 +9,7 @@
 
 struct origin {
 	struct job job;
-	char *key;
+	struct buffer key;
 	enum dial_purpose purpose;
 	bool one_at_a_time; /* a link is known to carry one exchange only, so each needs its own */
 	TAILQ_HEAD(, exchange) waiting;
@@ -117,9 +117,9 @@ static void run(void *context)
 	start_dials(origin);
 	if (origin->waiting_count || origin->link_count || origin->dial_count)
 		return;
-	table_remove(&origin->job.gate->origins, slice_of(origin->key));
+	table_remove(&origin->job.gate->origins, buffer_slice(&origin->key));
 	job_end(&origin->job);
-	free(origin->key);
+	buffer_free(&origin->key);
 	free(origin);
 }
 
@@ -133,19 +133,22 @@ static enum dial_purpose purpose_of(const struct exchange *exchange)
 static struct origin *find_origin(struct gate *gate, const struct exchange *exchange)
 {
 	enum dial_purpose purpose = purpose_of(exchange);
-	scoped_free char *key =
-		xformat("%d %u %s", purpose, exchange->to.port, exchange->to.host.text);
-	struct origin *origin = table_get(&gate->origins, slice_of(key));
+	scoped_buffer struct buffer key = { 0 };
+	struct origin *origin;
 
+	buffer_add_number(&key, 1, purpose);
+	buffer_add_number(&key, 2, exchange->to.port);
+	buffer_add_text(&key, exchange->to.host.text);
+	origin = table_get(&gate->origins, buffer_slice(&key));
 	if (origin)
 		return origin;
 	origin = xalloc(sizeof(*origin));
-	origin->key = take_pointer(&key);
+	buffer_move(&origin->key, &key, key.len);
 	origin->purpose = purpose;
 	origin->one_at_a_time = purpose != DIAL_HTTPS;
 	TAILQ_INIT(&origin->waiting);
 	TAILQ_INIT(&origin->available);
-	table_put(&gate->origins, slice_of(origin->key), origin);
+	table_put(&gate->origins, buffer_slice(&origin->key), origin);
 	job_start(&origin->job, gate, run, origin);
 	return origin;
 }

@@ -121,14 +121,16 @@ SSL *tls_accept_as(struct tls *tls, const struct host *host)
 		SSL_CTX_set_mode(tls->server, SSL_MODE_NO_AUTO_CHAIN);
 		SSL_CTX_set_alpn_select_cb(tls->server, choose_protocol, NULL);
 	}
+	/* A session keeps the certificate that it was made with. Setting one means checking it. */
+	if (!leaf || (leaf != SSL_CTX_get0_certificate(tls->server) &&
+		      !SSL_CTX_use_cert_and_key(tls->server, leaf,
+						authority_leaf_key(tls->authority), NULL, 1))) {
+		ERR_clear_error();
+		return NULL;
+	}
 	session = xcheck(SSL_new(tls->server));
 	SSL_set_accept_state(session);
-	if (leaf &&
-	    SSL_use_cert_and_key(session, leaf, authority_leaf_key(tls->authority), NULL, 1))
-		return session;
-	ERR_clear_error();
-	SSL_free(session);
-	return NULL;
+	return session;
 }
 
 SSL *tls_connect_to(struct tls *tls, const struct host *host, bool offer_http2)
