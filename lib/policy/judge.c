@@ -23,7 +23,20 @@ static const struct rule *rule_for_unlisted(const struct policy *policy)
 
 static struct rule_search search_host(const struct rule_set *set, const struct host *host)
 {
-	return rule_search(set, host_pattern_of(host));
+	struct rule_search search = rule_search(set, host_pattern_of(host));
+
+	search.may_pass_over = true;
+	return search;
+}
+
+static struct rule_search search_request(const struct rule_set *set, const struct access *access,
+					 struct path_readings *path)
+{
+	struct rule_search search = search_host(set, access->host);
+
+	search.may_pass_over = access->path_form == PATH_PLAIN;
+	search.path = path;
+	return search;
 }
 
 static const struct rule *next_on_port(struct rule_search *search, uint16_t port)
@@ -156,7 +169,7 @@ static bool has_method(const struct rule *rule, struct slice method, bool any_ca
 static struct verdict apply_denials(const struct rule_set *set, const struct access *access,
 				    struct path_readings *path)
 {
-	struct rule_search search = search_host(set, access->host);
+	struct rule_search search = search_request(set, access, path);
 	struct verdict verdict = { 0 };
 	const struct rule *rule;
 
@@ -185,7 +198,7 @@ static struct verdict apply_denials(const struct rule_set *set, const struct acc
 static struct verdict apply_grants(const struct rule_set *set, const struct access *access,
 				   struct path_readings *path)
 {
-	struct rule_search search = search_host(set, access->host);
+	struct rule_search search = search_request(set, access, path);
 	const struct rule *rule, *undecided = NULL;
 	struct verdict best = refuse(REFUSAL_PORT, NULL);
 

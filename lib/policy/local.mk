@@ -24,6 +24,7 @@ libexeat_a_SOURCES += \
 	lib/policy/quantity.c lib/policy/quantity.h \
 	lib/policy/rule.c lib/policy/rule.h \
 	lib/policy/rule_list.c lib/policy/rule_list.h \
+	lib/policy/crowd.c lib/policy/crowd.h \
 	lib/policy/rule_set.c lib/policy/rule_set.h \
 	lib/policy/rule_syntax.c \
 	lib/policy/section_audit.c \

@@ -134,6 +134,22 @@ bool path_pattern_may_match(const struct path_pattern *pattern, struct path_read
 	return matches_loosely(pattern->decoded, buffer_slice(&path->decoded));
 }
 
+struct slice path_pattern_stem(const struct path_pattern *pattern)
+{
+	const char *slash = memrchr(pattern->decoded, '/', strcspn(pattern->decoded, "*"));
+
+	return (struct slice){ pattern->decoded, (size_t)(slash - pattern->decoded) };
+}
+
+bool path_reading_for_stems(struct path_readings *path, struct slice *reading)
+{
+	if (path->for_stems.len == 0)
+		path_decode(path->canonical, '/', &path->for_stems);
+	*reading = buffer_slice(&path->for_stems);
+	/* Some servers drop these, and a match may skip them. */
+	return !slice_find(*reading, SLICE(";")) && !slice_find(*reading, SLICE("//"));
+}
+
 bool path_pattern_covers(const struct path_pattern *wide, const struct path_pattern *narrow)
 {
 	struct slice outer = slice_of(wide->text), inner = slice_of(narrow->text);
@@ -154,9 +170,11 @@ static char *decode_pattern(struct slice canonical)
 	for (struct slice rest = buffer_slice(&decoded), segment; rest.len;) {
 		slice_cut(&rest, '/', &segment);
 		if (segment.len)
-			buffer_format(&pattern, "/%.*s", SLICE_ARGS(segment));
+			buffer_add_byte(&pattern, '/');
+		buffer_add(&pattern, segment);
 	}
-	return xformat("%s/", buffer_text(&pattern));
+	buffer_add_byte(&pattern, '/');
+	return slice_dup(buffer_slice(&pattern));
 }
 
 int path_pattern_parse(struct slice text, struct path_pattern *pattern, struct error *err)
@@ -197,4 +215,5 @@ void path_readings_free(struct path_readings *path)
 {
 	buffer_free(&path->tidy);
 	buffer_free(&path->decoded);
+	buffer_free(&path->for_stems);
 }

@@ -17,7 +17,7 @@ struct path_pattern {
 /* A plain canonical path, and its other readings, each made when it is first needed. */
 struct path_readings {
 	struct slice canonical;
-	struct buffer tidy, decoded;
+	struct buffer tidy, decoded, for_stems;
 };
 
 #define scoped_readings __attribute__((cleanup(path_readings_free)))
@@ -28,6 +28,13 @@ void path_pattern_free(struct path_pattern *pattern);
 
 bool path_pattern_surely_matches(const struct path_pattern *pattern, struct path_readings *path);
 bool path_pattern_may_match(const struct path_pattern *pattern, struct path_readings *path);
+
+/*
+ * A pattern's stem is its whole segments before any wildcard. Neither function above accepts a path
+ * whose reading does not begin with those segments. False if the path has no such reading.
+ */
+struct slice path_pattern_stem(const struct path_pattern *pattern);
+bool path_reading_for_stems(struct path_readings *path, struct slice *reading);
 
 /* True only if `wide` matches all that `narrow` does. It misses the intricate cases. */
 bool path_pattern_covers(const struct path_pattern *wide, const struct path_pattern *narrow);

@@ -4,6 +4,7 @@
 #include "lib/policy/advice.h"
 #include "lib/policy/floor.h"
 #include "lib/policy/load.h"
+#include "lib/policy/rule_set.h"
 #include "lib/policy/secrets/section_ssh_agent.h"
 #include "lib/policy/sections.h"
 
@@ -128,10 +129,20 @@ struct policy *policy_reread(const struct policy *policy, struct error *err)
 	return fresh;
 }
 
+static void index_paths(const struct network_policy *network)
+{
+	rule_set_index_paths(network->allow);
+	rule_set_index_paths(network->deny);
+}
+
 static int settle(struct policy *policy, struct error *err)
 {
 	if (secrets_finish(policy, err) < 0 || ceiling_finish(policy, err) < 0)
 		return -1;
+	index_paths(&policy->network);
+	for (size_t i = 0; i < CEILING_OWNERS; i++)
+		if (policy->ceilings[i].bounds_network)
+			index_paths(&policy->ceilings[i].most->network);
 	return network_finish(&policy->network, err);
 }
 

@@ -52,6 +52,7 @@ struct rule {
 	/* Kept by the set that holds the rule. */
 	size_t position;
 	struct rule *next_in_bucket;
+	struct crowd *crowd; /* of the bucket that it heads; or NULL */
 };
 
 /* Fills in a draft that has only its role. */

@@ -7,8 +7,16 @@ struct rule_set *rule_set_new(void)
 	return xalloc(sizeof(struct rule_set));
 }
 
+void rule_set_drop_index(struct rule_set *set)
+{
+	for (size_t i = 0; set->has_crowds && i < set->count; i++)
+		crowd_free(take_pointer(&set->rules[i]->crowd));
+	set->has_crowds = false;
+}
+
 void rule_set_free(struct rule_set *set)
 {
+	rule_set_drop_index(set);
 	table_free(&set->by_text, NULL);
 	table_free(&set->by_name, NULL);
 	table_free(&set->by_suffix, NULL);
@@ -78,6 +86,7 @@ void rule_set_add(struct rule_set *set, struct rule *rule)
 	struct table *index = index_for(set, rule, &key);
 	struct rule *first = table_get(index, key);
 
+	rule_set_drop_index(set);
 	if (first && merge_into_equal(set, first, rule)) {
 		rule_free(rule);
 		return;
@@ -92,6 +101,21 @@ void rule_set_add(struct rule_set *set, struct rule *rule)
 	} else {
 		rule->next_in_bucket = first;
 		table_put(index, key, rule);
+	}
+}
+
+void rule_set_index_paths(struct rule_set *set)
+{
+	rule_set_drop_index(set);
+	/* Only a bucket of several puts anything in `by_text`. */
+	for (size_t i = 0; set->by_text.count && i < set->count; i++) {
+		struct rule *rule = set->rules[i];
+		struct slice key;
+		const struct table *index = index_for(set, rule, &key);
+
+		if (table_get(index, key) == rule)
+			rule->crowd = crowd_new(rule);
+		set->has_crowds |= rule->crowd != NULL;
 	}
 }
 
@@ -130,19 +154,29 @@ static bool open_name_bucket(struct rule_search *search)
 	return true;
 }
 
+static const struct rule *next_in_bucket(struct rule_search *search)
+{
+	const struct rule *rule = search->next;
+
+	if (rule && rule->crowd && search->may_pass_over &&
+	    crowd_search(rule->crowd, search->path, &search->crowd))
+		rule = NULL;
+	search->next = rule ? rule->next_in_bucket : NULL;
+	return rule || !search->crowd.list_count ? rule : crowd_search_next(&search->crowd);
+}
+
 const struct rule *rule_search_next(struct rule_search *search)
 {
 	bool is_subnet = search->host.kind == HOST_SUBNET;
 
 	while (search->patience) {
-		const struct rule *rule = search->next;
+		const struct rule *rule = next_in_bucket(search);
 
 		if (!rule) {
 			if (!(is_subnet ? open_subnet_bucket(search) : open_name_bucket(search)))
 				break;
 			continue;
 		}
-		search->next = rule->next_in_bucket;
 		search->patience--;
 		if (rule->host.kind == HOST_NAME || host_pattern_covers(&rule->host, &search->host))
 			return rule;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lib/base/table.h"
-#include "lib/policy/rule.h"
+#include "lib/policy/crowd.h"
 
 struct rule_set {
 	struct rule **rules; /* in the order given */
@@ -10,6 +10,7 @@ struct rule_set {
 	struct table by_text, by_name, by_suffix, by_subnet;
 	uint8_t prefixes[SUBNET_SINGLE + 1]; /* the lengths in `by_subnet`, longest first */
 	size_t prefix_count;
+	bool has_crowds;
 };
 
 struct rule_search {
@@ -19,7 +20,10 @@ struct rule_search {
 	bool tried_name, tried_root;
 	struct slice suffix;
 	size_t tried_prefixes;
-	size_t patience; /* how many more rules to look at; unlimited at first */
+	size_t patience;	    /* how many more rules to look at; unlimited at first */
+	bool may_pass_over;	    /* the rules that crowd.h says a decision can do without */
+	struct path_readings *path; /* for that; NULL if the question has none */
+	struct crowd_search crowd;
 };
 
 struct rule_set *rule_set_new(void);
@@ -27,6 +31,10 @@ void rule_set_free(struct rule_set *set);
 
 /* Takes over the rule. One that the set already has is merged into the first. */
 void rule_set_add(struct rule_set *set, struct rule *rule);
+
+/* Makes decisions quick where one host has many rules. Adding a rule undoes it. */
+void rule_set_index_paths(struct rule_set *set);
+void rule_set_drop_index(struct rule_set *set);
 
 /* Searches for the rules whose host covers this one, the most specific hosts first. */
 struct rule_search rule_search(const struct rule_set *set, struct host_pattern host);

@@ -56,6 +56,7 @@ static bool take_rules(struct slice *in, enum rule_role role, struct rule_set *s
 		return false;
 	for (; count && (rule = take_rule(in, role, err)); count--)
 		rule_set_add(set, rule);
+	rule_set_index_paths(set);
 	return count == 0;
 }
 

@@ -29,6 +29,8 @@ SHAPES = {
         lambda n: f"host: {site(n)}\n      ports: [443]\n      methods: [GET]\n"
                   "      paths: [/v1/**]",
         lambda n: f"{site(n)} /v1/x"),
+    "paths of one host": Shape(lambda n: f"'GET api.test/repos/{n:07}/**'",
+                               lambda n: f"api.test /repos/{n:07}/issues"),
 }
 
 

@@ -1,5 +1,6 @@
 POLICY_TESTS = \
 	tests/unit/policy/test_ceilings \
+	tests/unit/policy/test_crowd \
 	tests/unit/policy/test_host \
 	tests/unit/policy/test_judge \
 	tests/unit/policy/test_load \
@@ -16,6 +17,9 @@ POLICY_FIXTURE = tests/unit/policy/fixture.c tests/unit/policy/fixture.h
 
 tests_unit_policy_test_ceilings_SOURCES = tests/unit/policy/test_ceilings.c $(POLICY_FIXTURE)
 tests_unit_policy_test_ceilings_LDADD = $(UNIT_LIBS)
+
+tests_unit_policy_test_crowd_SOURCES = tests/unit/policy/test_crowd.c $(POLICY_FIXTURE)
+tests_unit_policy_test_crowd_LDADD = $(UNIT_LIBS)
 
 tests_unit_policy_test_host_SOURCES = tests/unit/policy/test_host.c $(POLICY_FIXTURE)
 tests_unit_policy_test_host_LDADD = $(UNIT_LIBS)
