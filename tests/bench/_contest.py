@@ -10,7 +10,7 @@ from world.process import Task
 
 from ._origin import Origin
 
-ROUNDS, ROUND_SECONDS = 9, 0.6
+ROUNDS, ROUND_SECONDS = 15, 0.4
 PROCESS_CPU_CLOCK = 2
 
 
@@ -82,14 +82,16 @@ def hold(origin: Origin, work: Work, contenders: Sequence[Contender]) -> None:
 
 
 def _print(unit: str, rounds: dict[str, list[Round]]) -> None:
-    results = {name: Round(*medians(played)) for name, played in rounds.items()}
-    first, ours = next(iter(results.items()))
+    """A machine's speed drifts, so a ratio is the median of those within each round."""
+    first, ours = next(iter(rounds.items()))
     print(f"{'':22}{f'{unit} a second':^35}{f'CPU microseconds for one {unit}':^40}".rstrip())
     print(f"{f'{ROUNDS} rounds':22}{'median':>8}{'quartiles':>17}{f'{first} is':>10}"
           f"{'its own':>10}{'ratio':>7}{'with both ends':>16}{'ratio':>7}")
-    for name, median in results.items():
-        low, _, high = statistics.quantiles(each.rate for each in rounds[name])
-        print(f"{name:22}{median.rate:8.0f}{f'{low:.0f} - {high:.0f}':>17}"
-              f"{ours.rate / median.rate:9.2f}x"
-              f"{1e6 * median.own_cpu:10.1f}{median.own_cpu / ours.own_cpu:7.2f}"
-              f"{1e6 * median.all_cpu:16.1f}{median.all_cpu / ours.all_cpu:7.2f}", flush=True)
+    for name, theirs in rounds.items():
+        low, rate, high = statistics.quantiles(each.rate for each in theirs)
+        median = Round(*medians(theirs))
+        ratio = Round(*medians([their / our for their, our in zip(*pair)]
+                               for pair in zip(theirs, ours)))
+        print(f"{name:22}{rate:8.0f}{f'{low:.0f} - {high:.0f}':>17}{1 / ratio.rate:9.2f}x"
+              f"{1e6 * median.own_cpu:10.1f}{ratio.own_cpu:7.2f}"
+              f"{1e6 * median.all_cpu:16.1f}{ratio.all_cpu:7.2f}", flush=True)
