@@ -6,6 +6,9 @@
 #include "lib/base/table.h"
 #include "lib/policy/syntax_error.h"
 
+#define FEW_KEYS 8
+#define CHUNK_SIZE 65536
+
 #define scoped_keys __attribute__((cleanup(forget_keys)))
 
 struct builder {
@@ -23,7 +26,9 @@ struct builder {
 struct parent {
 	struct node *node;
 	const struct node **tail;
-	struct table keys;
+	size_t count;
+	struct table keys; /* only of a map that has more than a few */
+	const struct node *merge_key;
 };
 
 static struct node *build_node(struct builder *builder, unsigned int depth);
@@ -123,10 +128,27 @@ static int fill_list(struct builder *builder, struct node *node, unsigned int de
 	return -1;
 }
 
+static const struct node *find_key(const struct parent *map, const char *text)
+{
+	const struct node *key = map->node->first;
+
+	if (map->merge_key && strcmp(text, "<<") == 0)
+		return map->merge_key;
+	if (map->count > FEW_KEYS)
+		return table_get(&map->keys, slice_of(text));
+	while (key && strcmp(key->text, text) != 0)
+		key = key->next;
+	return key;
+}
+
 static void add_key(struct parent *map, struct node *key)
 {
-	table_put(&map->keys, slice_of(key->text), key);
 	append(map, key);
+	if (++map->count <= FEW_KEYS)
+		return;
+	for (const struct node *new = map->keys.count ? key : map->node->first; new;
+	     new = new->next)
+		table_put(&map->keys, slice_of(new->text), (struct node *)new);
 }
 
 /* The map's own keys win over merged ones, and earlier merged ones over later. */
@@ -141,7 +163,7 @@ static int merge(struct builder *builder, struct parent *map, const struct node 
 					 "<< merges only maps; give it an alias of one");
 		}
 		for (const struct node *key = from->first; key; key = key->next)
-			if (!table_get(&map->keys, slice_of(key->text)))
+			if (!find_key(map, key->text))
 				add_key(map, copy_node(builder, key));
 	}
 	return 0;
@@ -158,7 +180,7 @@ static int read_pair(struct builder *builder, struct parent *map, unsigned int d
 	if (key->kind == NODE_LIST || key->kind == NODE_MAP)
 		return error_set(builder->err, "YAML reads this as a key made of a list or a map; "
 					       "put the value in quotes");
-	earlier = table_get(&map->keys, slice_of(key->text));
+	earlier = find_key(map, key->text);
 	if (earlier)
 		return error_set(builder->err,
 				 "the key '%.64s' is repeated; merge it with the one on line %u",
@@ -170,7 +192,7 @@ static int read_pair(struct builder *builder, struct parent *map, unsigned int d
 		return -1;
 	map->node->weight += key->weight + key->value->weight;
 	if (strcmp(key->text, "<<") == 0)
-		table_put(&map->keys, SLICE("<<"), key);
+		map->merge_key = key;
 	else
 		add_key(map, key);
 	return 0;
@@ -182,11 +204,8 @@ static int fill_map(struct builder *builder, struct node *node, unsigned int dep
 
 	node->kind = NODE_MAP;
 	while (next_event(builder) == 0) {
-		if (builder->event.type == YAML_MAPPING_END_EVENT) {
-			const struct node *key = table_get(&map.keys, SLICE("<<"));
-
-			return key ? merge(builder, &map, key->value) : 0;
-		}
+		if (builder->event.type == YAML_MAPPING_END_EVENT)
+			return map.merge_key ? merge(builder, &map, map.merge_key->value) : 0;
 		if (read_pair(builder, &map, depth) < 0)
 			break;
 	}
@@ -277,6 +296,11 @@ static int build_stream(struct builder *builder)
 	return -1;
 }
 
+static void *new_chunk(size_t size)
+{
+	return xresize(NULL, size, 1);
+}
+
 int document_parse(struct document *document, struct slice text, size_t *text_used,
 		   struct position *where, struct error *err)
 {
@@ -285,7 +309,8 @@ int document_parse(struct document *document, struct slice text, size_t *text_us
 
 	builder.text_used = text_used;
 	*document = (struct document){ .memory = xalloc(sizeof(struct obstack)) };
-	obstack_specify_allocation(document->memory, 0, _Alignof(struct node), xalloc, free);
+	obstack_specify_allocation(document->memory, CHUNK_SIZE, _Alignof(struct node), new_chunk,
+				   free);
 	if (!yaml_parser_initialize(&builder.parser))
 		return error_set(err, "out of memory");
 	yaml_parser_set_encoding(&builder.parser, YAML_UTF8_ENCODING);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "lib/base/alloc.h"
+#include "lib/base/decimal.h"
 #include "lib/base/pathname.h"
 #include "lib/base/text.h"
 #include "lib/policy/programs.h"
@@ -30,6 +31,18 @@ static int charge_memory(struct reader *reader, const struct rule *rule)
 			 POLICY_RULE_MEMORY_MAX >> 20);
 }
 
+static char *origin_here(const struct reader *reader)
+{
+	scoped_buffer struct buffer text = { 0 };
+
+	buffer_add_text(&text, reader->name);
+	if (reader->file) {
+		buffer_add_byte(&text, ':');
+		decimal_add(&text, 0, reader->at.line);
+	}
+	return slice_dup(buffer_slice(&text));
+}
+
 static int add_draft(struct reader *reader, const struct rule_draft *draft,
 		     const struct rule_list *list)
 {
@@ -38,8 +51,7 @@ static int add_draft(struct reader *reader, const struct rule_draft *draft,
 
 	if (!rule)
 		return -1;
-	rule->origin = reader->file ? xformat("%s:%u", reader->name, reader->at.line)
-				    : xstrdup(reader->name);
+	rule->origin = origin_here(reader);
 	rule->column = reader->at.column;
 	rule->grants_itself = list->grants_itself;
 	result = charge_memory(reader, rule);

@@ -40,11 +40,13 @@ int rule_draft_add_method(struct rule_draft *draft, struct slice method, struct 
 
 static size_t span_until(struct slice text, const char *stops)
 {
-	size_t len = 0;
+	/* A NUL stops it too. */
+	do {
+		const char *found = text.len ? memchr(text.at, *stops, text.len) : NULL;
 
-	while (len < text.len && !strchr(stops, text.at[len]))
-		len++;
-	return len;
+		text.len = found ? (size_t)(found - text.at) : text.len;
+	} while (*stops++);
+	return text.len;
 }
 
 static struct slice take(struct slice *rest, size_t len)
@@ -59,7 +61,8 @@ static int take_methods(struct rule_draft *draft, struct slice *rest, struct err
 {
 	struct slice methods = *rest, method;
 
-	while (methods.len && !strchr(" \t", methods.at[methods.len - 1]))
+	while (methods.len && methods.at[methods.len - 1] != ' ' &&
+	       methods.at[methods.len - 1] != '\t')
 		methods.len--;
 	*rest = slice_skip(*rest, methods.len);
 	if (span_until(methods, "./:") < methods.len)
