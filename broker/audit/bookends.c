@@ -65,6 +65,8 @@ void bookends_start(struct session *session)
 	record_text(&record, FIELD_USER, user);
 	record_text(&record, FIELD_MACHINE, machine.nodename);
 	record_text(&record, FIELD_WORKSPACE, session->view.workspace);
+	record_text(&record, FIELD_ROOT, settings->root.named);
+	record_text(&record, FIELD_IMAGE_ID, settings->root.image_id);
 	record_slice(&record, FIELD_ARGS, buffer_slice(&arguments));
 	record_slice(&record, FIELD_LABELS, buffer_slice(&labels));
 	record_text(&record, FIELD_POLICY_HASH, hash);

@@ -5,5 +5,6 @@
 
 #define IMAGE_LIMIT_DEFAULT ((uint64_t)32 << 30)
 
-/* Takes the image from `named`, and sets `tree`, `lock`, `environment` and `directory`. */
+/* Takes the image from `named`, and sets `tree`, `image_id`, `lock`, `environment` and `directory`.
+ */
 MUST_CHECK int image_obtain(struct root_settings *root, bool quiet, struct error *err);

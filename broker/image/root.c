@@ -12,6 +12,7 @@
 #include "lib/base/report.h"
 
 #define APT_SETTINGS "/etc/apt/apt.conf.d"
+#define SHADOW_MAX ((size_t)1 << 20)
 
 /* A guest's root has its own kernel's capabilities, and the monitor is to have none. */
 bool root_has_powers(const struct run_settings *settings)
@@ -134,6 +135,16 @@ static int guard_tree(struct view *view, const struct root_settings *root, struc
 	return plan_cover(view, STEP_FREEZE, root->named, err);
 }
 
+/*
+ * In a tree that the host's root made, these belong to a group that is not mapped. An overlay
+ * cannot change such a file, so no package could add a user.
+ */
+static void adopt_shadow_files(struct view *view)
+{
+	tree_adopt(view, "/etc/shadow", SHADOW_MAX);
+	tree_adopt(view, "/etc/gshadow", SHADOW_MAX);
+}
+
 int root_furnish(struct session *session, struct error *err)
 {
 	const struct root_settings *root = &session->settings->root;
@@ -151,6 +162,8 @@ int root_furnish(struct session *session, struct error *err)
 	/* apt downloads as a user of its own, and stops if it cannot become that user. */
 	if (root_is_wanted(root) && !id_map_is_wide(&root->ids) && tree_has(view, APT_SETTINGS))
 		tree_put(view, APT_SETTINGS "/00exeat", SLICE("APT::Sandbox::User \"root\";\n"));
+	if (root_is_wanted(root) && root->rootfs && geteuid() == 0)
+		adopt_shadow_files(view);
 	return guard_tree(view, root, err);
 }
 
@@ -160,6 +173,7 @@ void root_free(struct root_settings *root)
 		close_fd(&root->lock);
 	free(root->named);
 	free(root->tree);
+	free(root->image_id);
 	free(root->directory);
 	strings_free(&root->environment);
 }

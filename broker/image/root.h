@@ -18,6 +18,7 @@ struct root_settings {
 	struct id_map ids;
 	char *named, *tree; /* absolute: as it was given, and free of links; NULL on the host's */
 	const char *image_name; /* which of several, or NULL */
+	char *image_id;		/* the digest of its configuration */
 	int lock;		/* keeps an image's tree in the cache */
 	struct strings environment;
 	char *directory; /* to start in, or NULL */

@@ -40,7 +40,10 @@ static int read_accounts(const struct view *view, struct buffer *accounts)
 {
 	if (!view->root)
 		return read_file(AT_FDCWD, ACCOUNTS, CONFIG_MAX, accounts);
-	return tree_read(view, ACCOUNTS, CONFIG_MAX, accounts) < 0 && errno != ENOENT ? -1 : 0;
+	return tree_read(view, ACCOUNTS, CONFIG_MAX, accounts) < 0 && errno != ENOENT &&
+			       errno != ELOOP
+		       ? -1
+		       : 0;
 }
 
 static bool find_account(struct slice accounts, uid_t uid, struct slice fields[ACCOUNT_FIELDS])

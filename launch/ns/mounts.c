@@ -156,7 +156,8 @@ static int freeze_entry(int directory, const char *name)
 
 /*
  * Root owns the kernel's files in /proc, and an owner needs no capability to write them or change
- * their modes. Anyone else is an ordinary user to them.
+ * their modes. The root of a user namespace alone owns its namespaces' settings, and anyone else is
+ * an ordinary user to them all.
  */
 static int freeze_kernel_files(const struct mounts *mounts)
 {
@@ -166,8 +167,8 @@ static int freeze_kernel_files(const struct mounts *mounts)
 
 	if (!entries || fstat(proc, &status) < 0)
 		return -1;
-	if (status.st_uid != geteuid() && geteuid() != 0)
-		return 0;
+	if (status.st_uid != geteuid())
+		return geteuid() == 0 ? freeze_entry(proc, "sys") : 0;
 	for (const struct dirent *entry; (entry = readdir(entries));)
 		if (entry->d_type != DT_LNK && !strchr(".123456789", entry->d_name[0]) &&
 		    freeze_entry(proc, entry->d_name) < 0)

@@ -6,6 +6,7 @@
 #include "launch/ns/toolchains.h"
 #include "launch/ns/tree.h"
 #include "lib/base/alloc.h"
+#include "lib/policy/presets/presets.h"
 
 #define FALLBACK_HOME "/home/sandbox"
 
@@ -126,6 +127,9 @@ static int add_grant(struct view *view, const struct file_grant *grant, struct e
 	scoped_free char *spelled = NULL, *place = NULL;
 	scoped_trail struct trail trail = { 0 };
 
+	/* The apt preset shares the host's list, where a tree's dpkg must find its own. */
+	if (view->root && !grant->destination && strcmp(source, PRESET_INSTALLED_PACKAGES) == 0)
+		return 0;
 	trail_follow(source, &trail);
 	if (!trail.exists) {
 		error_errno(err, "cannot share %s", source);

@@ -37,17 +37,30 @@ int tree_read(const struct view *view, const char *path, size_t max, struct buff
 	return file < 0 ? -1 : read_all(file, max, out);
 }
 
-void tree_put(struct view *view, const char *path, struct slice contents)
+static char *free_place(const struct view *view, const char *path)
 {
-	scoped_free char *parent = NULL, *directory = NULL, *place = NULL;
+	scoped_free char *parent = pathname_parent(path), *directory = tree_resolve(view, parent);
+	scoped_free char *place = pathname_join(directory, pathname_last(path));
 
-	if (!view->root)
-		return;
-	parent = pathname_parent(path);
-	directory = tree_resolve(view, parent);
-	place = pathname_join(directory, pathname_last(path));
 	if (view_supplier(view, place) || pathname_within(place, VIEW_OWN_DIRECTORY) ||
 	    pathname_within(place, "/dev"))
-		return;
-	view_add_public_file(view, place, contents);
+		return NULL;
+	return take_pointer(&place);
+}
+
+void tree_put(struct view *view, const char *path, struct slice contents)
+{
+	scoped_free char *place = view->root ? free_place(view, path) : NULL;
+
+	if (place)
+		view_add_public_file(view, place, contents);
+}
+
+void tree_adopt(struct view *view, const char *path, size_t max)
+{
+	scoped_free char *place = free_place(view, path);
+	scoped_buffer struct buffer contents = { 0 };
+
+	if (place && tree_read(view, place, max, &contents) == 0)
+		view_add_file(view, place, buffer_slice(&contents));
 }

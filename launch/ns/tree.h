@@ -18,3 +18,6 @@ MUST_CHECK int tree_read(const struct view *view, const char *path, size_t max, 
  * place is a grant's or the sandbox's own. Does nothing in a view without a tree.
  */
 void tree_put(struct view *view, const char *path, struct slice contents);
+
+/* Shows a copy of the tree's file, if we can read it, that is the workload's and private. */
+void tree_adopt(struct view *view, const char *path, size_t max);

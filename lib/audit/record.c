@@ -71,6 +71,8 @@ static const struct {
 	[FIELD_USER] = { "user", FIELD_IS_TEXT },
 	[FIELD_MACHINE] = { "machine", FIELD_IS_TEXT },
 	[FIELD_WORKSPACE] = { "workspace", FIELD_IS_TEXT },
+	[FIELD_ROOT] = { "root", FIELD_IS_TEXT },
+	[FIELD_IMAGE_ID] = { "image_id", FIELD_IS_TEXT },
 	[FIELD_LABELS] = { "labels", FIELD_IS_JSON },
 	[FIELD_POLICY_HASH] = { "policy_hash", FIELD_IS_TEXT },
 	[FIELD_RELEASE] = { "release", FIELD_IS_TEXT },

@@ -39,6 +39,22 @@ json.dump(samples, sys.stdout)
 """
 
 
+def compare(world: World, commands: dict[str, list[str]], turns: list[str]) -> None:
+    """Each turn names a command. Ratios are to the first."""
+    arguments = [commands, turns, WARM_UP_ROUNDS]
+    timer = world.user.start(PYTHON, "-c", TIMER, *map(json.dumps, arguments),
+                             env={"TOKEN": "benchmark-token"})
+    timer.ends(within=600)
+    samples = json.loads(timer.succeeded())
+    baseline = statistics.median(time for time, _ in samples[turns[0]])
+    print(f"{'milliseconds':24}{'runs':>5}{'median':>9}{'quartiles':>18}{'ratio':>8}{'CPU':>9}")
+    for name, taken in samples.items():
+        times, used = zip(*taken)
+        low, median, high = statistics.quantiles(times)
+        print(f"{name:24}{len(times):5}{median:9.2f}{f'{low:.2f} - {high:.2f}':>18}"
+              f"{median / baseline:8.2f}{statistics.median(used):9.2f}")
+
+
 def measure(world: World) -> None:
     exeat = str(world.program)
     quick = {
@@ -50,15 +66,4 @@ def measure(world: World) -> None:
     if has_sandbox_runtime():
         slow["sandbox-runtime"] = sandbox_runtime(world)
         slow["the same with a secret"] = sandbox_runtime(world, secret=True)
-    arguments = [quick | slow, ROUNDS * list(quick) + SLOW_ROUNDS * list(slow), WARM_UP_ROUNDS]
-    timer = world.user.start(PYTHON, "-c", TIMER, *map(json.dumps, arguments),
-                             env={"TOKEN": "benchmark-token"})
-    timer.ends(within=600)
-    samples = json.loads(timer.succeeded())
-    baseline = statistics.median(time for time, _ in samples["bwrap --unshare-all"])
-    print(f"{'milliseconds':24}{'runs':>5}{'median':>9}{'quartiles':>18}{'ratio':>8}{'CPU':>9}")
-    for name, taken in samples.items():
-        times, used = zip(*taken)
-        low, median, high = statistics.quantiles(times)
-        print(f"{name:24}{len(times):5}{median:9.2f}{f'{low:.2f} - {high:.2f}':>18}"
-              f"{median / baseline:8.2f}{statistics.median(used):9.2f}")
+    compare(world, quick | slow, ROUNDS * list(quick) + SLOW_ROUNDS * list(slow))

@@ -144,6 +144,7 @@ def test_other_grants_above_the_ceiling_stop_the_launch(user, exeat, floor):
     exeat("run", "--read", "~/shared", "--publish", "3000",
           *exeat.policy(network={"host_ports": [5432]}), "--", "true").succeeded()
     for flags in (["--write", "~/shared"], ["--read", "~/private"], ["--read", "~/shared/link"],
+                  ["--rootfs", "../private"], ["--image", "../private"],
                   ["--workspace", "../private"], ["--publish", "192.0.2.2:3000:3000"],
                   exeat.policy(files={"brokered": ["~/private/**"]}),
                   exeat.policy(network={"host_ports": [22]}),

@@ -25,7 +25,7 @@ def _skip_without_attributes(home: Path) -> None:
     try:
         os.setxattr(home, "user.probe", b"")
     except OSError as error:
-        raise SkipTest("NOT TESTED: --ephemeral; homes here are on tmpfs, which has extended "
+        raise SkipTest("NOT TESTED: overlays; homes here are on tmpfs, which has extended "
                        "attributes only from Linux 6.6") from error
 
 
@@ -38,8 +38,9 @@ class Exeat:
         self._serial = itertools.count(1)
 
     def start(self, *args: Argument, under: Sequence[str] = (), **options: Any) -> Process:
-        if "--ephemeral" in args:
-            _skip_without_attributes(self.user.home)
+        if {"--ephemeral", "--rootfs", "--image"} & set(args):
+            state = self.user.path("~/.local/state")
+            _skip_without_attributes(state if state.is_mount() else self.user.home)
         process = self.user.start(*under, self.program, *args, **options)
         self.user.cleanup.callback(_assert_no_sanitizer_report, process)
         return process

@@ -1,8 +1,8 @@
 #include "lib/policy/presets/clients.h"
+#include "lib/policy/presets/presets.h"
 #include "lib/policy/presets/scan.h"
 
 #define MIRROR_LIST "mirror+file:"
-#define INSTALLED_PACKAGES "/var/lib/dpkg/status"
 
 /* A suite that ends in a slash is a flat repository, for which apt sends paths with "/./". */
 static void add_url(struct survey *survey, struct slice uri, struct slice suite)
@@ -96,6 +96,6 @@ void survey_apt(struct survey *survey)
 	if (!survey_has(survey, "archive"))
 		survey_fail(survey, "no http:// or https:// source is configured; add one to "
 				    "/etc/apt/sources.list.d");
-	if (access(INSTALLED_PACKAGES, R_OK) == 0)
-		survey_add(survey, "installed_packages", INSTALLED_PACKAGES);
+	if (access(PRESET_INSTALLED_PACKAGES, R_OK) == 0)
+		survey_add(survey, "installed_packages", PRESET_INSTALLED_PACKAGES);
 }

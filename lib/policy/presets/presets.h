@@ -6,6 +6,8 @@
 
 #include "lib/policy/policy.h"
 
+#define PRESET_INSTALLED_PACKAGES "/var/lib/dpkg/status"
+
 struct preset {
 	const char *name, *text;
 };
