@@ -68,6 +68,9 @@ static bool take_subnets(struct slice *in, struct network_policy *network)
 		return false;
 	network->private_count = bytes.len / sizeof(struct subnet);
 	network->private_subnets = memcpy(xalloc(bytes.len + 1), bytes.at, bytes.len);
+	for (size_t i = 0; i < network->private_count; i++)
+		if (network->private_subnets[i].prefix > SUBNET_SINGLE)
+			return false;
 	return true;
 }
 
