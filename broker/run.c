@@ -146,6 +146,7 @@ static int check_vm_flags(const struct run_settings *settings, struct error *err
 
 static int prepare(struct policy *policy, struct run_settings *settings, struct error *err)
 {
+	result_clear(settings);
 	if (settings->command.count == 0)
 		return error_set(err, "nothing to run; write exeat run [POLICY] -- COMMAND");
 	for (size_t i = 0; i < settings->published_count; i++)

@@ -45,13 +45,12 @@ static void on_record(void *context, const struct record *record)
 		result->reached[i] |= slice_equal(limit, slice_of(endings[i].limit));
 }
 
-/* A new file, so that no earlier result outlasts this run, and no second name shows this one. */
-static int create(const struct run_settings *settings, const struct view *view, struct error *err)
+/* Removes an earlier result. Returns its directory. */
+static int make_way(const struct run_settings *settings, const struct view *view, struct error *err)
 {
 	const char *name = pathname_last(settings->result);
 	scoped_fd int directory = output_open_directory(settings->result, view, err);
 	struct stat status;
-	int file;
 
 	if (directory < 0)
 		return -1;
@@ -61,7 +60,27 @@ static int create(const struct run_settings *settings, const struct view *view, 
 		return error_set(err, "it exists, and is not a regular file; name another");
 	if (unlinkat(directory, name, 0) < 0 && errno != ENOENT)
 		return error_errno(err, "cannot replace it");
-	file = open_without_links(directory, name, O_WRONLY | O_CREAT | O_EXCL, 0666);
+	return take_fd(&directory);
+}
+
+void result_clear(const struct run_settings *settings)
+{
+	struct error told_later;
+	int directory = settings->result ? make_way(settings, NULL, &told_later) : -1;
+
+	close_fd(&directory);
+}
+
+/* A new file, so that no second name shows it. */
+static int create(const struct run_settings *settings, const struct view *view, struct error *err)
+{
+	scoped_fd int directory = make_way(settings, view, err);
+	int file;
+
+	if (directory < 0)
+		return -1;
+	file = open_without_links(directory, pathname_last(settings->result),
+				  O_WRONLY | O_CREAT | O_EXCL, 0666);
 	return file < 0 ? error_errno(err, "cannot create it") : file;
 }
 

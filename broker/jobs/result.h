@@ -3,6 +3,9 @@
 
 #include "broker/session.h"
 
+/* Before anything slow, such as unpacking an image: a run that is killed leaves no old result. */
+void result_clear(const struct run_settings *settings);
+
 /* Makes the file, empty, and keeps the workload from changing it. */
 MUST_CHECK int result_plan(struct session *session, struct error *err);
 

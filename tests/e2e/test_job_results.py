@@ -8,7 +8,7 @@ from checks import FAILURE, assert_echoes
 from world import AuditLog, faults
 from world.files import CHECKOUT
 from world.guest import PYTHON
-from world.workloads import look_up_names
+from world.workloads import look_up_names, python
 
 RESULT = "~/result.json"
 
@@ -62,6 +62,14 @@ def test_a_run_that_cannot_start_replaces_an_earlier_result(exeat, user, flags, 
     assert result["log"] is None
 
 
+def test_a_run_that_is_killed_early_leaves_no_earlier_result(exeat, user):
+    user.write(RESULT, '{"status": 0}')
+    killer = faults.traced(user.path("~/trace"), "--trace=chdir", "--inject=chdir:signal=KILL")
+    assert exeat("run", "--result", user.path(RESULT), "--workspace", ".", "true",
+                 under=killer).status != 0
+    assert not user.path(RESULT).exists()
+
+
 def test_a_failure_within_the_sandbox_is_our_own(exeat):
     result = run(exeat, "true", under=faults.failing_call("pivot_root", 1))
     assert result["cause"] == "failure" and "root" in result["error"]
@@ -99,6 +107,26 @@ def test_bytes_are_summed_by_host_and_denials_are_counted(world, exeat, user):
     assert (denial["target"], denial["reason"]) == ("db.test:22", "port-not-allowed")
     assert "db.test:22" in denial["remedy"]
     assert denial["count"] == result["denial_count"] == 30
+
+
+def test_a_refused_upload_is_a_limit(world, exeat):
+    world.web("ok.test")
+    result = run(exeat, "-a", "ok.test", *exeat.policy(limits={"upload": "1K"}), "curl", "-f",
+                 "--data", "x" * 4096, "http://ok.test")
+    assert (result["cause"], result["limit"]) == ("limit", "upload")
+
+
+def test_the_list_of_hosts_is_bounded(world, exeat):
+    world.tcp("db.test", 7)
+    for number in range(2005):
+        world.resolver.set(f"n{number}.db.test", *world.site("db.test"))
+    result = run(exeat, "-a", "*.db.test:7", *python("""
+        for number in range(2005):
+            with socket.create_connection((f"n{number}.db.test", 7)) as sock:
+                sock.send(b"x")
+                sock.recv(1)"""))
+    assert len(result["hosts"]) == 2001
+    assert result["hosts"]["*"] == {"connections": 5, "bytes_out": 5, "bytes_in": 5}
 
 
 def test_the_list_of_denials_is_bounded(exeat):

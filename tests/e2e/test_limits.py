@@ -1,5 +1,6 @@
 """Memory, CPUs, processes, time and scratch space. Every greedy program here bounds itself too."""
 import errno
+import json
 import os
 import signal
 
@@ -82,6 +83,26 @@ def test_a_memory_hog_is_killed_at_the_limit(caller):
                           "raise limits.memory\n")
     caller.log.find("limit", limit="memory")
     assert caller.cgroups.children() == []
+
+
+def test_a_result_blames_the_memory_limit_and_gives_the_peak_of_all(owner, user):
+    run = owner.start(["sh", "-c", "head -c 32M /dev/zero >/tmp/f; exec \"$@\"", "-", *HOG],
+                      "--result", "../result", memory="64M")
+    assert run.status == KILLED
+    result = json.loads(user.path("../result").read_text())
+    assert (result["cause"], result["limit"]) == ("limit", "memory")
+    assert 60 << 20 < result["peak_memory_bytes"] < 68 << 20
+
+
+def test_the_memory_limit_holds_after_a_reset_and_starts_from_nothing(owner, exeat):
+    run = owner.start(["sh", "-c", "head -c 40M /dev/zero >/tmp/f && echo filled; exec sleep 600"],
+                      "--name", "box", "--ephemeral", memory="64M")
+    run.await_output("filled\n")
+    exeat("reset", "box").succeeded()
+    run.await_output("filled\n" * 2)
+    assert exeat("exec", "box", *HOG).status == KILLED
+    exeat("stop", "box").succeeded()
+    assert owner.cgroups.children() == []
 
 
 def test_a_workload_within_its_limits_hears_nothing_of_them(owner):

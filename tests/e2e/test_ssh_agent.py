@@ -58,6 +58,14 @@ def test_plain_ssh_logs_in_whatever_the_hosts_kind_of_key(world, exeat, user, ag
     assert user.run("ssh-keygen", "-lf", agent.key).split()[1] in record["detail"]
 
 
+def test_the_agent_is_there_after_a_reset(world, exeat, agent, host_key):
+    start_sshd(world, "git.test", host_key, agent.key)
+    exeat.start("run", "--name", "box", "--ephemeral", *policy(exeat), "sh", "-c",
+                "echo ready; exec sleep 600", env=agent.env).await_output("ready")
+    exeat("reset", "box").succeeded()
+    exeat("exec", "box", "ssh", "-o", "BatchMode=yes", "git.test", "true").succeeded()
+
+
 def test_git_clones_and_pushes(world, exeat, user, agent, host_key):
     start_sshd(world, "git.test", host_key, agent.key)
     user.run("git", "init", "-q", "--bare", user.path("~/repo.git"))

@@ -4,6 +4,7 @@ import os
 import pytest
 
 from world.files import STATE
+from world.services import run
 
 
 @pytest.fixture(scope="session")
@@ -20,3 +21,13 @@ def cache_of(empty_world):
         os.chown(cache, user.uid, user.gid)
         return {"XDG_CACHE_HOME": str(cache)}
     return environment
+
+
+@pytest.fixture
+def state_on_disk(user):
+    """This machine's tmpfs cannot hold an overlay's changes."""
+    disk, state = user.write("~/disk", ""), user.mkdir("~/.local/state")
+    os.truncate(disk, 16 << 20)
+    run("mkfs.ext4", "-qE", f"root_owner={user.uid}:{user.gid}", disk)
+    run("mount", "--no-mtab", "-o", "loop", disk, state)
+    user.cleanup.callback(run, "umount", "--no-mtab", "--lazy", state)
