@@ -23,7 +23,7 @@ static const struct command {
 	{ "revoke", command_revoke, "end a sandbox's use of a secret" },
 	{ "reload", command_reload, "have a sandbox read its policy files again" },
 	{ "answer", command_answer, "answer what a sandbox asks under --ask" },
-	{ "reset", command_reset, "end an ephemeral one's processes, and drop its changes" },
+	{ "reset", command_reset, "put an ephemeral sandbox back as it was at its launch" },
 	{ "stop", command_stop, "end a sandbox" },
 	{ "check", command_check, "validate policy files" },
 	{ "explain", command_explain, "say whether a policy allows something, and why" },

@@ -9,16 +9,18 @@ include tests/unit/secrets/local.mk
 include tests/unit/clients/local.mk
 if HAVE_KVM
 include tests/unit/kvm/local.mk
-endif
 include tests/unit/fs/local.mk
+endif
 include tests/unit/tap/local.mk
 endif
 
 include tests/fuzz/local.mk
 
+if HAVE_KVM
 noinst_PROGRAMS += tests/fuse_relay
 tests_fuse_relay_SOURCES = tests/world/programs/fuse_relay.c
 tests_fuse_relay_LDADD = libexeat.a $(DEPS_LIBS)
+endif
 
 noinst_PROGRAMS += tests/decider
 tests_decider_SOURCES = tests/bench/decider.c

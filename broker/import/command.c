@@ -34,13 +34,12 @@ static const struct option_spec options[] = {
 
 static const struct command_spec import_command = {
 	.name = "import",
-	.usage = "Usage: exeat import FORMAT FILE\n"
+	.usage = "Usage: exeat import srt|smokescreen|iron-proxy|list FILE\n"
 		 "\n"
-		 "Prints a policy that is made from another tool's settings. FORMAT is srt (for\n"
-		 "sandbox-runtime), smokescreen, iron-proxy, or list for a plain list of hosts. A\n"
-		 "FILE of - is standard input. The policy never allows more than the file does, "
-		 "and\n"
-		 "each thing that is narrowed or left out gets a warning.\n",
+		 "Prints a policy that is made from another tool's settings: srt is\n"
+		 "sandbox-runtime, and list is a plain list of hosts. A FILE of - is standard\n"
+		 "input. The policy never allows more than the file does, and each thing that is\n"
+		 "narrowed or left out gets a warning.\n",
 	.options = options,
 	.option_count = ARRAY_SIZE(options),
 };

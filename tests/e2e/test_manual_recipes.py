@@ -1,4 +1,5 @@
 """The README's examples and the recipes, run as they are written. The hosts are the world's."""
+import json
 import re
 import signal
 
@@ -122,7 +123,8 @@ def test_a_ci_job(world, reader, user):
     assert run.status == 3, run
     assert coverage.requests[0].header("Authorization") == CANARY
     assert "coverage.example.com" in user.path("~/artifacts/report.html").read_text()
-    assert '"commit":"4c5633b"' in user.path("~/artifacts/audit.jsonl").read_text()
+    result = json.loads(user.path("~/artifacts/result.json").read_text())
+    assert (result["cause"], result["labels"]) == ("exit", {"commit": "4c5633b"})
 
 
 def test_a_sidecar(reader, user, hosts):

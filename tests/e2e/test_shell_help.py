@@ -68,7 +68,7 @@ def test_values_and_operands_complete(exeat, user, complete):
     exeat.sandbox("--name", "builder")
     for typed, added in [
         ("run -p hugg", "ingface"), ("run --policy team", ".yaml"),
-        ("run --policy=hugg", "ingface"),
+        ("run --policy=hugg", "ingface"), ("import smok", "escreen"), ("import list team", ".yaml"),
         ("presets hugg", "ingface"), ("log --format oc", "sf"), ("check team.yaml team", ".yaml"),
         ("log team", ".yaml"), ("log verify --key team", ".yaml"), ("run --workspace te", "al"),
         ("stop bui", "lder"), ("stop -t 5s bui", "lder"), ("answer builder 1 on", "ce"),

@@ -52,16 +52,15 @@ tests_fuzz_control_LDADD = $(FUZZ_LIBS)
 tests_fuzz_from_gate_LDFLAGS = $(WITHOUT_RESOLVER)
 tests_fuzz_from_gate_LDADD = $(FUZZ_LIBS)
 
-FUZZ_TARGETS += tests/fuzz/file_server
-tests_fuzz_file_server_SOURCES = tests/fuzz/file_server.c \
-	tests/unit/fs/scene.c tests/unit/fs/scene.h
-tests_fuzz_file_server_LDADD = $(FUZZ_LIBS)
-
 FUZZ_TARGETS += tests/fuzz/git_push tests/fuzz/mcp_body
 tests_fuzz_git_push_LDADD = $(FUZZ_LIBS)
 tests_fuzz_mcp_body_LDADD = $(FUZZ_LIBS)
 
 if HAVE_KVM
+FUZZ_TARGETS += tests/fuzz/file_server
+tests_fuzz_file_server_SOURCES = tests/fuzz/file_server.c \
+	tests/unit/fs/scene.c tests/unit/fs/scene.h
+tests_fuzz_file_server_LDADD = $(FUZZ_LIBS)
 FUZZ_TARGETS += tests/fuzz/board tests/fuzz/virtqueue
 tests_fuzz_board_SOURCES = tests/fuzz/board.c tests/unit/kvm/rig.c
 tests_fuzz_board_LDADD = $(FUZZ_LIBS)
