@@ -245,10 +245,13 @@ enum loan_result loan_collect(struct loan *loan, struct message *request, struct
 
 void loan_name_secrets(const struct loan *loan, struct buffer *out)
 {
-	for (size_t i = 0; i < loan->keyring->count; i++)
-		if (lease_is_among(loan->wanted, i))
-			buffer_format(out, "%s%s", out->len ? "," : "",
-				      loan->keyring->leases[i].policy->name);
+	for (size_t i = 0; i < loan->keyring->count; i++) {
+		if (!lease_is_among(loan->wanted, i))
+			continue;
+		if (out->len)
+			buffer_add_byte(out, ',');
+		buffer_add_text(out, loan->keyring->leases[i].policy->name);
+	}
 }
 
 void loan_end(struct loan *loan)

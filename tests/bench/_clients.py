@@ -52,5 +52,6 @@ def requests(connections: int, keep_alive: bool) -> Work:
         return float(taken[1]) * UNITS_OF_TIME[taken[2]]
 
     if keep_alive:
-        return Work("request", 8 * connections, command, seconds)
+        # Long enough for the handshakes at its start to count for little.
+        return Work("request", 8 * connections, command, seconds, round_seconds=1.2)
     return Work("connection", 4 * connections, command, seconds)

@@ -10,7 +10,7 @@ from world.process import Task
 
 from ._origin import Origin
 
-ROUNDS, ROUND_SECONDS = 15, 0.4
+ROUNDS = 15
 PROCESS_CPU_CLOCK = 2
 
 
@@ -30,6 +30,7 @@ class Work(NamedTuple):
     least: int  # how many units make a step, in which a round's size is counted
     command: Callable[[Contender, int], list[str]]  # for that many units
     seconds: Callable[[str, int], float]  # from the client's output, which must show them all done
+    round_seconds: float = 0.4
 
 
 class Round(NamedTuple):
@@ -64,7 +65,7 @@ def _size_of_round(origin: Origin, work: Work, contender: Contender) -> int:
     units = work.least
     for _ in range(2):
         rate = _play(origin, work, contender, units).rate
-        units = work.least * max(1, round(rate * ROUND_SECONDS / work.least))
+        units = work.least * max(1, round(rate * work.round_seconds / work.least))
     return units
 
 
