@@ -33,7 +33,9 @@
 #define IDLE_LINKS_MAX 256
 #define DIALS_PER_ORIGIN_MAX 64
 #define PIPES_MAX 64
-#define PIPE_SIZE (256 << 10)
+#define WIDE_PIPES_MAX 8
+#define WIDE_PIPE_SIZE (1 << 20)
+#define NARROW_PIPE_SIZE (128 << 10)
 #define UNSENT_RECORDS_MAX ((size_t)1 << 20)
 
 /* How far a reader runs ahead of a writer at each stage, before it stops reading. */

@@ -9,12 +9,13 @@
 
 struct pipe {
 	int ends[2];
+	bool is_wide;
 	struct pipe *next;
 };
 
 static struct {
 	struct pipe *spare;
-	size_t spare_count, count;
+	size_t spare_count, wide_count, count;
 } pipes;
 
 /* NULL when there are too many: their memory counts against the user's, and so the workload's. */
@@ -30,26 +31,32 @@ static struct pipe *pipe_borrow(void)
 	}
 	if (pipes.count == PIPES_MAX || pipe2(ends, O_NONBLOCK | O_CLOEXEC) < 0)
 		return NULL;
-	fcntl(ends[0], F_SETPIPE_SZ, PIPE_SIZE);
-	pipes.count++;
 	pipe = xalloc(sizeof(*pipe));
+	pipe->is_wide = pipes.wide_count < WIDE_PIPES_MAX;
+	if (!pipe->is_wide || fcntl(ends[0], F_SETPIPE_SZ, WIDE_PIPE_SIZE) < 0)
+		fcntl(ends[0], F_SETPIPE_SZ, NARROW_PIPE_SIZE);
+	pipes.wide_count += pipe->is_wide;
+	pipes.count++;
 	memcpy(pipe->ends, ends, sizeof(ends));
 	return pipe;
 }
 
+/* A narrow pipe is not kept if a wide one, which takes a backlog in one call, could replace it. */
 void pump_end(struct pump *pump)
 {
 	struct pipe *pipe = take_pointer(&pump->pipe);
 
-	if (pipe && pump->queued == 0 && pipes.spare_count < SPARE_PIPES_MAX) {
+	if (pipe && pump->queued == 0 && pipes.spare_count < SPARE_PIPES_MAX &&
+	    (pipe->is_wide || pipes.wide_count == WIDE_PIPES_MAX)) {
 		pipe->next = pipes.spare;
 		pipes.spare = pipe;
 		pipes.spare_count++;
 	} else if (pipe) {
 		close(pipe->ends[0]);
 		close(pipe->ends[1]);
-		free(pipe);
+		pipes.wide_count -= pipe->is_wide;
 		pipes.count--;
+		free(pipe);
 	}
 	pump->queued = 0;
 }
@@ -65,7 +72,7 @@ size_t pump_draw(struct pump *pump, struct stream *from, struct stream *to)
 		return 0;
 	pump->pipe = pipe_borrow();
 	if (pump->pipe)
-		pump->queued = stream_splice_in(from, pump->pipe->ends[1], PIPE_SIZE);
+		pump->queued = stream_splice_in(from, pump->pipe->ends[1], WIDE_PIPE_SIZE);
 	if (pump->queued == 0) {
 		stream_fill(from);
 		buffer_move(&to->out, &from->in, from->in.len);

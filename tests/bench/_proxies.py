@@ -17,7 +17,7 @@ from ._contest import Contender
 from ._origin import NAME, PLAIN_PORT, Origin
 
 # What exeat itself uses, for the peers marked "tuned". The others keep their defaults.
-BUFFER_BYTES, PIPE_BYTES = 64 << 10, 256 << 10
+BUFFER_BYTES, PIPE_BYTES = 64 << 10, 1 << 20
 
 _ports = itertools.count(9000)
 
