@@ -39,5 +39,5 @@ int control_options_apply(struct policy *policy, const struct run_settings *sett
 			report("warning: %s", *warning);
 	if (settings->ask_timeout_ms)
 		policy->network.unlisted = UNLISTED_ASKED;
-	return settings->detach ? detach_begin(err) : 0;
+	return settings->detach ? detach_begin(root_lock(&settings->root), err) : 0;
 }

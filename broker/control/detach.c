@@ -35,12 +35,13 @@ static _Noreturn void await_readiness(int from_run, pid_t run)
 	_exit(WIFEXITED(status) && WEXITSTATUS(status) ? WEXITSTATUS(status) : EXIT_OWN_FAILURE);
 }
 
-static int leave_caller(struct error *err)
+static int leave_caller(int kept, struct error *err)
 {
+	const int ours[] = { to_caller, kept };
 	scoped_fd int null = -1;
 
 	/* A caller that reads a pipe of its own to the end must not wait for the sandbox. */
-	if (setsid() < 0 || close_other_fds(&to_caller, 1) < 0)
+	if (setsid() < 0 || close_other_fds(ours, ARRAY_SIZE(ours)) < 0)
 		return error_errno(err, "cannot detach");
 	null = open("/dev/null", O_RDWR | O_CLOEXEC);
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
@@ -49,7 +50,7 @@ static int leave_caller(struct error *err)
 	return 0;
 }
 
-int detach_begin(struct error *err)
+int detach_begin(int kept, struct error *err)
 {
 	int ends[2];
 	pid_t run = pipe2(ends, O_CLOEXEC) < 0 ? -1 : caller_environment_fork();
@@ -61,7 +62,7 @@ int detach_begin(struct error *err)
 		await_readiness(ends[0], run);
 	to_caller = ends[1];
 	report_divert(to_caller);
-	return leave_caller(err);
+	return leave_caller(kept, err);
 }
 
 static bool exists_inside(const struct session *session, struct slice directory, const char *name)

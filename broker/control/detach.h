@@ -5,8 +5,11 @@
 
 struct session;
 
-/* Returns in a new process. The old one passes its messages on, and ends with it or when told. */
-MUST_CHECK int detach_begin(struct error *err);
+/*
+ * Returns in a new process, which has no descriptor of the old one's but `kept`, if that is not -1.
+ * The old one passes its messages on, and ends with it or when told.
+ */
+MUST_CHECK int detach_begin(int kept, struct error *err);
 
 /* The sandbox is sealed. Fails if the command is not there, since nobody would hear of it later. */
 MUST_CHECK int detach_check_command(const struct session *session, struct error *err);

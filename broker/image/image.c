@@ -130,8 +130,8 @@ static int obtain_tree(struct job *job, struct slice config, struct error *err)
 		return -1;
 	digest_hex(config, key);
 	root->image_id = xformat("sha256:%s", key);
-	buffer_format(&recipe, "tree %d %u %u", TREE_FORMAT, root->ids.first_uid,
-		      id_map_is_wide(&root->ids) ? root->ids.first_gid : 0);
+	buffer_format(&recipe, "tree %d %u %u %u", TREE_FORMAT, root->ids.outer_gid,
+		      root->ids.first_uid, id_map_is_wide(&root->ids) ? root->ids.first_gid : 0);
 	strings_each(digest, &job->config.digests)
 		buffer_format(&recipe, " %s", *digest);
 	digest_hex(buffer_slice(&recipe), key);

@@ -118,18 +118,20 @@ int root_plan_view(struct session *session, struct error *err)
 	return plan_view(&session->view, root->tree ? &tree : NULL, &session->policy->files, err);
 }
 
-static int guard_tree(struct view *view, const struct root_settings *root, struct error *err)
+/* Or one job could choose what the next one runs. */
+static int guard_source(struct view *view, const struct root_settings *root, struct error *err)
 {
 	const struct file_grant as_grant = { .source = root->named };
+	scoped_trail struct trail source = { 0 };
 
+	trail_follow(root->named, &source);
 	for (const struct step *step = view->steps; step < view->steps + view->count; step++)
-		if (step_changes_host(step) && pathname_within(step->source, root->tree))
-			return error_set(err,
-					 "writing in %s would change the root's tree; work in a "
-					 "directory outside it",
-					 step->source);
-	if (root->image)
-		return 0;
+		if (step_changes_host(step) && pathname_within(step->source, source.end))
+			return error_set(
+				err,
+				"writing in %s would change the root's own files; work in a "
+				"directory outside %s",
+				step->source, source.end);
 	if (plan_check_links(view, &as_grant, err) < 0)
 		return -1;
 	return plan_cover(view, STEP_FREEZE, root->named, err);
@@ -164,12 +166,12 @@ int root_furnish(struct session *session, struct error *err)
 		tree_put(view, APT_SETTINGS "/00exeat", SLICE("APT::Sandbox::User \"root\";\n"));
 	if (root_is_wanted(root) && root->rootfs && geteuid() == 0)
 		adopt_shadow_files(view);
-	return guard_tree(view, root, err);
+	return guard_source(view, root, err);
 }
 
 void root_free(struct root_settings *root)
 {
-	if (root->image && root->tree)
+	if (root_lock(root) >= 0)
 		close_fd(&root->lock);
 	free(root->named);
 	free(root->tree);

@@ -30,6 +30,12 @@ static inline bool root_is_wanted(const struct root_settings *root)
 	return root->has_uid && root->uid == 0;
 }
 
+/* The descriptor that must stay open for the whole run, or -1. */
+static inline int root_lock(const struct root_settings *root)
+{
+	return root->image && root->tree ? root->lock : -1;
+}
+
 /* Before the workspace is entered. */
 MUST_CHECK int root_locate(struct run_settings *settings, struct error *err);
 

@@ -24,9 +24,9 @@
 #define FUNCTIONS(X) \
 	X(entry_gid) X(entry_hardlink) X(entry_mode) X(entry_mtime) X(entry_mtime_nsec) \
 	X(entry_pathname) X(entry_size) X(entry_symlink) X(entry_uid) X(error_string) \
-	X(read_data) X(read_data_block) X(read_free) X(read_new) X(read_next_header) X(read_open) \
-	X(read_support_filter_gzip) X(read_support_filter_zstd) X(read_support_format_empty) \
-	X(read_support_format_raw) X(read_support_format_tar)
+	X(read_append_filter) X(read_data) X(read_data_block) X(read_free) X(read_new) \
+	X(read_next_header) X(read_open) X(read_support_format_empty) X(read_support_format_raw) \
+	X(read_support_format_tar)
 #define MEMBER(name) __typeof__(archive_##name) *name; // NOLINT(bugprone-macro-parentheses)
 #define FIND(name) lib.name = find(library, "archive_" #name, &whole);
 
@@ -142,14 +142,26 @@ static la_ssize_t read_plain(struct archive *asker, void *context, const void **
 	return len;
 }
 
+/* Left to itself, libarchive would undo layer upon layer of compression, at a cost unbounded. */
+static int find_compression(int fd)
+{
+	char head[4];
+	ssize_t len = pread(fd, head, sizeof(head), 0);
+	struct slice magic = { head, len < 0 ? 0 : (size_t)len };
+
+	if (slice_starts(magic, SLICE("\x1f\x8b")))
+		return ARCHIVE_FILTER_GZIP;
+	return slice_starts(magic, SLICE("\x28\xb5\x2f\xfd")) ? ARCHIVE_FILTER_ZSTD
+							      : ARCHIVE_FILTER_NONE;
+}
+
 static int start(struct tar *tar, struct error *err)
 {
 	struct archive_entry *whole;
 	int status;
 
 	/* Anything less than OK means that it would run a program to decompress. */
-	if (lib.read_support_filter_gzip(tar->decompressor) != ARCHIVE_OK ||
-	    lib.read_support_filter_zstd(tar->decompressor) != ARCHIVE_OK)
+	if (lib.read_append_filter(tar->decompressor, find_compression(tar->fd)) != ARCHIVE_OK)
 		return error_set(err, LIBRARY " was built without gzip or zstd; install another");
 	lib.read_support_format_raw(tar->decompressor);
 	lib.read_support_format_empty(tar->decompressor);

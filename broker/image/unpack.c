@@ -82,7 +82,10 @@ int unpack(const struct unpack_order *order, int parent, const char *name, struc
 
 	if (tar_load(err) < 0)
 		return -1;
-	if (mkdirat(parent, name, 0700) < 0 || fchmodat(parent, name, 0755, 0) < 0 ||
+	/* Beneath a set-group-id directory it would have a group that the sandbox does not. */
+	if (mkdirat(parent, name, 0700) < 0 ||
+	    fchownat(parent, name, (uid_t)-1, order->ids.outer_gid, 0) < 0 ||
+	    fchmodat(parent, name, 0755, 0) < 0 ||
 	    (root = open_without_links(parent, name, O_PATH | O_DIRECTORY, 0)) < 0)
 		return error_errno(err, "cannot make a directory to unpack in");
 	unpacking.target.root = root;

@@ -271,7 +271,8 @@ def too_deep_to_hide():
     (lambda layout: layout.manifest([], rootfs=None), "not that of a container's image"),
     (lambda layout: layout.manifest([b""], rootfs={"diff_ids": []}), "manifest has 1 layers"),
     (lambda layout: layout.manifest([b"no tar" * 200]), "not a tar archive"),
-    (lambda layout: layout.manifest([busybox()], compress=lambda data: gzip.compress(data)[:9000]),
+    (lambda layout: layout.manifest([gzip.compress(busybox(), 1)]), "not a tar archive that is"),
+    (lambda layout: layout.manifest([busybox()], compress=lambda tar: gzip.compress(tar, 1)[:-99]),
      "it is damaged"),
     (lambda layout: layout.manifest([tarred(entry("\x1b[2J/../x"))]), r"entry \x1b[2J"),
     (lambda layout: layout.blob(b"{", "manifest.v1+json"), "is not JSON"),
@@ -307,15 +308,16 @@ def test_a_run_waits_for_anothers_unpacking_and_takes_over_if_that_dies(exeat, u
 def test_unpacking_clears_away_what_has_been_idle_for_thirty_days(exeat, user):
     images.grant_subordinate_ids(user)
 
-    def start(word, script="true"):
+    def start(word, *flags, script="true"):
         layer = tarred(entry("said", word), directory("d", uid=70), entry("d/f"))
         return exeat.start("run", "--image", write_image(user, layer, path=f"~/{word}"), "--uid",
-                           "0", "sh", "-c", script)
+                           "0", *flags, "sh", "-c", script)
 
     def trees():
         return {(tree / "root/said").read_text(): tree for tree in cached(user)}
 
-    start("running", "echo up; sleep 1000").await_output("up")
+    start("running", "--detach", "--name", "box", script="sleep 1000").succeeded()
+    user.cleanup.callback(exeat, "stop", "box")
     for word in "idle", "recent", "reused":
         start(word).succeeded()
     for word, tree in trees().items():
@@ -323,6 +325,21 @@ def test_unpacking_clears_away_what_has_been_idle_for_thirty_days(exeat, user):
     start("reused").succeeded()
     start("new").succeeded()
     assert set(trees()) == {"running", "recent", "reused", "new"}
+
+
+def test_an_image_in_the_workspace_cannot_be_changed_through_it(exeat, user):
+    image = write_image(user, path="image")
+    before = snapshot(image)
+    shell(exeat, "image", "if echo >image/index.json || mv image moved; then exit 1; fi")
+    assert snapshot(image) == before
+
+
+def test_an_images_files_can_be_changed_whatever_group_the_cache_has(exeat, user):
+    if os.geteuid() != 0:
+        pytest.skip("NOT TESTED: a cache of another group; run the tests as root to cover it")
+    os.chown(user.mkdir("~/.cache"), -1, 1234)
+    user.path("~/.cache").chmod(0o2755)
+    shell(exeat, write_image(user), "touch /new")
 
 
 @pytest.mark.parametrize("on_image", [False, True])

@@ -88,7 +88,7 @@ def test_a_tree_in_the_workspace_cannot_be_changed_through_it(exeat, user):
     before = snapshot(tree)
     shell(exeat, "if touch tree/new || mv tree moved; then exit 1; fi", "--rootfs", "tree")
     assert snapshot(tree) == before
-    assert "would change the root's tree" in refusal(exeat, "--rootfs", "..", cwd="tree/root")
+    assert "change the root's own files" in refusal(exeat, "--rootfs", "..", cwd="tree/root")
 
 
 def test_a_link_that_a_workload_could_have_made_names_no_tree(exeat, user, tree):

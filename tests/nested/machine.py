@@ -17,7 +17,7 @@ from world.network import SYSTEM_PATH
 from world.waiting import NESTED
 
 VIRTIOFSD = "/usr/lib/qemu/virtiofsd"
-MODULES = ("virtio_pci", "virtio_console", "virtiofs", "overlay", "kvm_amd", "tun")
+MODULES = ("virtio_pci", "virtio_console", "virtiofs", "overlay", "loop", "kvm_amd", "tun")
 MEMORY = "3G"
 # Emulated, five levels of page tables and byte-wise string instructions only cost time.
 PROCESSOR = "max,la57=off,erms=off"
