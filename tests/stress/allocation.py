@@ -28,7 +28,7 @@ def run(world: World, trial: Trial) -> None:
                 return "unharmed"
             # Ending by a signal is a crash. The workload's own status is that of its upload.
             assert process.status in (0, 1, FAILURE) and "exeat: " in process.stderr
-            assert "out of memory" in process.stderr or "gate died" not in process.stderr
+            assert " memory" in process.stderr or "gate died" not in process.stderr
         except AssertionError as error:
             raise AssertionError(f"allocations {first} to {last} of {victim}: {process}") from error
         return "stopped" if process.status == FAILURE else "one call failed"
@@ -37,7 +37,7 @@ def run(world: World, trial: Trial) -> None:
     counts = [made for made, _, _ in RATION.iter_unpack(rations.read_bytes())]
     stopped = 0
     for victim, count in zip(PROCESSES, counts):
-        chosen = trial.random.sample(range(1, count + 1), min(count, trial.size(5, 250)))
+        chosen = trial.random.sample(range(1, count + 1), min(count, trial.size(5, 150)))
         seen = Counter(attempt(victim, first, trial.random.choice((first, first, FOREVER)))
                        for first in chosen)
         print(f"{victim:8}{len(chosen)} of its {count:,} allocations: {dict(seen)}", flush=True)

@@ -47,6 +47,8 @@ class Dialler:
         self.protocol = protocol
         self._context = ssl.create_default_context(cadata=box.read(BUNDLE))
         self._context.set_alpn_protocols([protocol or "http/1.1"])
+        # Some builds of OpenSSL prefer P-384, which takes many times as long.
+        self._context.set_ecdh_curve("prime256v1")
 
     def connect(self, host: str, port: int) -> socket.socket:
         sock = self._box.connect(host, port)
