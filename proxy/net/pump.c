@@ -94,6 +94,9 @@ bool pump_deliver(struct pump *pump, struct stream *from, struct stream *to)
 		pump_end(pump);
 	moved |= stream_flush(to);
 	stream_rest(to);
+	/* The read that found nothing has left a buffer. */
+	if (!moved)
+		stream_rest(from);
 	if (pump_is_done(pump, from, to) && !from->error)
 		moved |= stream_shutdown(to);
 	return moved;
