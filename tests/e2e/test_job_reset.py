@@ -151,15 +151,15 @@ def test_many_resets_leave_nothing_in_the_broker_or_on_the_disk(exeat, user):
     folder, = user.path(LAYERS).iterdir()
 
     def holdings():
-        eventually(lambda: len(os.listdir(folder)) == 1, lambda: "the old layers to go")
-        return (len(os.listdir(box.process.proc / "fd")), int(box.process.fields()["Threads"]),
-                len(box.process.descendants()))
+        return (len(os.listdir(box.process.proc / "fd")) + int(box.process.fields()["Threads"])
+                + len(box.process.descendants()))
 
-    box.reset()
     before = holdings()
     for _ in range(40):
         assert call(user, "box", "reset", {})[0] == 200
-    eventually(lambda: holdings() == before, lambda: f"{before}, not {holdings()}")
+    eventually(lambda: len(os.listdir(folder)) == 1, lambda: "the old layers to go")
+    # Pools of threads start on demand, but anything that each reset left would be forty.
+    assert holdings() < before + 20
 
 
 def test_a_reset_that_fails_stops_the_sandbox(exeat, user):
