@@ -26,6 +26,7 @@ void fuzz_seeds(void (*add)(struct slice seed))
 		  "{\"argv\":[\"a\",\"--token=b\"],\"env\":{\"C\":\"d\"},\"cwd\":\"e\","
 		  "\"timeout\":1.5,\"input\":\"Zg==\",\"encoding\":\"base64\"}" },
 		{ "POST /v1/terminal", "" },
+		{ "POST /v1/reset", "" },
 		{ "POST /v1/stop", "{\"timeout\":9}" },
 	};
 

@@ -65,9 +65,11 @@ static struct session *open_session(void)
 	session->ledger.sealed = true;
 	ledger_observe(&session->ledger, &checker);
 	session->view.workspace = xstrdup("/workspace");
+	session->view.directory = xstrdup("/workspace");
 	session->sandbox.handles.fds[HANDLE_ROOT] = -1;
 	/* Only sandbox_destroy() would signal it, and no process has such a number. */
 	session->sandbox.init = INT_MAX;
+	session->reset_obstacle = "an input must not start a sandbox";
 	return session;
 }
 
@@ -136,5 +138,5 @@ void stage_end(struct stage *stage)
 	live_free(&session->live);
 	session->questions.last_number = session->live.serial = 0;
 	session->gate.amended = session->gate.sync_wanted = session->gate.sync_answered = 0;
-	session->failed = false;
+	session->failed = session->is_stopping = false;
 }
