@@ -29,4 +29,5 @@ tests_decider_LDADD = libexeat.a $(DEPS_LIBS)
 # Not whole directories, which would bring along what was built in them.
 EXTRA_DIST += \
 	tests/mypy.ini tests/nested/init.sh tests/nested/suite tests/try-installs \
-	$(wildcard $(addprefix $(srcdir)/tests/,*.py */*.py */*/*.py install-* world/programs/*.c))
+	$(wildcard $(addprefix $(srcdir)/tests/,*.py */*.py */*/*.py install-*)) \
+	$(wildcard $(addprefix $(srcdir)/tests/world/programs/,*.c *.js))
