@@ -205,11 +205,8 @@ int launch(struct session *session, struct error *err)
 	if (spill_check(session->policy, &session->settings->command, err) < 0 ||
 	    plan_files(session, err) < 0)
 		return -1;
-	bookends_start(session);
-	session->started = true;
-	if (!ledger_commit(&session->ledger))
-		return error_set(err, "%s", session->ledger.failure.text);
-	if (calls_prepare(session, &seal, err) < 0 || await_both(session, &sockets, err) < 0)
+	if (session_log_start(session, err) < 0 || calls_prepare(session, &seal, err) < 0 ||
+	    await_both(session, &sockets, err) < 0)
 		return -1;
 	trust_apply_environment(&session->environment, &session->policy->env);
 	seal.directory = session->view.directory;

@@ -54,22 +54,33 @@ void session_stop(struct session *session, uint64_t grace_ms)
 	task_after(&session->stop_deadline, grace_ms);
 }
 
-static void conclude(struct session *session)
+struct session *session_begin(const struct policy *policy, const struct run_settings *settings)
 {
-	struct error err;
+	/* Static, because a look-up that is still running at the end refers to it. */
+	static struct session session;
 
-	sandbox_destroy(&session->sandbox);
-	gate_link_destroy(&session->gate);
-	calls_set_policy(session, NULL);
-	limits_finish(session);
-	vm_finish(session);
-	harvest_finish(session);
-	workspace_finish(session);
-	parcel_free(&session->sandbox.handles);
-	learning_finish(session);
-	store_close(&session->store);
-	if (streams_finish(&err) < 0)
-		session_fail(session, err.text);
+	session = (struct session){ .policy = policy,
+				    .settings = settings,
+				    .began = loop_now(),
+				    .sandbox.socket = -1,
+				    .gate.socket = -1 };
+	random_text(session.id, SANDBOX_ID_LEN, "0123456789abcdef");
+	supervise_hold_signals(&session.callers_mask);
+	loop_init();
+	return &session;
+}
+
+int session_log_start(struct session *session, struct error *err)
+{
+	bookends_start(session);
+	session->started = true;
+	if (!ledger_commit(&session->ledger))
+		return error_set(err, "%s", session->ledger.failure.text);
+	return 0;
+}
+
+int session_end(struct session *session)
+{
 	if (session->ledger.full)
 		session_fail(session, session->ledger.failure.text);
 	if (session->started) {
@@ -92,24 +103,34 @@ static void conclude(struct session *session)
 	strings_free(&session->environment);
 	view_free(&session->view);
 	free(session->log_path);
+	return session->status;
+}
+
+static void take_down(struct session *session)
+{
+	struct error err;
+
+	sandbox_destroy(&session->sandbox);
+	gate_link_destroy(&session->gate);
+	calls_set_policy(session, NULL);
+	limits_finish(session);
+	vm_finish(session);
+	harvest_finish(session);
+	workspace_finish(session);
+	parcel_free(&session->sandbox.handles);
+	learning_finish(session);
+	store_close(&session->store);
+	if (streams_finish(&err) < 0)
+		session_fail(session, err.text);
 }
 
 int session_run(const struct policy *policy, const struct run_settings *settings)
 {
-	/* Static, because a look-up that is still running at the end refers to it. */
-	static struct session session;
+	struct session *session = session_begin(policy, settings);
 	struct error err;
 
-	session = (struct session){ .policy = policy,
-				    .settings = settings,
-				    .began = loop_now(),
-				    .sandbox.socket = -1,
-				    .gate.socket = -1 };
-	random_text(session.id, SANDBOX_ID_LEN, "0123456789abcdef");
-	supervise_hold_signals(&session.callers_mask);
-	loop_init();
-	if (launch(&session, &err) < 0 || supervise(&session, &err) < 0)
-		session_fail(&session, err.text);
-	conclude(&session);
-	return session.status;
+	if (launch(session, &err) < 0 || supervise(session, &err) < 0)
+		session_fail(session, err.text);
+	take_down(session);
+	return session_end(session);
 }

@@ -69,6 +69,15 @@ struct session {
 	int status, signal;
 };
 
+/* The process's one session. */
+struct session *session_begin(const struct policy *policy, const struct run_settings *settings);
+
+/* Writes the start record, in a log that is open. */
+MUST_CHECK int session_log_start(struct session *session, struct error *err);
+
+/* Once the gate has gone: seals the log, reports any failure, and returns the exit status. */
+int session_end(struct session *session);
+
 /* Runs the workload to its end. Returns the exit status of `exeat run`. */
 int session_run(const struct policy *policy, const struct run_settings *settings);
 

@@ -2,43 +2,28 @@
 
 #include "broker/audit/bookends.h"
 #include "broker/audit/speaker.h"
-#include "broker/control/control.h"
 #include "broker/secrets/wiping.h"
 #include "broker/ship/shipping.h"
-#include "broker/supervise.h"
 #include "lib/base/alloc.h"
-#include "lib/base/random.h"
-#include "lib/base/report.h"
 #include "lib/policy/rule_set.h"
 
 struct session *standalone_begin(const struct policy *policy, const struct run_settings *settings)
 {
-	static struct session session;
+	struct session *session = session_begin(policy, settings);
 
-	session = (struct session){ .policy = policy,
-				    .settings = settings,
-				    .began = loop_now(),
-				    .sandbox.socket = -1,
-				    .gate.socket = -1 };
-	random_text(session.id, SANDBOX_ID_LEN, "0123456789abcdef");
-	supervise_hold_signals(&session.callers_mask);
-	loop_init();
 	/* Delivery will use both libraries before a client's secrets can ask for this. */
 	if (policy->audit.sink_count) {
 		wiping_use_for_json();
 		wiping_use_for_openssl();
 	}
-	return &session;
+	return session;
 }
 
 int standalone_open_log(struct session *session, struct error *err)
 {
 	if (bookends_open_log(session, true, err) < 0 || shipping_open(session, err) < 0)
 		return -1;
-	bookends_start(session);
-	session->started = true;
-	return ledger_commit(&session->ledger) ? 0
-					       : error_set(err, "%s", session->ledger.failure.text);
+	return session_log_start(session, err);
 }
 
 int standalone_rotate_log(struct session *session, struct error *err)
@@ -48,31 +33,9 @@ int standalone_rotate_log(struct session *session, struct error *err)
 
 int standalone_conclude(struct session *session)
 {
-	struct ledger *ledger = &session->ledger;
-
 	gate_link_destroy(&session->gate);
 	store_close(&session->store);
-	if (session->started && !ledger->failed) {
-		if (ledger->full)
-			session_fail(session, ledger->failure.text);
-		bookends_exit(session);
-	}
-	if (session->started && !ledger_commit(ledger))
-		session_fail(session, ledger->failure.text);
-	speaker_drain();
-	if (session->failed)
-		report("%s", session->failure.text);
-	shipping_finish(session);
-	control_close(session);
-	ledger_close(ledger);
-	questions_free(&session->questions);
-	live_free(&session->live);
-	trust_free(&session->trust);
-	parent_proxy_free(&session->parent);
-	strings_free(&session->environment);
-	view_free(&session->view);
-	free(session->log_path);
-	return session->status;
+	return session_end(session);
 }
 
 static bool has_secret_files(const struct secrets_policy *secrets)

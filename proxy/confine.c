@@ -13,13 +13,6 @@
 #include <sanitizer/lsan_interface.h>
 #endif
 
-/* The sanitizers read /proc, trace the process and run a symbolizer. */
-#ifdef EXEAT_SANITIZED
-#define CONFINED false
-#else
-#define CONFINED true
-#endif
-
 static int load_filter(struct error *err)
 {
 	static const struct sock_filter anything = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);

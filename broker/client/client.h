@@ -1,14 +1,11 @@
 /* The commands' end of a control socket. */
 #pragma once
 
-#include <jansson.h>
-
 #include "lib/base/channel.h"
 #include "lib/base/error.h"
+#include "lib/base/json.h"
 
 #define CLIENT_PATIENCE_MS 30000
-
-#define scoped_json __attribute__((cleanup(json_decrefp)))
 
 /* A GET if `body` is NULL. Returns the connection. */
 int client_send(const char *name, const char *route, const json_t *body, const int *fds,

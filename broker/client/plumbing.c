@@ -155,6 +155,8 @@ static int carry(struct plumbing *plumbing, int signals, int socket)
 		ended = watched[0].revents;
 	}
 	for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++) {
+		if (plumbing->outputs[fd] < 0)
+			continue;
 		fcntl(plumbing->outputs[fd], F_SETFL, O_NONBLOCK);
 		for (int i = 0; i < LAST_CHUNKS_MAX && pass_output(plumbing, fd, &failure); i++)
 			continue;

@@ -7,6 +7,7 @@
 
 #include "broker/caller_environment.h"
 #include "broker/session.h"
+#include "launch/ns/program.h"
 #include "lib/base/alloc.h"
 #include "lib/base/io.h"
 #include "lib/base/report.h"
@@ -92,9 +93,7 @@ int detach_check_command(const struct session *session, struct error *err)
 		if (exists_inside(session, directory, name))
 			return 0;
 	}
-	return error_set(err,
-			 "%s: not found in the sandbox; if it exists outside, share it with --read",
-			 name);
+	return error_set(err, "%s: " PROGRAM_NOT_FOUND, name);
 }
 
 void detach_finish(const char *name)

@@ -3,10 +3,10 @@
 #include <fcntl.h>
 #include <sys/utsname.h>
 
-#include "broker/secrets/sources/json.h"
 #include "lib/base/alloc.h"
 #include "lib/base/digest.h"
 #include "lib/base/io.h"
+#include "lib/base/json.h"
 #include "lib/base/pathname.h"
 
 #define OCI_INDEX "index.json"

@@ -13,7 +13,6 @@ libexeat_a_SOURCES += \
 	broker/secrets/sources/command_vetting.c broker/secrets/sources/command_vetting.h \
 	broker/secrets/sources/github_app.c \
 	broker/secrets/sources/input.c broker/secrets/sources/input.h \
-	broker/secrets/sources/json.c broker/secrets/sources/json.h \
 	broker/secrets/sources/oauth2.c \
 	broker/secrets/sources/service.c broker/secrets/sources/service.h \
 	broker/secrets/sources/source.c broker/secrets/sources/source.h \

@@ -4,9 +4,9 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "broker/secrets/sources/json.h"
 #include "lib/audit/chain.h"
 #include "lib/audit/formats/entry.h"
+#include "lib/base/json.h"
 #include "lib/base/pathname.h"
 
 #define USUAL_LINE_MAX 16384

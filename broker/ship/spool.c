@@ -3,11 +3,11 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "broker/secrets/sources/json.h"
 #include "lib/audit/formats/members.h"
 #include "lib/base/alloc.h"
 #include "lib/base/encoding.h"
 #include "lib/base/io.h"
+#include "lib/base/json.h"
 
 #define CURSOR_SIZE_MAX ((size_t)128 << 20)
 

@@ -11,6 +11,7 @@
 #include "launch/kvm/vcpu.h"
 #include "launch/kvm/virtio/transport.h"
 #include "lib/base/alloc.h"
+#include "lib/base/workers.h"
 
 /* Smaller than a huge page, which would cost its whole size at the first touch. */
 #define STACK_SIZE ((size_t)512 << 10)
@@ -151,15 +152,9 @@ struct machine *machine_create(const struct machine_spec *spec, struct error *er
 
 static int start_thread(void *(*run)(void *), void *context, struct error *err)
 {
-	pthread_attr_t attributes;
-	pthread_t thread;
-
-	pthread_attr_init(&attributes);
-	pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-	pthread_attr_setstacksize(&attributes, STACK_SIZE);
-	errno = pthread_create(&thread, &attributes, run, context);
-	pthread_attr_destroy(&attributes);
-	return errno ? error_errno(err, "cannot start a thread for the guest") : 0;
+	if (workers_start_thread(run, context, STACK_SIZE) < 0)
+		return error_errno(err, "cannot start a thread for the guest");
+	return 0;
 }
 
 int machine_start(struct machine *machine, struct error *err)

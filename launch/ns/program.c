@@ -32,8 +32,7 @@ void program_execute(char **argv)
 		report("%s: its interpreter is not found in the sandbox; share it with --read",
 		       program);
 	else if (cause == ENOENT)
-		report("%s: not found in the sandbox; if it exists outside, share it with --read",
-		       program);
+		report("%s: " PROGRAM_NOT_FOUND, program);
 	else
 		report("%s: %s", program, strerror(cause));
 	_exit(cause == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE);

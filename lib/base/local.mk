@@ -10,6 +10,7 @@ libexeat_a_SOURCES += \
 	lib/base/error.c lib/base/error.h \
 	lib/base/glob.c lib/base/glob.h \
 	lib/base/io.c lib/base/io.h \
+	lib/base/json.c lib/base/json.h \
 	lib/base/landlock.c lib/base/landlock.h \
 	lib/base/loop.c lib/base/loop.h \
 	lib/base/mountinfo.c lib/base/mountinfo.h \

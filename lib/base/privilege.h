@@ -3,6 +3,13 @@
 #include "lib/base/error.h"
 #include "lib/base/slice.h"
 
+/* Whether our own processes take their filters: the sanitizers read /proc and run a symbolizer. */
+#ifdef EXEAT_SANITIZED
+#define CONFINED false
+#else
+#define CONFINED true
+#endif
+
 /*
  * Leaves the calling thread with no capabilities, and no way to gain any, even as root, by
  * executing a program.

@@ -92,21 +92,28 @@ struct workers *workers_new(size_t threads_max)
 	return workers;
 }
 
-/* With one thread running the work gets done in the end, so only the first must start. */
-static void add_thread(struct workers *workers)
+int workers_start_thread(void *(*run)(void *), void *context, size_t stack_size)
 {
 	pthread_attr_t attributes;
 	pthread_t thread;
 	int error;
 
 	pthread_attr_init(&attributes);
-	pthread_attr_setstacksize(&attributes, STACK_SIZE);
+	pthread_attr_setstacksize(&attributes, stack_size);
 	pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-	error = pthread_create(&thread, &attributes, work_forever, workers);
+	error = pthread_create(&thread, &attributes, run, context);
 	pthread_attr_destroy(&attributes);
-	if (error && workers->threads == 0)
-		fatal("cannot start a thread: %s", strerror(error));
-	workers->threads += !error;
+	errno = error;
+	return error ? -1 : 0;
+}
+
+/* With one thread running the work gets done in the end, so only the first must start. */
+static void add_thread(struct workers *workers)
+{
+	if (workers_start_thread(work_forever, workers, STACK_SIZE) == 0)
+		workers->threads++;
+	else if (workers->threads == 0)
+		fatal("cannot start a thread: %s", strerror(errno));
 }
 
 void workers_submit(struct workers *workers, struct work *work)

@@ -11,6 +11,9 @@ struct work {
 	STAILQ_ENTRY(work) entry;
 };
 
+/* A thread of its own, which nobody joins. Fails with errno set. */
+int workers_start_thread(void *(*run)(void *), void *context, size_t stack_size);
+
 /* Threads start when there is work for them. A pool lasts as long as the process. */
 struct workers *workers_new(size_t threads_max);
 

@@ -3,8 +3,8 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "broker/secrets/sources/json.h"
 #include "lib/base/io.h"
+#include "lib/base/json.h"
 #include "lib/base/text.h"
 #include "proxy/protocol.h"
 

@@ -3,7 +3,7 @@
 
 #include "broker/secrets/https/https.h"
 #include "broker/secrets/sources/input.h"
-#include "broker/secrets/sources/json.h"
+#include "lib/base/json.h"
 
 /* Starts the call's URL with `base`, less a final slash. */
 void service_address(struct https_call *call, const char *base);

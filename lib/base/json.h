@@ -1,4 +1,4 @@
-/* Reading JSON that holds credentials. Every function accepts NULL for a document. */
+/* Reading JSON, which may hold credentials. Every function accepts NULL for a document. */
 #pragma once
 
 #include <jansson.h>

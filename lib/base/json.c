@@ -1,4 +1,4 @@
-#include "broker/secrets/sources/json.h"
+#include "lib/base/json.h"
 
 #include "lib/base/text.h"
 
