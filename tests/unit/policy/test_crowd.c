@@ -2,8 +2,8 @@
 #include "lib/policy/rule_set.h"
 #include "tests/unit/policy/fixture.h"
 
-#define POLICIES 60
-#define QUESTIONS 300
+#define POLICIES 300
+#define QUESTIONS 100
 
 static unsigned short seed[3] = { 1, 2, 3 };
 
@@ -29,17 +29,28 @@ static void add_path(struct buffer *out, bool is_pattern)
 	buffer_add_text(out, PICK("", "", "", "/"));
 }
 
+/* Mostly alike, so that a decision often turns on the one rule that differs. */
 static void add_rules(struct buffer *yaml, int count, bool allows)
 {
+	const char *const hosts[] = { "a.x.test", "*.x.test", "b*.x.test" };
+	const char *const ports[] = { "", ":443", ":8443" };
+	const char *const extras[] = { "", ", inspect: true", ", programs: [/p]" };
+	const char *host = pick(hosts, sizeof(hosts)), *port = pick(ports, sizeof(ports)),
+		   *extra = pick(extras, sizeof(extras));
+
 	while (count--) {
+		bool has_path = nrand48(seed) % 40;
+
 		buffer_format(yaml, "  - {host: '%s%s%s", PICK("", "", "GET ", "PUT "),
-			      PICK("a.x.test", "a.x.test", "*.x.test", "b*.x.test"),
-			      PICK("", "", ":443", ":8443"));
-		if (nrand48(seed) % 100)
+			      nrand48(seed) % 8 ? host : pick(hosts, sizeof(hosts)),
+			      nrand48(seed) % 8 ? port : pick(ports, sizeof(ports)));
+		if (has_path)
 			add_path(yaml, true);
-		buffer_format(yaml, "'%s}\n",
-			      allows ? PICK("", "", "", ", inspect: true", ", programs: [/p]")
-				     : "");
+		buffer_add_byte(yaml, '\'');
+		if (allows)
+			buffer_add_text(yaml,
+					nrand48(seed) % 8 ? extra : pick(extras, sizeof(extras)));
+		buffer_add_text(yaml, "}\n");
 	}
 }
 
@@ -52,9 +63,9 @@ static void the_index_changes_no_verdict(UNUSED_STATE)
 		const struct policy *indexed, *plain;
 
 		buffer_add_text(&yaml, "network:\n allow:\n");
-		add_rules(&yaml, 150, true);
+		add_rules(&yaml, i % 2 ? 60 : 15, true);
 		buffer_add_text(&yaml, " deny:\n");
-		add_rules(&yaml, 30, false);
+		add_rules(&yaml, i % 3 ? 0 : 30, false);
 		indexed = from_yaml(buffer_text(&yaml));
 		plain = from_yaml(buffer_text(&yaml));
 		rule_set_drop_index(plain->network.allow);
@@ -81,8 +92,8 @@ static void the_index_changes_no_verdict(UNUSED_STATE)
 			denied_by_rule += got.refusal == REFUSAL_DENY_RULE;
 		}
 	}
-	assert_in_range(allowed, POLICIES * QUESTIONS / 10, POLICIES * QUESTIONS);
-	assert_in_range(denied_by_rule, POLICIES * QUESTIONS / 10, POLICIES * QUESTIONS);
+	assert_in_range(allowed, POLICIES * QUESTIONS / 50, POLICIES * QUESTIONS);
+	assert_in_range(denied_by_rule, POLICIES * QUESTIONS / 50, POLICIES * QUESTIONS);
 }
 
 static void a_request_meets_few_of_its_hosts_rules(UNUSED_STATE)
