@@ -285,7 +285,7 @@ def test_empty_files_are_bounded_by_the_tmp_limit_too(exeat):
     ({"memory": 512}, "write 1M or more"), ({"memory": "lots"}, "is not a size"),
     ({"cpus": 0}, "from 0.01"), ({"cpus": 0.001}, "from 0.01"), ({"cpus": "1."}, "from 0.01"),
     ({"cpus": -1}, "from 0.01"), ({"pids": 0}, "above zero"), ({"pids": 1.5}, "is not a count"),
-    ({"time": 30}, "a unit"), ({"tmp": 0}, "above zero"), ({"disk": "1G"}, "unknown key"),
+    ({"time": 30}, "a unit"), ({"tmp": 0}, "above zero"), ({"gpus": 1}, "unknown key"),
 ])
 def test_a_senseless_limit_is_refused_with_a_remedy(exeat, limits, complaint):
     check = exeat("check", exeat.policy(limits=limits)[1])
