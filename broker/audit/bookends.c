@@ -6,22 +6,7 @@
 #include "broker/audit/log_file.h"
 #include "lib/audit/arguments.h"
 #include "lib/base/alloc.h"
-#include "lib/base/text.h"
-
-void bookends_add_labels(const struct strings *labels, struct buffer *json)
-{
-	buffer_add_byte(json, '{');
-	strings_each(label, labels) {
-		struct slice value = slice_of(*label), key;
-
-		slice_cut(&value, '=', &key);
-		buffer_add_text(json, label == labels->items ? "" : ",");
-		text_add_json(json, key);
-		buffer_add_byte(json, ':');
-		text_add_json(json, value);
-	}
-	buffer_add_byte(json, '}');
-}
+#include "lib/base/json.h"
 
 void bookends_hash_policy(const struct policy *policy, char hash[DIGEST_HEX_LEN + 1])
 {
@@ -58,7 +43,7 @@ void bookends_start(struct session *session)
 
 	uname(&machine);
 	bookends_hash_policy(session->policy, hash);
-	bookends_add_labels(&settings->labels, &labels);
+	json_add_pairs(&labels, &settings->labels);
 	arguments_to_json(&settings->command, false, &arguments);
 	record_init(&record, EVENT_START);
 	record_text(&record, FIELD_NAME, session_name(session));

@@ -7,9 +7,6 @@
 /* The `policy_hash` of the log. */
 void bookends_hash_policy(const struct policy *policy, char hash[DIGEST_HEX_LEN + 1]);
 
-/* As a JSON object. */
-void bookends_add_labels(const struct strings *labels, struct buffer *json);
-
 /* `is_service` if the run has no workload whose end is its own. */
 MUST_CHECK int bookends_open_log(struct session *session, bool is_service, struct error *err);
 void bookends_start(struct session *session);

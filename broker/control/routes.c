@@ -9,6 +9,7 @@
 #include "broker/limits/limits.h"
 #include "broker/session.h"
 #include "lib/base/alloc.h"
+#include "lib/base/json.h"
 #include "lib/base/text.h"
 
 #define SECONDS_MAX 1e9
@@ -50,7 +51,7 @@ static void get_sandbox(struct request *request)
 	add_member(&json, "log", session->log_path);
 	add_member(&json, "workspace", session->view.workspace);
 	buffer_add_text(&json, ",\"labels\":");
-	bookends_add_labels(&session->settings->labels, &json);
+	json_add_pairs(&json, &session->settings->labels);
 	buffer_add_text(&json, ",\"command\":");
 	add_list(&json, &session->settings->command);
 	reply_closing(request, &json);

@@ -4,11 +4,11 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
-#include "broker/audit/bookends.h"
 #include "broker/jobs/totals.h"
 #include "broker/output.h"
 #include "lib/base/alloc.h"
 #include "lib/base/io.h"
+#include "lib/base/json.h"
 #include "lib/base/report.h"
 #include "lib/base/text.h"
 
@@ -154,7 +154,7 @@ static void print(const struct session *session, struct buffer *json)
 	add_text(json, "log", session->started ? session->log_path : NULL);
 	add_text(json, "sandbox", session->started ? session->id : NULL);
 	buffer_add_text(json, ",\"labels\":");
-	bookends_add_labels(&session->settings->labels, json);
+	json_add_pairs(json, &session->settings->labels);
 	buffer_add_text(json, "}\n");
 }
 
