@@ -9,7 +9,7 @@ from world.process import Process, Task
 from ._contest import Contender
 from ._origin import NAME, PLAIN_PORT, Origin
 
-PEERS = Path(f"/var/tmp/exeat-bench-peers-{os.geteuid()}")
+PEERS = Path(f"/var/tmp/exeat-test-peers-{os.geteuid()}")
 
 
 def bubblewrap(world: World) -> list[str]:
@@ -25,7 +25,7 @@ def pasta() -> list[str]:
 def has_sandbox_runtime() -> bool:
     if (PEERS / "installed").exists() and PEERS.lstat().st_uid == os.geteuid():
         return True
-    print("NOT MEASURED: sandbox-runtime; run tests/install-peers")
+    print("NOT MEASURED: sandbox-runtime, which ./dev bench could not install")
     return False
 
 

@@ -1,4 +1,4 @@
-"""A server and a client on the official MCP SDK, where tests/install-mcp-sdk has put it."""
+"""A server and a client on the official MCP SDK, where tests/install-npm has put it."""
 import os
 from pathlib import Path
 
@@ -7,7 +7,7 @@ import pytest
 from .process import Argument
 from .world import World
 
-PREFIX = Path(os.environ.get("EXEAT_TEST_MCP_SDK", f"/var/tmp/exeat-test-mcp-sdk-{os.geteuid()}"))
+PREFIX = Path(f"/var/tmp/exeat-test-mcp-sdk-{os.geteuid()}")
 NODE = ["env", f"NODE_PATH={PREFIX}/node_modules", "node", "-e"]
 # Read now, because the world may hide the checkout.
 SERVER, CLIENT = ((Path(__file__).parent / f"programs/mcp_{side}.js").read_text()
@@ -21,7 +21,7 @@ class McpServer:
 
     def __init__(self, world: World, token: str) -> None:
         if not (PREFIX / "installed").exists() or PREFIX.lstat().st_uid != os.geteuid():
-            pytest.skip("NOT TESTED: the official MCP SDK; run tests/install-mcp-sdk")
+            pytest.skip("NOT TESTED: the official MCP SDK; run ./dev deps")
         address = world.site("mcp.test").v4
         world.resolver.set("mcp.test", address)
         self._process = world.server(

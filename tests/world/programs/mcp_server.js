@@ -39,6 +39,6 @@ https.createServer({ cert: pem, key: pem }, async (request, response) => {
     response.writeHead(401).end();
     return;
   }
-  const transport = sessions.get(request.headers["mcp-session-id"]) ?? await openSession();
+  const transport = sessions.get(request.headers["mcp-session-id"]) || await openSession();
   await transport.handleRequest(request, response);
 }).listen(443, address);
