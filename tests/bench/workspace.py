@@ -1,12 +1,8 @@
 """Time from start to exit of `true`, by what the workspace holds."""
-import json
-import statistics
-
 from world import World
-from world.guest import PYTHON
 from world.repositories import make_repository
 
-from .launch import ROUNDS, TIMER, WARM_UP_ROUNDS
+from .launch import ROUNDS, compare
 
 
 def measure(world: World) -> None:
@@ -21,9 +17,5 @@ def measure(world: World) -> None:
         "the same, --ephemeral": ["--workspace", str(small), "--ephemeral"],
         "20,000 files": ["--workspace", str(large)],
     }
-    commands = {name: [str(world.program), "run", *given, "--", "true"]
-                for name, given in flags.items()}
-    timer = user.start(PYTHON, "-c", TIMER, json.dumps(commands), str(WARM_UP_ROUNDS + ROUNDS))
-    timer.ends(within=600)
-    for name, times in json.loads(timer.succeeded()).items():
-        print(f"{name:24}{statistics.median(times[WARM_UP_ROUNDS:]):7.2f} ms")
+    commands = {name: [str(world.program), "run", *given, "--"] for name, given in flags.items()}
+    compare(world, commands, ROUNDS * list(commands))
