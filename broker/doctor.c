@@ -1,6 +1,7 @@
 /* exeat doctor: tries each thing that a launch needs, and says how to get what is missing. */
-#include <seccomp.h>
+#include <linux/seccomp.h>
 #include <stdio.h>
+#include <sys/syscall.h>
 #include <sys/utsname.h>
 
 #include "broker/commands.h"
@@ -18,7 +19,6 @@
 #include "notify/filter.h"
 
 #define EXIT_UNFIT 1
-#define SECCOMP_LEVEL_NOTIFY 5
 
 enum health {
 	HEALTHY,
@@ -106,7 +106,9 @@ static enum health check_sandbox(void)
 
 static enum health check_seccomp(void)
 {
-	if (seccomp_api_get() >= SECCOMP_LEVEL_NOTIFY)
+	uint32_t action = SECCOMP_RET_USER_NOTIF;
+
+	if (syscall(SYS_seccomp, SECCOMP_GET_ACTION_AVAIL, 0, &action) == 0)
 		return say(HEALTHY, "seccomp", "filters and user notification");
 	return say(BROKEN, "seccomp", "missing; use a kernel built with CONFIG_SECCOMP_FILTER");
 }

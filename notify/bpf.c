@@ -3,6 +3,15 @@
 #include <linux/filter.h>
 #include <seccomp.h>
 
+/* Where it is known, the program need not load libseccomp to ask. */
+#if defined(__x86_64__) && defined(__LP64__)
+#define ARCHITECTURE SCMP_ARCH_X86_64
+#elif defined(__AARCH64EL__)
+#define ARCHITECTURE SCMP_ARCH_AARCH64
+#else
+#define ARCHITECTURE seccomp_arch_native()
+#endif
+
 #define HIGH_HALF_FIRST (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__)
 
 static void emit(struct buffer *out, struct sock_filter instruction)
@@ -80,8 +89,7 @@ static bool add_call(struct buffer *out, const struct bpf_rule *rules, size_t co
 int bpf_assemble(const struct bpf_rule *rules, size_t count, struct buffer *out, struct error *err)
 {
 	load(out, offsetof(struct seccomp_data, arch));
-	emit(out,
-	     (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, seccomp_arch_native(), 1, 0));
+	emit(out, (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, ARCHITECTURE, 1, 0));
 	decide(out, SECCOMP_RET_ERRNO | ENOSYS);
 	load(out, offsetof(struct seccomp_data, nr));
 	for (size_t i = 0; i < count; i++)

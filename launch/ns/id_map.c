@@ -121,7 +121,7 @@ static pid_t start_mapper(const char *name, pid_t child, uint32_t own, uint32_t 
 
 	for (char *rest = line; rest;)
 		strings_add(&argv, strsep(&rest, " "));
-	if (!path || posix_spawn_file_actions_init(&actions) != 0)
+	if (!path || !argv.items || posix_spawn_file_actions_init(&actions) != 0)
 		return -1;
 	if (posix_spawn_file_actions_adddup2(&actions, complaints, STDERR_FILENO) != 0 ||
 	    posix_spawn(&pid, path, &actions, NULL, argv.items, no_environment) != 0)
