@@ -210,7 +210,8 @@ static struct verdict apply_grants(const struct rule_set *set, const struct acce
 			best.refusal = REFUSAL_REQUEST;
 		if (!has_method(rule, access->method, false))
 			continue;
-		if (access->path_form != PATH_PLAIN && rule_reads_paths(rule))
+		if ((access->path_form != PATH_PLAIN && rule_reads_paths(rule)) ||
+		    (rule->terms && terms_nearly_cover(rule, access, path)))
 			undecided = rule;
 		else if (rule->path.text && !path_pattern_surely_matches(&rule->path, path))
 			continue;

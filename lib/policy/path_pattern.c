@@ -125,13 +125,18 @@ bool path_pattern_surely_matches(const struct path_pattern *pattern, struct path
 	       matches_exactly(pattern->tidy, buffer_slice(&path->tidy));
 }
 
-bool path_pattern_may_match(const struct path_pattern *pattern, struct path_readings *path)
+struct slice path_reading_loosest(struct path_readings *path)
 {
 	if (path->decoded.len == 0) {
 		path_decode(path->canonical, SOFT_SLASH, &path->decoded);
 		buffer_add_byte(&path->decoded, '/');
 	}
-	return matches_loosely(pattern->decoded, buffer_slice(&path->decoded));
+	return buffer_slice(&path->decoded);
+}
+
+bool path_pattern_may_match(const struct path_pattern *pattern, struct path_readings *path)
+{
+	return matches_loosely(pattern->decoded, path_reading_loosest(path));
 }
 
 struct slice path_pattern_stem(const struct path_pattern *pattern)

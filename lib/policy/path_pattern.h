@@ -29,6 +29,9 @@ void path_pattern_free(struct path_pattern *pattern);
 bool path_pattern_surely_matches(const struct path_pattern *pattern, struct path_readings *path);
 bool path_pattern_may_match(const struct path_pattern *pattern, struct path_readings *path);
 
+/* The one that path_pattern_may_match() goes by: decoded, and in lower case. */
+struct slice path_reading_loosest(struct path_readings *path);
+
 /*
  * A pattern's stem is its whole segments before any wildcard. Neither function above accepts a path
  * whose reading does not begin with those segments. False if the path has no such reading.

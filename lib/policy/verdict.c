@@ -144,6 +144,22 @@ static void explain_private_address(const struct access *access, const struct ad
 	buffer_format(remedy, "add \"%s\" to network.private in a policy file", text);
 }
 
+static void explain_ambiguity(const struct rule *rule, const struct access *access,
+			      struct buffer *detail, struct buffer *remedy)
+{
+	buffer_format(
+		detail,
+		"servers disagree on what this path names, so the rule '%s' (%s) cannot judge it",
+		rule->text, rule->origin);
+	if (access->path_form != PATH_PLAIN || !rule->terms)
+		buffer_add_text(remedy, "send it without dot segments, backslashes or odd escapes, "
+					"or take the path out of that rule");
+	else if (rule->terms->format == BODY_MCP)
+		buffer_add_text(remedy, "spell it as that rule does, or give the rule this path");
+	else
+		buffer_add_text(remedy, "send it as git does, with no query or odd characters");
+}
+
 void verdict_explain(const struct verdict *verdict, const struct access *access,
 		     const struct address *address, struct buffer *detail, struct buffer *remedy)
 {
@@ -172,12 +188,7 @@ void verdict_explain(const struct verdict *verdict, const struct access *access,
 		explain_deny_rule(verdict->rule, access->deed, address, detail, remedy);
 		break;
 	case REFUSAL_AMBIGUOUS_PATH:
-		buffer_format(detail,
-			      "servers disagree on what this path names, so the rule '%s' (%s) "
-			      "cannot judge it",
-			      verdict->rule->text, verdict->rule->origin);
-		buffer_add_text(remedy, "send it without dot segments, backslashes or odd escapes, "
-					"or take the path out of that rule");
+		explain_ambiguity(verdict->rule, access, detail, remedy);
 		break;
 	case REFUSAL_CEILING:
 		describe_deed(access->deed, detail);

@@ -16,6 +16,8 @@ void deeds_add(struct deeds *deeds, struct deed deed, struct slice old_id, struc
 	deeds->items[deeds->count++] = (struct listed_deed){
 		.deed = deed, .old_id = old_id, .new_id = new_id, .storage = storage
 	};
+	/* The array grows by doubling. */
+	deeds->size += 2 * sizeof(*deeds->items) + old_id.len + new_id.len + deed.name.len;
 }
 
 void deeds_free(struct deeds *deeds)

@@ -14,6 +14,7 @@ struct listed_deed {
 struct deeds {
 	struct listed_deed *items;
 	size_t count;
+	size_t size; /* roughly the memory that they take */
 };
 
 /* Copies the three texts. */

@@ -152,7 +152,7 @@ enum parse_result reading_continue(struct reading *reading, const struct message
 				   struct flow *upload, struct trouble *trouble)
 {
 	const char *fault = reading->has_begun ? NULL : check_head(reading, request);
-	size_t len = upload->bytes.len;
+	size_t len = upload->bytes.len, deeds_before = reading->deeds.size;
 	enum parse_result result;
 
 	reading->has_begun = true;
@@ -166,6 +166,7 @@ enum parse_result reading_continue(struct reading *reading, const struct message
 	reading_charge(reading, len);
 	result = reading->format == BODY_MCP ? read_mcp(reading, request, upload, trouble)
 					     : read_push(reading, upload->ended, trouble);
+	reading_charge(reading, reading->deeds.size - deeds_before);
 	reading->is_done = result == PARSE_DONE;
 	if (reading->is_done)
 		buffer_move(&upload->bytes, &reading->held, reading->held.len);

@@ -276,6 +276,17 @@ def test_only_a_list_that_every_server_reads_alike_leaves(world, exeat):
     assert origin.requests[0].body == push_of("agent/a")
 
 
+def test_learning_takes_no_other_spelling_of_a_push_for_a_new_request(world, exeat, user):
+    origin = world.web("git.test")
+    box = exeat.sandbox(*exeat.policy(network={"allow": [rule()]}), "--learn", "learned.yaml")
+    for target in (SERVICE + "?x", SERVICE + "/", SERVICE.upper(), SERVICE + ";x"):
+        response = post(box, push_of("main"), target=target)
+        assert (response.status, "servers disagree" in response.text) == (403, True), target
+    world.assert_nothing_left_the_host()
+    assert "allow:" not in exeat("log", "--suggest", box.log.path).succeeded()
+    assert post(box, b"{}", target="/api/issues").status == 200 and len(origin.requests) == 1
+
+
 def test_a_compressed_push_is_judged_and_leaves_as_it_came(world, exeat):
     origin = world.web("git.test")
     box = sandbox(exeat)
@@ -309,6 +320,16 @@ def test_the_list_has_ceilings(world, exeat):
     box.log.find("limit", limit="read-body")
     world.assert_nothing_left_the_host()
     assert post(box, packets(*commands[1:], None)).status == 200
+
+
+def test_options_count_for_the_memory_that_they_take_not_for_their_few_bytes(world, exeat):
+    world.web("git.test")
+    box = sandbox(exeat)
+    client = http2.Client(box, "git.test")
+    for _ in range(100):
+        client.send_body(client.open("POST", SERVICE, end=False), packets(None, *["\n"] * 4096))
+    box.log.find("limit", limit="read-bodies")
+    world.assert_nothing_left_the_host()
 
 
 def test_the_pack_streams_and_the_refs_are_logged_before_it(world, exeat):

@@ -234,6 +234,17 @@ def test_bodies_that_never_end_hold_only_so_much(world, exeat):
     eventually(lambda: status() == 200, lambda: "room again")
 
 
+def test_learning_takes_no_other_spelling_of_the_endpoint_for_a_new_one(world, exeat):
+    origin = world.web("mcp.test")
+    box = exeat.sandbox(*exeat.policy(network={"allow": [rule()]}), "--learn", "learned.yaml")
+    for target in ("/mcp/", "/MCP", "//mcp", "/mcp;x"):
+        response = box.https("mcp.test").request("POST", target, JSON, call("drop"))
+        assert (response.status, "servers disagree" in response.text) == (403, True), target
+    world.assert_nothing_left_the_host()
+    assert box.https("mcp.test").request("POST", "/token", JSON, b"{}").status == 200
+    assert len(origin.requests) == 1
+
+
 def test_a_client_that_waits_for_leave_to_send_gets_it(world, exeat):
     world.web("mcp.test")
     client, body = sandbox(exeat).https("mcp.test"), call("read_file")

@@ -60,11 +60,30 @@ struct verdict terms_better_grant(struct verdict first, struct verdict second)
 	return rank(second) < rank(first) ? second : first;
 }
 
+static bool mentions_push(struct path_readings *path)
+{
+	return slice_find(path_reading_loosest(path), SLICE(GIT_PUSH_SERVICE));
+}
+
+bool terms_nearly_cover(const struct rule *rule, const struct access *access,
+			struct path_readings *path)
+{
+	struct git_request git;
+
+	if (!slice_equal_nocase(access->method, SLICE("POST")))
+		return false;
+	if (rule->terms->format == BODY_MCP)
+		return rule->path.text && !path_pattern_surely_matches(&rule->path, path) &&
+		       path_pattern_may_match(&rule->path, path);
+	return !git_request_parse(access->method, access->path, access->query, &git) &&
+	       mentions_push(path);
+}
+
 static bool may_be_push(const struct terms *terms, struct path_readings *path)
 {
 	for (size_t i = 0; i < terms->place_count; i++)
 		if (path_pattern_may_match(&terms->places[i], path))
-			return slice_find(buffer_slice(&path->decoded), SLICE(GIT_PUSH_SERVICE));
+			return mentions_push(path);
 	return false;
 }
 

@@ -1,10 +1,18 @@
-/* What a rule with terms says of a request that its host, ports and path cover. */
+/* What a rule with terms says of a request to its host and ports. */
 #pragma once
 
 #include "lib/policy/judge.h"
 #include "lib/policy/rule.h"
 
+/* The rule's path, if it has one, covers the request. */
 struct verdict terms_judge_grant(const struct rule *rule, const struct access *access);
+
+/*
+ * Is it a POST that the allow rule does not cover, and that a server may yet take for one that it
+ * does? A rule learned from it would let the others through unread.
+ */
+bool terms_nearly_cover(const struct rule *rule, const struct access *access,
+			struct path_readings *path);
 
 /* Of what two allow rules say, what counts: the one that allows most, or came closest to it. */
 struct verdict terms_better_grant(struct verdict first, struct verdict second);
