@@ -245,11 +245,16 @@ static void sift_hosts(struct import *import, unsigned int line,
 	strings_each(host, &secret->hosts) {
 		char *one[] = { *host, NULL };
 
-		if (all_pass || try_secret(import, secret, &(struct strings){ one, 1 }, &err) == 0)
+		if (all_pass ||
+		    try_secret(import, secret, &(struct strings){ one, 1 }, &err) == 0) {
 			strings_add(kept, *host);
-		else
-			import_warn(import, line, "the secret %.*s is not lent to '%s': %s",
-				    SHOWN_MAX, secret->name, *host, err.text);
+			continue;
+		}
+		import_warn(import, line, "the secret %.*s is not lent to '%s'%s: %s", SHOWN_MAX,
+			    secret->name, *host, secret->guards_hosts ? ", which is denied" : "",
+			    err.text);
+		if (secret->guards_hosts)
+			import_deny(import, line, *host);
 	}
 }
 

@@ -31,6 +31,7 @@ struct imported_secret {
 	const char *name;
 	struct strings hosts;
 	struct strings settings; /* lines of YAML, `from` among them */
+	bool guards_hosts;	 /* it kept other people's credentials from them */
 };
 
 /* A `line` of 0 speaks of the whole file. Neither may repeat a value that could be a credential. */

@@ -65,7 +65,7 @@ static const char *const default_denials[] = { "169.254.169.254", "[fd00:ec2::25
 					       "[::1]" };
 
 static void allow_all(struct import *import, const struct node *node,
-		      void (*narrow)(struct import *, const struct node *, struct strings *))
+		      bool (*narrow)(struct import *, const struct node *, struct strings *))
 {
 	scoped_strings struct strings rules = { 0 };
 
@@ -114,12 +114,8 @@ static void import_other(struct import *import, const struct node *transform)
 	else if (!is_called(import, transform, "secrets"))
 		iron_deny_scope(import, LINE_OF(transform), foreign_get(import, config, "rules"),
 				name ? name : "a transform");
-	else if (import->inspects_all)
-		iron_proxy_import_secrets(import, config);
 	else
-		import_warn(
-			import, LINE_OF(transform),
-			"the secrets are left out: in sni-only mode they reach no TLS connection");
+		iron_proxy_import_secrets(import, config);
 }
 
 static void import_transforms(struct import *import, const struct node *transforms)
@@ -156,11 +152,31 @@ static bool allows_addresses(const struct import *import)
 	return false;
 }
 
+/* There, .x and *.x leave x itself to the proxy. Ours would take it round. */
+static void sift_exceptions(struct import *import, const struct node *parent, struct buffer *kept)
+{
+	struct slice rest = slice_of(foreign_get_text(import, parent, "no_proxy")), item;
+
+	while (rest.len) {
+		slice_cut(&rest, ',', &item);
+		item = slice_trim(item);
+		if (slice_starts(item, SLICE(".")) || slice_starts(item, SLICE("*.")))
+			import_warn(
+				import, LINE_OF(parent),
+				"'%.*s' is left out of no_proxy, where it would cover the domain "
+				"itself too; if that will do, add it to network.upstream.no_proxy",
+				SLICE_ARGS(item));
+		else
+			buffer_format(kept, "%.*s,", SLICE_ARGS(item));
+	}
+}
+
 static void import_dialling(struct import *import, const struct node *proxy)
 {
 	const struct node *denied = foreign_get(import, proxy, "upstream_deny_cidrs");
 	const struct node *parent = foreign_get(import, proxy, "upstream_proxy");
 	const char *url = foreign_get_text(import, parent, "https_proxy");
+	scoped_buffer struct buffer exceptions = { 0 };
 
 	foreign_review(import, proxy, proxy_keys);
 	foreign_deny_subnets(import, denied);
@@ -168,9 +184,10 @@ static void import_dialling(struct import *import, const struct node *proxy)
 		for (size_t i = 0; i < ARRAY_SIZE(default_denials); i++)
 			import_deny(import, 0, default_denials[i]);
 	url = url ? url : foreign_get_text(import, parent, "http_proxy");
-	if (url)
-		import_proxy(import, LINE_OF(parent), url,
-			     foreign_get_text(import, parent, "no_proxy"));
+	if (!url)
+		return;
+	sift_exceptions(import, parent, &exceptions);
+	import_proxy(import, LINE_OF(parent), url, buffer_text(&exceptions));
 }
 
 void iron_proxy_import(struct import *import, const struct node *root)

@@ -37,26 +37,27 @@ static bool is_ascii_pattern(const char *glob)
 	return host_parse(slice_of(sample), &host) && !host.is_address;
 }
 
-void iron_narrow_domain(struct import *import, const struct node *domain, struct strings *rules)
+bool iron_narrow_domain(struct import *import, const struct node *domain, struct strings *rules)
 {
 	const char *glob = domain->text;
 
 	if (add_exact_hosts(glob, rules))
-		return;
+		return true;
 	/* After "*." the rest is compared as it is, stars and all. */
 	if (!is_ascii_pattern(glob) || slice_starts(slice_of(glob), SLICE("*."))) {
 		import_warn(import, LINE_OF(domain),
 			    "'%.256s' is left out: it is not a host, or a pattern with * alone",
 			    strchr(glob, '@') ? "..." : glob);
-		return;
+		return false;
 	}
 	strings_add(rules, glob);
 	import_warn(import, LINE_OF(domain), "'%s' now covers %s", glob,
 		    strcmp(glob, "*") == 0 ? "every name, and no address"
 					   : "less: its * stays within one label");
+	return false;
 }
 
-void iron_narrow_subnet(struct import *import, const struct node *cidr, struct strings *rules)
+bool iron_narrow_subnet(struct import *import, const struct node *cidr, struct strings *rules)
 {
 	char *rule = strchr(cidr->text, '/') ? foreign_subnet(cidr->text) : NULL;
 
@@ -65,6 +66,7 @@ void iron_narrow_subnet(struct import *import, const struct node *cidr, struct s
 	else
 		import_warn(import, LINE_OF(cidr), "'%.64s' is left out: it is not a subnet",
 			    cidr->text);
+	return rule != NULL;
 }
 
 /* Ours, for free(); or NULL. Theirs is compared with the decoded path. */
@@ -138,21 +140,21 @@ static void multiply(const struct strings *hosts, const struct strings *methods,
 	}
 }
 
-void iron_narrow_rule(struct import *import, const struct node *rule, struct strings *rules)
+bool iron_narrow_rule(struct import *import, const struct node *rule, struct strings *rules)
 {
 	scoped_strings struct strings hosts = { 0 }, paths = { 0 };
 	scoped_draft struct rule_draft draft = { 0 };
 	size_t lost_methods = take_methods(import, foreign_get(import, rule, "methods"), &draft);
 	size_t lost_paths = take_paths(import, foreign_get(import, rule, "paths"), &paths);
-	bool has_host = foreign_get_text(import, rule, "host");
+	bool has_host = foreign_get_text(import, rule, "host"), is_whole = false;
 
 	foreign_review(import, rule, rule_keys);
 	if (has_host == (foreign_get_text(import, rule, "cidr") != NULL))
 		import_fail(import, LINE_OF(rule), "a rule needs either host or cidr");
 	else if (has_host)
-		iron_narrow_domain(import, foreign_get(import, rule, "host"), &hosts);
+		is_whole = iron_narrow_domain(import, foreign_get(import, rule, "host"), &hosts);
 	else
-		iron_narrow_subnet(import, foreign_get(import, rule, "cidr"), &hosts);
+		is_whole = iron_narrow_subnet(import, foreign_get(import, rule, "cidr"), &hosts);
 	if (lost_methods)
 		import_warn(import, LINE_OF(rule), "what is not a method is left out of this rule");
 	if (lost_paths)
@@ -162,6 +164,7 @@ void iron_narrow_rule(struct import *import, const struct node *rule, struct str
 			"/*, or a dot segment");
 	if ((!lost_methods || draft.methods.count) && (!lost_paths || paths.count))
 		multiply(&hosts, &draft.methods, &paths, rules);
+	return is_whole && !lost_methods && !lost_paths;
 }
 
 /* False if only a denial of every host would be sure to cover it. */
@@ -185,22 +188,32 @@ static bool widen_rule(struct import *import, const struct node *rule, struct st
 	return true;
 }
 
+static void deny_unbounded(struct import *import, unsigned int line, const char *guard)
+{
+	scoped_free char *cause = xformat("%.64s is not carried, and may judge any", guard);
+
+	import_close_network(import, line, cause);
+}
+
+void iron_deny_rule(struct import *import, unsigned int line, const struct node *rule,
+		    const char *guard)
+{
+	scoped_strings struct strings rules = { 0 };
+
+	if (!widen_rule(import, rule, &rules))
+		deny_unbounded(import, line, guard);
+	strings_each(text, &rules) {
+		import_deny(import, line, *text);
+		import_warn(import, line, "'%s' is denied: %.64s judged it, and is not carried",
+			    *text, guard);
+	}
+}
+
 void iron_deny_scope(struct import *import, unsigned int line, const struct node *list,
 		     const char *guard)
 {
-	scoped_strings struct strings rules = { 0 };
-	bool is_bounded = foreign_first(import, list) != NULL;
-
+	if (!foreign_first(import, list))
+		deny_unbounded(import, line, guard);
 	foreign_each(rule, import, list)
-		is_bounded &= widen_rule(import, rule, &rules);
-	if (!is_bounded) {
-		scoped_free char *cause = xformat("%.64s is not carried, and may judge any", guard);
-
-		import_close_network(import, line, cause);
-	}
-	strings_each(rule, &rules) {
-		import_deny(import, line, *rule);
-		import_warn(import, line, "'%s' is denied: %.64s judged it, and is not carried",
-			    *rule, guard);
-	}
+		iron_deny_rule(import, line, rule, guard);
 }

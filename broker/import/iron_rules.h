@@ -6,12 +6,13 @@
 
 #include "broker/import/foreign.h"
 
-/* Each adds rules of ours that cover no more than the node does, and warns of the rest. */
-void iron_narrow_domain(struct import *import, const struct node *domain, struct strings *rules);
-void iron_narrow_subnet(struct import *import, const struct node *cidr, struct strings *rules);
-void iron_narrow_rule(struct import *import, const struct node *rule, struct strings *rules);
+/* Each adds rules of ours that cover no more than the node does. If less, it warns and is false. */
+bool iron_narrow_domain(struct import *import, const struct node *domain, struct strings *rules);
+bool iron_narrow_subnet(struct import *import, const struct node *cidr, struct strings *rules);
+bool iron_narrow_rule(struct import *import, const struct node *rule, struct strings *rules);
 
-/* Denies at least what a list of rules covers, because `guard`, which judged that, is not carried.
- */
+/* They deny at least what a rule or a list covers, as `guard`, which judged it, is not carried. */
+void iron_deny_rule(struct import *import, unsigned int line, const struct node *rule,
+		    const char *guard);
 void iron_deny_scope(struct import *import, unsigned int line, const struct node *list,
 		     const char *guard);

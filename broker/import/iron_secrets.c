@@ -6,6 +6,7 @@
 #include "lib/policy/presets/scan.h"
 
 #define FILE_SECRET_NAME "SECRET"
+#define REQUIRED "a required secret"
 
 static const struct foreign_key placement_keys[] = {
 	{ "proxy_value", "each run makes a placeholder; have the workload send the variable" },
@@ -141,6 +142,9 @@ static void import_entry(struct import *import, const struct node *entry)
 
 	/* An older form has the keys of `replace` in the entry itself. */
 	replacement = replacement ? replacement : entry;
+	secret.guards_hosts = foreign_is_set(foreign_get(import, replacement, "require"));
+	if (!import->inspects_all)
+		objection = "in sni-only mode it reaches no TLS connection";
 	if (!objection)
 		objection = injection ? take_injection(import, injection, &secret)
 				      : take_replacement(import, replacement, &secret);
@@ -149,13 +153,12 @@ static void import_entry(struct import *import, const struct node *entry)
 		strings_free(&secret.settings);
 	} else {
 		foreign_each(rule, import, rules)
-			iron_narrow_rule(import, rule, &secret.hosts);
+			if (!iron_narrow_rule(import, rule, &secret.hosts) && secret.guards_hosts)
+				iron_deny_rule(import, LINE_OF(rule), rule, REQUIRED);
 		is_carried = import_secret(import, LINE_OF(entry), &secret);
 	}
-	/* It kept other people's credentials from those hosts. */
-	if (!is_carried && foreign_is_set(rules) &&
-	    foreign_is_set(foreign_get(import, replacement, "require")))
-		iron_deny_scope(import, LINE_OF(entry), rules, "a required secret");
+	if (!is_carried && foreign_is_set(rules) && secret.guards_hosts)
+		iron_deny_scope(import, LINE_OF(entry), rules, REQUIRED);
 }
 
 void iron_proxy_import_secrets(struct import *import, const struct node *config)

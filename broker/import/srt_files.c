@@ -255,9 +255,9 @@ void srt_import_files(struct import *import, const struct node *filesystem,
 		keep_read_only(&files, item);
 	foreign_each_text(item, import, foreign_get(import, filesystem, "allowRead"))
 		grant(&files, item, false);
-	if (files.writes_workspace)
+	if (lies_within(files.workspace, &files.writable))
 		keep_protected(&files);
-	else
+	if (!files.writes_workspace)
 		strings_add_once(&import->read, ".");
 	import_warn(import, 0,
 		    "the workload now sees only the system, your toolchains and the workspace; add "

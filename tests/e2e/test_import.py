@@ -147,6 +147,8 @@ def test_srt_files(imported, theirs, ours, warning):
 def test_what_srt_always_protects_stays_read_only(imported, tmp_path):
     (tmp_path / ".gitmodules").touch()
     assert imported("srt", srt()).policy["files"] == {"read": [".gitmodules"]}
+    by_full_path = imported("srt", srt(files={"allowWrite": [str(tmp_path)]}))
+    assert ".gitmodules" in by_full_path.policy["files"]["read"]
 
 
 def test_a_workload_is_held_to_imported_settings(world, exeat, user):
@@ -309,6 +311,27 @@ def test_a_required_secret_that_is_lost_takes_its_hosts_with_it(imported, requir
     result = imported("iron-proxy", iron(secret, domains=["api.test"]))
     assert result.allows("api.test") != required and "secrets" not in result.policy
     result.warns("a secret is left out")
+
+
+@pytest.mark.parametrize("required", [False, True])
+def test_a_required_secret_that_is_narrowed_takes_what_it_lost_with_it(imported, required):
+    def importing(*rules, **top):
+        secret = iron_secret(rules=[{"host": "api.test"}, *rules], replace={"require": required})
+        return imported("iron-proxy", iron(secret, domains=["api.test", "b1.test"], top=top))
+
+    assert importing().allows("api.test")
+    assert importing(tls={"mode": "sni-only"}).allows("api.test") != required
+    assert importing({"host": "b?.test"}).allows("b1.test") != required
+    by_path = importing({"host": "b1.test", "paths": ["/v?/a"]})
+    assert by_path.allows("GET b1.test/v1/a") != required and by_path.allows("api.test")
+
+
+def test_no_more_goes_round_iron_proxys_parent_than_did(imported):
+    parent = {"https_proxy": "http://proxy.test:3128", "no_proxy": "a.test, .b.test,*.c.test"}
+    result = imported("iron-proxy", iron(domains=["a.test"],
+                                         top={"proxy": {"upstream_proxy": parent}}))
+    assert result.policy["network"]["upstream"]["no_proxy"] == ["a.test"]
+    result.warns("'.b.test' is left out", "'*.c.test' is left out")
 
 
 @pytest.mark.parametrize("kind, content", [
