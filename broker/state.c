@@ -38,15 +38,19 @@ char *state_cache_path(void)
 	return base ? xformat("%s/.cache/exeat", base) : NULL;
 }
 
-int state_guard_cache(struct view *view, struct error *err)
+static int guard_folder(struct view *view, const char *cache, struct error *err)
 {
-	scoped_free char *cache = state_cache_path();
 	scoped_trail struct trail trail = { 0 };
 	bool exposed;
 
-	if (!cache)
-		return 0;
 	trail_follow(cache, &trail);
+	for (const struct step *step = view->steps; step < view->steps + view->count; step++)
+		if (trail.exists && step_changes_host(step) &&
+		    pathname_within(step->source, trail.end))
+			return error_set(err,
+					 "writing in %s would change exeat's cache; work in a "
+					 "directory outside %s",
+					 step->source, trail.end);
 	exposed = view_can_change(view, trail.end);
 	strings_each(link, &trail.links)
 		exposed |= view_can_change(view, *link);
@@ -57,4 +61,15 @@ int state_guard_cache(struct view *view, struct error *err)
 		return error_remedy(err, "set XDG_CACHE_HOME to a directory that you can write");
 	}
 	return plan_cover(view, STEP_SEAL, cache, err);
+}
+
+int state_guard_cache(struct view *view, struct error *err)
+{
+	scoped_free char *cache = state_cache_path();
+	scoped_free char *images = cache ? pathname_join(cache, STATE_IMAGES) : NULL;
+	scoped_free char *elsewhere = images ? pathname_read_link(images) : NULL;
+
+	if (cache && guard_folder(view, cache, err) < 0)
+		return -1;
+	return elsewhere ? guard_folder(view, images, err) : 0;
 }

@@ -10,6 +10,9 @@ char *state_path(const char *folder, struct error *err);
 /* The same, created for its owner alone if it is missing. */
 char *state_make(const char *folder, struct error *err);
 
+/* In the cache. It is large, so its user may have made it a link to another disk. */
+#define STATE_IMAGES "images"
+
 /* The cache's path, for free(); NULL if the user has no home. */
 char *state_cache_path(void);
 

@@ -23,7 +23,7 @@
 int cache_open(struct cache *cache, bool quiet, struct error *err)
 {
 	scoped_free char *base = state_cache_path();
-	scoped_free char *path = base ? pathname_join(base, "images") : NULL;
+	scoped_free char *path = base ? pathname_join(base, STATE_IMAGES) : NULL;
 
 	if (!path)
 		return error_set(err, "there is no home directory to unpack it in; " REMEDY);

@@ -153,9 +153,13 @@ static int make_hard_link(struct layer *layer, int directory, const char *name, 
 
 	if (!path)
 		return -1;
-	if (from < 0 || linkat(from, pathname_last(path), directory, name, 0) < 0)
-		return error_errno(layer->err, "cannot link it to %s", path);
-	return 0;
+	if (from >= 0 && linkat(from, pathname_last(path), directory, name, 0) == 0)
+		return 0;
+	error_errno(layer->err, "cannot link it to %s", path);
+	/* What this layer has and the tree has not was a device, and was dropped. */
+	return from >= 0 && layer->err->code == ENOENT && meet(layer, from, pathname_last(path))
+		       ? 0
+		       : -1;
 }
 
 static int make_file(struct layer *layer, int directory, const char *name, off_t size)
@@ -164,7 +168,7 @@ static int make_file(struct layer *layer, int directory, const char *name, off_t
 
 	if (file < 0)
 		return error_errno(layer->err, "cannot create it");
-	if (tar_copy(layer->tar, file, layer->err) < 0)
+	if (tar_copy(layer->tar, file, size, layer->err) < 0)
 		return -1;
 	/* A sparse one may end in a hole. */
 	return ftruncate(file, size) < 0 ? error_errno(layer->err, "cannot write it") : 0;

@@ -1,6 +1,7 @@
 #include "broker/image/manifest.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <sys/utsname.h>
 
 #include "lib/base/alloc.h"
@@ -282,6 +283,9 @@ static int read_environment(json_t *variables, struct strings *environment, stru
 
 		if (!text || text[0] == '=' || !strchr(text, '='))
 			return error_set(err, "entry %zu of its Env is not NAME=VALUE", i + 1);
+		if (slice_starts(slice_of(text), SLICE("HOME=")) &&
+		    strlen(text) - strlen("HOME=") >= PATH_MAX)
+			return error_set(err, "its HOME is over %d bytes", PATH_MAX - 1);
 		strings_assign(environment, xstrdup(text));
 	}
 	return 0;
@@ -310,6 +314,8 @@ int image_config_parse(struct slice text, struct image_config *config, struct er
 			return -1;
 		strings_add(&config->digests, hash);
 	}
+	if (directory && strlen(directory) >= PATH_MAX)
+		return error_set(err, "its WorkingDir is over %d bytes", PATH_MAX - 1);
 	if (directory && *directory)
 		config->directory = pathname_join("/", directory);
 	return read_environment(json_at(document, "config.Env"), &config->environment, err);

@@ -19,14 +19,16 @@
 #define LIBRARY "libarchive.so.13"
 #define BLOCK_SIZE (256 << 10)
 #define PROGRESS_INTERVAL_S 3
+/* libarchive holds all of a sparse file's map, in many times its size. */
+#define HEADER_MAX (8 << 20)
 
 /* clang-format off */
 #define FUNCTIONS(X) \
 	X(entry_gid) X(entry_hardlink) X(entry_mode) X(entry_mtime) X(entry_mtime_nsec) \
 	X(entry_pathname) X(entry_size) X(entry_symlink) X(entry_uid) X(error_string) \
-	X(read_append_filter) X(read_data) X(read_data_block) X(read_free) X(read_new) \
-	X(read_next_header) X(read_open) X(read_support_format_empty) X(read_support_format_raw) \
-	X(read_support_format_tar)
+	X(read_append_filter) X(read_data) X(read_data_block) X(read_data_skip) X(read_free) \
+	X(read_new) X(read_next_header) X(read_open) X(read_support_format_empty) \
+	X(read_support_format_raw) X(read_support_format_tar)
 #define MEMBER(name) __typeof__(archive_##name) *name; // NOLINT(bugprone-macro-parentheses)
 #define FIND(name) lib.name = find(library, "archive_" #name, &whole);
 
@@ -41,9 +43,9 @@ struct tar {
 	struct tar_budget *budget;
 	struct archive *decompressor, *reader;
 	SHA256_CTX stored_hash, plain_hash;
-	uint64_t size, taken;
+	uint64_t size, taken, header_len;
 	time_t reported;
-	bool ended, failed;
+	bool in_entry, in_header, ended, failed;
 	struct error failure; /* of a callback, which libarchive cannot word */
 	char stored[BLOCK_SIZE], plain[BLOCK_SIZE];
 };
@@ -136,6 +138,11 @@ static la_ssize_t read_plain(struct archive *asker, void *context, const void **
 		tar->failed = true;
 		return -1;
 	}
+	if (tar->in_header && (tar->header_len += (uint64_t)len) > HEADER_MAX) {
+		tar->failed = true;
+		return error_set(&tar->failure, "an entry's header is over %d MiB",
+				 HEADER_MAX >> 20);
+	}
 	SHA256_Update(&tar->plain_hash, tar->plain, (size_t)len);
 	tar->ended = len == 0;
 	*block = tar->plain;
@@ -196,10 +203,23 @@ struct tar *tar_open(int fd, const char *label, struct tar_budget *budget, struc
 	return NULL;
 }
 
+static int read_header(struct tar *tar, struct archive_entry **header)
+{
+	int status;
+
+	if (tar->in_entry && lib.read_data_skip(tar->reader) != ARCHIVE_OK)
+		return ARCHIVE_FATAL;
+	tar->in_header = tar->in_entry = true;
+	tar->header_len = 0;
+	status = lib.read_next_header(tar->reader, header);
+	tar->in_header = false;
+	return status;
+}
+
 int tar_next(struct tar *tar, struct tar_entry *entry, struct error *err)
 {
-	struct archive_entry *header;
-	int status = lib.read_next_header(tar->reader, &header);
+	struct archive_entry *header = NULL;
+	int status = read_header(tar, &header);
 
 	if (status == ARCHIVE_EOF)
 		return 0;
@@ -220,7 +240,7 @@ int tar_next(struct tar *tar, struct tar_entry *entry, struct error *err)
 	return 1;
 }
 
-int tar_copy(struct tar *tar, int file, struct error *err)
+int tar_copy(struct tar *tar, int file, int64_t size, struct error *err)
 {
 	la_int64_t offset, reached = 0;
 	const void *block;
@@ -228,6 +248,9 @@ int tar_copy(struct tar *tar, int file, struct error *err)
 	int status;
 
 	while ((status = lib.read_data_block(tar->reader, &block, &len, &offset)) == ARCHIVE_OK) {
+		/* libarchive takes a sparse file's map on trust. */
+		if (offset < 0 || offset > size || len > (uint64_t)(size - offset))
+			return error_set(err, "it has contents beyond its own size");
 		if ((offset != reached && lseek(file, offset, SEEK_SET) < 0) ||
 		    write_all(file, block, len) < 0)
 			return error_errno(err, "cannot write it");

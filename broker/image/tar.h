@@ -36,8 +36,8 @@ struct tar *tar_open(int fd, const char *label, struct tar_budget *budget, struc
 /* Returns 1 for an entry, 0 at the end, or -1. */
 MUST_CHECK int tar_next(struct tar *tar, struct tar_entry *entry, struct error *err);
 
-/* Writes the entry's contents to an empty file. */
-MUST_CHECK int tar_copy(struct tar *tar, int file, struct error *err);
+/* Writes the entry's contents to an empty file, and nothing past `size`. */
+MUST_CHECK int tar_copy(struct tar *tar, int file, int64_t size, struct error *err);
 
 /* Reads whatever follows the last entry. */
 MUST_CHECK int tar_finish(struct tar *tar, struct tar_digests *digests, struct error *err);

@@ -46,6 +46,8 @@ int reset_sandbox(struct session *session, struct error *err)
 	/* Until the old /tmp is gone, it counts against the new workload. */
 	if (session->policy->limits.memory_bytes)
 		parcel_free(&old);
+	/* What was full is now empty, so that filling it again is news. */
+	limits_look(session);
 	if (workspace_restart(session, err) < 0 || sandbox_run(sandbox, err) < 0)
 		return -1;
 	workspace_sweep(session, &old);

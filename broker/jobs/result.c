@@ -45,11 +45,21 @@ static void on_record(void *context, const struct record *record)
 		result->reached[i] |= slice_equal(limit, slice_of(endings[i].limit));
 }
 
+/* A run that fails early has no view. Were it stricter than the others, it would leave their
+ * result. */
+static int open_directory(const char *path, const struct view *view, struct error *err)
+{
+	scoped_fd int directory = output_open_directory(path, NULL, err);
+
+	return directory >= 0 && view ? output_open_directory(path, view, err)
+				      : take_fd(&directory);
+}
+
 /* Removes an earlier result. Returns its directory. */
 static int make_way(const struct run_settings *settings, const struct view *view, struct error *err)
 {
 	const char *name = pathname_last(settings->result);
-	scoped_fd int directory = output_open_directory(settings->result, view, err);
+	scoped_fd int directory = open_directory(settings->result, view, err);
 	struct stat status;
 
 	if (directory < 0)

@@ -4,6 +4,7 @@
 
 #include "broker/workspace/untrusted.h"
 #include "lib/base/pathname.h"
+#include "lib/base/privilege.h"
 
 /* A descriptor is held for each. */
 #define DEPTH_MAX 512
@@ -37,10 +38,10 @@ struct return_trip {
  * Within the namespace the user is 0, and ids that are not the user's look like nobody's. An owner
  * could take a file out of such a group, but it can be given away only if both its ids are mapped.
  */
-static int take_over(int parent, const char *name)
+static int take_over(int parent, const char *name, uid_t owner)
 {
 	if (fchownat(parent, name, 1, (gid_t)-1, AT_SYMLINK_NOFOLLOW) < 0)
-		return errno == EPERM ? 0 : -1;
+		return errno == EPERM && (owner == 0 || owner == OVERFLOW_UID) ? 0 : -1;
 	return fchownat(parent, name, 0, 0, AT_SYMLINK_NOFOLLOW);
 }
 
@@ -53,7 +54,7 @@ static void give_back(struct return_trip *trip, int parent, const char *name, si
 	if (fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
 		return;
 	if ((status.st_uid || status.st_gid) && untrusted_is_since(&status, trip->since) &&
-	    take_over(parent, name) < 0)
+	    take_over(parent, name, status.st_uid) < 0)
 		trip->failure = errno;
 	if (!S_ISDIR(status.st_mode))
 		return;

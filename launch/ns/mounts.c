@@ -146,6 +146,13 @@ static int add_link(const struct mounts *mounts, const struct step *step)
 		       : 0;
 }
 
+static int add_directory(const struct mounts *mounts, const struct step *step)
+{
+	scoped_fd int made = make_place(mounts, step->place, true);
+
+	return made < 0 ? -1 : 0;
+}
+
 static int freeze_entry(int directory, const char *name)
 {
 	scoped_fd int entry = open_without_links(directory, name, O_PATH, 0);
@@ -300,6 +307,7 @@ int mounts_apply(const struct mounts *mounts, const struct step *step, struct er
 		[STEP_SYS] = add_sys,
 		[STEP_PTS] = add_pts,
 		[STEP_LINK] = add_link,
+		[STEP_DIRECTORY] = add_directory,
 		[STEP_JOIN] = join_directories,
 	};
 

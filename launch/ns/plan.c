@@ -206,18 +206,19 @@ static int add_workspace(struct view *view, const struct files_policy *files, st
 	return plan_check_place(view->workspace, err);
 }
 
-/* A directory that the tree lacks is made of scratch space. */
-static int add_trees_directory(struct view *view, const char *path, char **place, struct error *err)
+/* If the tree lacks it, a step of this `kind` makes it. */
+static int add_trees_directory(struct view *view, const char *path, enum step_kind kind,
+			       char **place, struct error *err)
 {
 	*place = view_supplier(view, path) ? pathname_spell_out("/", path)
 					   : tree_resolve(view, path);
 	if (plan_check_place(*place, err) < 0)
 		return error_prefix(err, "the tree's %s", path);
-	if (!tree_has(view, *place)) {
+	if (tree_lacks(view, *place)) {
 		const struct step *step = view_supplier(view, *place);
 
 		if (!step || (step->kind == STEP_SCRATCH && strcmp(step->place, *place) != 0))
-			view_add(view, STEP_SCRATCH, *place, NULL);
+			view_add(view, kind, *place, NULL);
 	}
 	return 0;
 }
@@ -227,10 +228,12 @@ static int add_trees_directories(struct view *view, const struct plan_tree *tree
 	scoped_free char *of_account = tree->home ? NULL : etc_user_home(view);
 	const char *home = tree->home ? tree->home : of_account ? of_account : FALLBACK_HOME;
 
-	if (add_trees_directory(view, home, &view->home, err) < 0)
+	if (add_trees_directory(view, home, STEP_SCRATCH, &view->home, err) < 0)
 		return -1;
-	return tree->directory ? add_trees_directory(view, tree->directory, &view->directory, err)
-			       : 0;
+	if (!tree->directory)
+		return 0;
+	/* Not of scratch space, because what a job writes there is among its changes. */
+	return add_trees_directory(view, tree->directory, STEP_DIRECTORY, &view->directory, err);
 }
 
 int plan_view(struct view *view, const struct plan_tree *tree, const struct files_policy *files,

@@ -29,6 +29,14 @@ bool tree_has(const struct view *view, const char *path)
 	return trail.exists;
 }
 
+bool tree_lacks(const struct view *view, const char *path)
+{
+	scoped_trail struct trail trail = { 0 };
+
+	trail_follow_within(view->root, path, &trail);
+	return !trail.exists && errno != EACCES;
+}
+
 int tree_read(const struct view *view, const char *path, size_t max, struct buffer *out)
 {
 	scoped_fd int root = open_without_links(AT_FDCWD, view->root, O_PATH | O_DIRECTORY, 0);
@@ -56,11 +64,19 @@ void tree_put(struct view *view, const char *path, struct slice contents)
 		view_add_public_file(view, place, contents);
 }
 
+static bool is_covered(const struct view *view, const char *place)
+{
+	for (const struct step *step = view->steps; step < view->steps + view->count; step++)
+		if (step->kind >= STEP_FILE && pathname_within(place, step->place))
+			return true;
+	return false;
+}
+
 void tree_adopt(struct view *view, const char *path, size_t max)
 {
 	scoped_free char *place = free_place(view, path);
 	scoped_buffer struct buffer contents = { 0 };
 
-	if (place && tree_read(view, place, max, &contents) == 0)
+	if (place && !is_covered(view, place) && tree_read(view, place, max, &contents) == 0)
 		view_add_file(view, place, buffer_slice(&contents));
 }

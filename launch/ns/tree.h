@@ -8,7 +8,10 @@
 
 /* Where an absolute path leads, for free(). From the first part that is missing, as spelled. */
 char *tree_resolve(const struct view *view, const char *path);
+
+/* Both are false of what lies in a directory that only the workload's root can enter. */
 bool tree_has(const struct view *view, const char *path);
+bool tree_lacks(const struct view *view, const char *path);
 
 /* Adds to `out`. Sets errno: EINVAL for anything but a regular file, EFBIG past `max` bytes. */
 MUST_CHECK int tree_read(const struct view *view, const char *path, size_t max, struct buffer *out);
@@ -19,5 +22,5 @@ MUST_CHECK int tree_read(const struct view *view, const char *path, size_t max, 
  */
 void tree_put(struct view *view, const char *path, struct slice contents);
 
-/* Shows a copy of the tree's file, if we can read it, that is the workload's and private. */
+/* Shows a copy of the tree's file, unless it is hidden or unreadable, for the workload alone. */
 void tree_adopt(struct view *view, const char *path, size_t max);

@@ -28,8 +28,9 @@ enum step_kind {
 	STEP_PROC,
 	STEP_SYS,
 	STEP_PTS,
-	STEP_LINK, /* to `source`, unless the host's own link shows there */
-	STEP_ROOT, /* the tree `source` shows wherever no other step supplies anything */
+	STEP_LINK,	/* to `source`, unless the host's own link shows there */
+	STEP_DIRECTORY, /* a part of whatever holds it, if that is ours or a tree */
+	STEP_ROOT,	/* the tree `source` shows wherever no other step supplies anything */
 	/* These cover what is at `place`, if anything is. `source` is the host's name for it. */
 	STEP_PIN,    /* cannot be renamed or removed */
 	STEP_FREEZE, /* pinned and read-only */

@@ -3,6 +3,9 @@
 #include "lib/base/error.h"
 #include "lib/base/slice.h"
 
+/* How a user that is not mapped in our namespace appears. */
+#define OVERFLOW_UID 65534
+
 /* Whether our own processes take their filters: the sanitizers read /proc and run a symbolizer. */
 #ifdef EXEAT_SANITIZED
 #define CONFINED false

@@ -7,9 +7,9 @@
 #include "lib/base/alloc.h"
 #include "lib/base/io.h"
 #include "lib/base/pathname.h"
+#include "lib/base/privilege.h"
 #include "lib/policy/load.h"
 
-#define OVERFLOW_UID 65534
 #define ID_MAP_MAX 65536
 
 /* In a rootless container, the files of the host's root seem to be nobody's. */

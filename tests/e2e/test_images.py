@@ -60,9 +60,22 @@ def test_the_log_says_which_image_ran(exeat, user):
 
 def test_a_working_directory_is_made_or_can_be_a_grant(exeat, user):
     image = write_image(user, WorkingDir="/work/here")
-    assert shell(exeat, image, "touch lost; pwd -P") == "/work/here\n"
+    assert shell(exeat, image, "touch made; pwd -P", "--changes", "../saved") == "/work/here\n"
+    assert user.path("../saved/root/work/here/made").exists()
     shell(exeat, image, "touch kept", "--write", ".:/work/here")
     assert [path.name for path in user.workspace.iterdir()] == ["kept"]
+
+
+def test_a_working_directory_in_anothers_closed_home_is_the_images_own(exeat, user):
+    images.grant_subordinate_ids(user)
+    layer = tarred(directory("home/app", uid=70, mode=0o700), entry("home/app/src/file", "ours"))
+    image = write_image(user, layer, WorkingDir="/home/app/src", Env=["HOME=/home/app/src"])
+    assert shell(exeat, image, "cat file", "--uid", "0") == "ours"
+
+
+def test_a_hard_link_to_a_device_is_dropped_with_it(exeat, user):
+    layer = tarred(entry("a/node", kind=tarfile.CHRTYPE), hardlink("a/again", "a/node"))
+    assert shell(exeat, write_image(user, layer), "ls /a") == ""
 
 
 @pytest.mark.parametrize("settings", [{"WorkingDir": "/.exeat/store"}, {"Env": ["HOME=/proc/1"]}])
@@ -248,6 +261,13 @@ def test_the_limit_is_32_gib_unless_raised(exeat, user):
                  "--image-limit", "33G") == f"{32 << 30}\nx"
 
 
+def sparse_layer(size, chunks, data=b""):
+    """In the form whose map precedes the data."""
+    listed = f"{len(chunks)}\n{''.join(chunks)}".encode()
+    headers = {"GNU.sparse.major": "1", "GNU.sparse.minor": "0", "GNU.sparse.realsize": str(size)}
+    return tarred(entry("sparse", listed + bytes(-len(listed) % 512) + data, pax_headers=headers))
+
+
 def nested(layout, depth):
     return layout.index(nested(layout, depth - 1)) if depth else layout.manifest([])
 
@@ -265,6 +285,13 @@ def too_deep_to_hide():
     (lambda layout: nested(layout, 4), "nested more than 4 deep"),
     (lambda layout: layout.manifest([tarred(entry("d/" * 257))]), "or 256 parts"),
     (lambda layout: layout.manifest([tarred(entry("d" * 4096))]), "over 4095 bytes"),
+    (lambda layout: layout.manifest([], {"WorkingDir": "/a" * 2048}), "WorkingDir is over 4095"),
+    (lambda layout: layout.manifest([], {"Env": ["HOME=" + "/a" * 2048]}), "HOME is over 4095"),
+    (lambda layout: layout.manifest([sparse_layer(1, ["0\n1\n", "4096\n1\n"], b"ab")]),
+     "beyond its own size"),
+    (lambda layout: layout.manifest([sparse_layer(1, [f"{0:045}\n0\n"] * 200_000)]),
+     "header is over 8 MiB"),
+    (lambda layout: layout.manifest([tarred(hardlink("a", "b"))]), "cannot link it to /b"),
     (lambda layout: layout.manifest(too_deep_to_hide()), "cannot remove what it hides"),
     (lambda layout: layout.manifest([], {"Env": ["A\0=b"]}), "is not NAME=VALUE"),
     (lambda layout: layout.manifest([], architecture="mips"), "it is for linux/mips"),
@@ -352,3 +379,15 @@ def test_a_workload_cannot_reach_the_cache_through_a_grant(exeat, user, on_image
           chmod 777 .cache/exeat; rm -rf .cache; mv .cache/exeat a; mv .cache b; touch done"""
           ).succeeded()
     assert user.path("~/done").exists() and snapshot(user.path("~/.cache")) == before
+
+
+def test_nor_through_a_grant_within_it_or_where_it_is_linked_to(exeat, user):
+    user.symlink(CACHE, user.mkdir("~/disk/images"))
+    shell(exeat, write_image(user), "true")
+    before = snapshot(user.path("~/disk/images"))
+    exeat("run", "--write", user.path("~/disk"), "sh", "-c",
+          f"cd {user.home}/disk; echo forged | tee images/*/root/etc/passwd; mv images a; :"
+          ).succeeded()
+    inside = exeat("run", "--write", cached(user)[0], "true")
+    assert inside.status == FAILURE and "would change exeat's cache" in inside.stderr
+    assert snapshot(user.path("~/disk/images")) == before

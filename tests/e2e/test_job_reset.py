@@ -135,6 +135,18 @@ def test_only_what_follows_the_last_reset_is_saved_and_blamed(exeat, user):
     assert (result["cause"], result["limits_reached"]) == ("signal", ["disk"])
 
 
+def test_a_job_that_fills_the_disk_at_once_is_recorded_after_each_reset(exeat, user):
+    log = AuditLog(user.path("~/log"))
+    run = exeat.start("run", "--name", "box", "--ephemeral", "--audit", log.path,
+                      *exeat.policy(limits={"disk": "1M"}), "sh", "-c",
+                      "head -c 2M /dev/zero >large; echo full; exec sleep 600")
+    for jobs in 1, 2, 3:
+        run.await_output("full\n" * jobs)
+        exeat("reset" if jobs < 3 else "stop", "box").succeeded()
+    assert run.status == 128 + signal.SIGTERM
+    assert sum(record.get("count", 1) for record in log.all("limit", limit="disk")) == 3
+
+
 def test_the_process_limit_is_the_same_afterwards(exeat):
     box = Box(exeat, "--ephemeral", *exeat.policy(limits={"pids": 6}))
     for _ in range(2):

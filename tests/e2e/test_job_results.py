@@ -155,6 +155,13 @@ def test_a_link_of_an_earlier_workloads_is_not_followed(exeat, user, path, flags
     assert kept.read_text() == "kept"
 
 
+def test_a_path_that_a_failed_run_could_not_use_is_refused_to_every_run(exeat, user):
+    link = user.symlink("~/out", user.mkdir("~/data"))
+    process = exeat("run", "--result", link / "result", "true")
+    assert process.status == FAILURE and "go round it" in process.stderr
+    assert not user.path("~/data/result").exists()
+
+
 def test_the_python_harness_fans_jobs_out_and_collects_their_results(exeat, user):
     script = user.write("~/fan_out.py", (CHECKOUT / "examples/fan_out.py").read_text())
     user.symlink("~/bin/exeat", exeat.program)

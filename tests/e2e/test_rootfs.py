@@ -202,6 +202,14 @@ def test_what_root_gave_away_in_the_workspace_is_the_users_again(exeat, user, as
     assert (earlier.stat().st_uid, shared.stat().st_gid) == (FIRST_SUBORDINATE, 1234)
 
 
+def test_files_in_a_group_that_keeps_them_from_being_given_back_are_reported(exeat, user, as_root):
+    shared = user.mkdir("shared")
+    os.chown(shared, user.uid, 1234)
+    shared.chmod(0o2777)
+    process = exeat("run", *as_root, "su", "app", "-c", f"touch {shared}/file")
+    assert process.status == 0 and "may still belong to your subordinate ids" in process.stderr
+
+
 def test_files_too_deep_to_give_back_are_reported(exeat, user, as_root):
     process = exeat("run", *as_root, "mkdir", "-p", "d/" * 520)
     subprocess.run(["rm", "-r", user.path("d")], check=True)
@@ -259,6 +267,14 @@ def test_real_root_leaves_no_set_user_id_file_and_is_not_stopped_for_it(root_exe
     tree = write_tree(root_exeat.user)
     shell(root_exeat, "touch made; chmod 4755 made", "--rootfs", tree, "--uid", "0")
     assert root_exeat.user.path("made").stat().st_mode & 0o7000 == 0
+
+
+def test_the_shadow_file_that_real_root_is_lent_can_be_hidden(root_exeat):
+    tree = write_tree(root_exeat.user, entry("etc/shadow", "hashes"))
+    flags = "--rootfs", tree, "--uid", "0"
+    hiding = root_exeat.policy(files={"hide": [str(tree / "etc/shadow")]})
+    assert shell(root_exeat, "cat /etc/shadow", *flags) == "hashes"
+    assert shell(root_exeat, "cat /etc/shadow", *flags, *hiding) == ""
 
 
 def test_anothers_tree_runs_but_is_said_to_be_unchangeable(world, exeat, root_exeat):
