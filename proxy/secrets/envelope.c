@@ -5,6 +5,7 @@
 #define WEBSOCKET_FINAL 0x80
 #define WEBSOCKET_COMPRESSED 0x40
 #define WEBSOCKET_CONTROL 0x08
+#define WEBSOCKET_CONTROL_MAX 125
 #define WEBSOCKET_MASKED 0x80
 #define WEBSOCKET_LENGTH_16 126
 #define WEBSOCKET_LENGTH_64 127
@@ -18,7 +19,7 @@ struct frame {
 
 static bool parse_websocket(struct slice *in, struct frame *frame)
 {
-	uint64_t first, second;
+	uint64_t first, second, control_len;
 
 	if (!cursor_number(in, 1, &first) || !cursor_number(in, 1, &second))
 		return false;
@@ -30,7 +31,14 @@ static bool parse_websocket(struct slice *in, struct frame *frame)
 	    !cursor_number(in, frame->payload_len == WEBSOCKET_LENGTH_64 ? 8 : 2,
 			   &frame->payload_len))
 		return false;
-	return cursor_skip(in, second & WEBSOCKET_MASKED ? 4 : 0);
+	if (!cursor_skip(in, second & WEBSOCKET_MASKED ? 4 : 0))
+		return false;
+	if (!frame->is_control || frame->payload_len > WEBSOCKET_CONTROL_MAX)
+		return true;
+	/* It may come between the halves of a value, so all of it counts as a header. */
+	control_len = frame->payload_len;
+	frame->payload_len = 0;
+	return cursor_skip(in, control_len);
 }
 
 static bool parse_grpc(struct slice *in, struct frame *frame)

@@ -22,7 +22,10 @@ struct envelope {
 	bool is_compressed; /* the next message is, so nothing more is taken */
 };
 
-/* Moves payload from `in` to `payload`, as far as a message's end. Says whether it reached one. */
+/*
+ * Moves payload from `in` to `payload`, as far as a message's end. Says whether it reached one.
+ * A header, or a whole control frame, waits in `in` until it is complete, and is searched there.
+ */
 bool envelope_open(struct envelope *envelope, struct buffer *in, struct buffer *payload);
 
 /* Moves the first `len` bytes of `payload` to `out`, with their headers as they were. */

@@ -13,8 +13,8 @@ struct lease {
 	struct secret value;
 	struct spellings *past[VALUES_REMEMBERED]; /* of the latest values, for scrubbing */
 	uint64_t values_seen, uses;
-	size_t hinted_len, hints; /* see holdback.h */
-	struct buffer failure;	  /* why the last fetch gave no value; empty if it did */
+	size_t hints;	       /* see holdback.h */
+	struct buffer failure; /* why the last fetch gave no value; empty if it did */
 	uint64_t renew_at, ends_at;
 	uint64_t settled; /* the keyring's `fetches` when the last one came back */
 	struct keyring *keyring;

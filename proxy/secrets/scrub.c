@@ -11,6 +11,7 @@ struct scrubber {
 	struct inflater *inflater; /* NULL if the body is not compressed */
 	struct buffer inflated;
 	struct envelope envelope;
+	size_t searched;       /* what was left in its envelopes last time */
 	struct buffer pending; /* payload that is not yet known to be clean */
 	struct flow output;
 	struct task silence;
@@ -185,6 +186,15 @@ static void release(struct scrubber *scrubber, bool everything, bool origin_is_s
 		task_cancel(&scrubber->silence);
 }
 
+static void take_payload(struct scrubber *scrubber, struct buffer *plain)
+{
+	/* What passes for framing may be a stored object, whose type the workload chose. */
+	if (scrubber->envelope.kind != ENVELOPE_NONE && plain->len != scrubber->searched)
+		mask(scrubber->keyring, scrubber->leases, plain);
+	release(scrubber, envelope_open(&scrubber->envelope, plain, &scrubber->pending), false);
+	scrubber->searched = plain->len;
+}
+
 static void finish(struct scrubber *scrubber, struct flow *from, struct buffer *leftover)
 {
 	release(scrubber, true, false);
@@ -209,9 +219,7 @@ bool scrubber_run(struct scrubber *scrubber, struct flow *from, struct trouble *
 		unread = plain->len;
 		scrubber->was_silent &= unread == 0;
 		if (unread)
-			release(scrubber,
-				envelope_open(&scrubber->envelope, plain, &scrubber->pending),
-				false);
+			take_payload(scrubber, plain);
 		from->total += arrived - from->bytes.len;
 		if (scrubber->envelope.headers.len > WINDOW)
 			fault = "it has too many empty frames";

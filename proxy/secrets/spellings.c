@@ -159,6 +159,7 @@ static void settle(struct spellings *spellings, struct slice blocks)
 	blocks.at = memcpy(filter + FILTER_SIZE, blocks.at, blocks.len);
 	spellings->span = SPAN_MAX;
 	spellings->longest = 0;
+	memset(spellings->shown, 0, sizeof(spellings->shown));
 	spellings->is_token = true;
 	for (spellings->count = 0;
 	     blocks.len && cursor_block(&blocks, 4, &spellings->items[spellings->count]);)
@@ -243,22 +244,31 @@ size_t spellings_blind_overhang(const struct spellings *spellings, struct slice 
 	return len;
 }
 
-size_t spellings_overhang(const struct spellings *spellings, struct slice text)
+static size_t overhang_of(struct slice spelling, struct slice text)
+{
+	struct slice tail = slice_skip(text, text.len - size_min(text.len, spelling.len - 1));
+
+	for (const char *at; (at = memchr(tail.at, spelling.at[0], tail.len));) {
+		tail = slice_skip(tail, (size_t)(at - tail.at));
+		if (slice_starts(spelling, tail))
+			return tail.len;
+		tail = slice_skip(tail, 1);
+	}
+	return 0;
+}
+
+size_t spellings_overhang(struct spellings *spellings, struct slice text, bool *is_news)
 {
 	size_t longest = 0;
 
 	for (size_t i = 0; i < spellings->count; i++) {
-		struct slice spelling = spellings->items[i];
-		struct slice tail =
-			slice_skip(text, text.len - size_min(text.len, spelling.len - 1));
+		size_t len = overhang_of(spellings->items[i], text);
 
-		for (const char *at; tail.len > longest &&
-				     (at = memchr(tail.at, spelling.at[0], tail.len - longest));) {
-			tail = slice_skip(tail, (size_t)(at - tail.at));
-			if (slice_starts(spelling, tail))
-				longest = tail.len;
-			tail = slice_skip(tail, 1);
+		if (len > 1 && len > spellings->shown[i]) {
+			spellings->shown[i] = len;
+			*is_news = true;
 		}
+		longest = len > longest ? len : longest;
 	}
 	return longest;
 }

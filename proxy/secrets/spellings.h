@@ -14,6 +14,7 @@
 struct spellings {
 	struct secret memory; /* a filter of four-byte pieces, then the spellings */
 	struct slice items[SPELLINGS_MAX];
+	size_t shown[SPELLINGS_MAX]; /* how much of each spellings_overhang() has matched */
 	size_t count;
 	size_t span; /* the filter holds every piece of each spelling's first `span` bytes */
 	size_t longest;
@@ -31,5 +32,9 @@ bool spellings_mask(const struct spellings *spellings, char *bytes, size_t len);
  */
 size_t spellings_blind_overhang(const struct spellings *spellings, struct slice text);
 
-/* The length of the longest end of `text` that could be the start of a spelling. */
-size_t spellings_overhang(const struct spellings *spellings, struct slice text);
+/*
+ * The length of the longest end of `text` that could be the start of a spelling. Sets `is_news` if
+ * some spelling has never matched so far. One character matches by chance all the time, and is
+ * none.
+ */
+size_t spellings_overhang(struct spellings *spellings, struct slice text, bool *is_news);

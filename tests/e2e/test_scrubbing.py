@@ -243,6 +243,27 @@ def test_websocket_messages_are_scrubbed_across_frames_and_never_held_at_their_e
     assert CORE not in got[2:18] + got[20:]
 
 
+def test_a_control_frame_neither_hides_the_value_nor_carries_it(world, box):
+    value = VALUE.encode()
+    pong = bytes([0x8a, len(value)]) + value
+    frames = b"\x01\x10" + value[:16] + pong + bytes([0x80, len(value) - 16]) + value[16:]
+    world.tcp("api.test", 443, lambda peer: (peer.read_until(b"\r\n\r\n"),
+                                             peer.write(GRANT + frames)), tls=True)
+    client = box.https("api.test")
+    client.send(client.format("GET", "/", [
+        *bearer(box.env["TOKEN"]), ("Connection", "Upgrade"), ("Upgrade", "websocket")]))
+    got = client.socket.makefile("rb").read(len(GRANT + frames))[len(GRANT):]
+    assert (len(got), got[18:20]) == (len(frames), pong[:2])
+    assert CORE not in got and CORE not in got[2:18] + got[20 + len(pong):]
+
+
+def test_a_body_that_only_claims_to_be_grpc_is_scrubbed_from_its_first_byte(world, box):
+    world.web("api.test", handler=lambda exchange: exchange.respond(
+        body=b"\0" + echoed(exchange), headers=[("Content-Type", "application/grpc")]))
+    body = get(box).body
+    assert len(body) == 1 + len(VALUE) and CORE not in body
+
+
 def test_how_a_stream_is_cut_says_nothing_about_the_value(world, box):
     world.web("api.test", handler=lambda exchange: exchange.respond(
         gzip.compress(exchange.read_body()), headers=[("Content-Encoding", "gzip")]))

@@ -100,6 +100,14 @@ static bool scrub(enum kind kind, struct slice body, size_t piece, struct buffer
 	return ended;
 }
 
+static bool holds_value(struct slice text)
+{
+	for (size_t i = 0; i < spellings.count; i++)
+		if (slice_find(text, spellings.items[i]))
+			return true;
+	return false;
+}
+
 /* Looks at each message as the client will have it, with none of the scrubber's shortcuts. */
 static void check_clean(enum kind kind, struct buffer *delivered)
 {
@@ -109,8 +117,7 @@ static void check_clean(enum kind kind, struct buffer *delivered)
 		scoped_buffer struct buffer message = { 0 };
 
 		more = envelope_open(&envelope, delivered, &message);
-		for (size_t i = 0; i < spellings.count; i++)
-			REQUIRE(!slice_find(buffer_slice(&message), spellings.items[i]));
+		REQUIRE(!holds_value(buffer_slice(&message)));
 	}
 	buffer_free(&envelope.headers);
 }
@@ -126,8 +133,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (!cursor_number(&body, 1, &kind) || kind >= KINDS)
 		return 0;
 	ended = scrub(kind, body, SIZE_MAX, &whole);
-	REQUIRE(scrub(kind, body, piece, &split) == ended);
-	REQUIRE(!ended || split.len == whole.len);
+	/* Overwriting a value that lies across a header changes the framing, if it comes in one
+	 * read. */
+	if (scrub(kind, body, piece, &split) != ended)
+		REQUIRE(envelopes[kind] != ENVELOPE_NONE && holds_value(body));
+	else
+		REQUIRE(!ended || split.len == whole.len);
 	REQUIRE(!ended || kind == DEFLATE || whole.len == body.len);
 	check_clean(kind, &whole);
 	check_clean(kind, &split);

@@ -42,9 +42,33 @@ static void skipping_bytes_misses_nothing_that_a_plain_search_finds(UNUSED_STATE
 		for (size_t i = 0; i < spellings.count; i++)
 			assert_null(slice_find(buffer_slice(&text), spellings.items[i]));
 		buffer_add(&text, slice_head(planted, next_below(&seed, planted.len)));
-		assert_int_equal(spellings_overhang(&spellings, buffer_slice(&text)),
-				 plain_overhang(&spellings, buffer_slice(&text)));
+		assert_int_equal(
+			spellings_overhang(&spellings, buffer_slice(&text), &(bool){ false }),
+			plain_overhang(&spellings, buffer_slice(&text)));
 	}
+	secret_free(&spellings.memory);
+}
+
+static bool is_news(struct spellings *spellings, const char *text)
+{
+	bool news = false;
+
+	spellings_overhang(spellings, slice_of(text), &news);
+	return news;
+}
+
+static void a_long_match_of_one_spelling_buys_no_guesses_at_another(UNUSED_STATE)
+{
+	struct spellings spellings = { 0 };
+
+	spellings_set(&spellings, SLICE("known-prefix-unknown"), SLICE(""));
+	assert_false(is_news(&spellings, " k"));
+	assert_true(is_news(&spellings, "a25vd24tcHJlZml4"));
+	assert_false(is_news(&spellings, "a25vd24tcHJlZml4"));
+	assert_false(is_news(&spellings, "known-prefix-v"));
+	assert_true(is_news(&spellings, "known-prefix-u"));
+	spellings_set(&spellings, SLICE("known-prefix-renewed"), SLICE(""));
+	assert_true(is_news(&spellings, "known-prefix-r"));
 	secret_free(&spellings.memory);
 }
 
@@ -82,6 +106,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(skipping_bytes_misses_nothing_that_a_plain_search_finds),
 		cmocka_unit_test(guesses_at_silences_soon_stop_being_answered),
+		cmocka_unit_test(a_long_match_of_one_spelling_buys_no_guesses_at_another),
 		cmocka_unit_test(only_the_value_changes_and_to_its_placeholder_if_that_fits),
 	};
 
