@@ -48,11 +48,17 @@ static void on_timer(void *context)
 	}
 }
 
+static void drop_unsent(struct stream *stream)
+{
+	stream->has_dropped |= stream->out.len > 0;
+	buffer_clear(&stream->out);
+}
+
 void stream_abort(struct stream *stream)
 {
 	stream->error = stream->error ? stream->error : ECONNABORTED;
 	stream->read_ended = stream->write_ended = true;
-	buffer_clear(&stream->out);
+	drop_unsent(stream);
 	task_wake(stream->owner);
 }
 
@@ -95,6 +101,7 @@ void stream_free(struct stream *stream, bool reset)
 {
 	if (!stream)
 		return;
+	reset |= stream->has_dropped;
 	if (!reset)
 		reset_at_close(stream->fd, false);
 	if (!reset && stream->tls)
@@ -286,7 +293,7 @@ bool stream_flush(struct stream *stream)
 	while (stream->out.len && can_write(stream))
 		buffer_consume(&stream->out, write_some(stream, buffer_slice(&stream->out)));
 	if (stream->write_ended)
-		buffer_clear(&stream->out);
+		drop_unsent(stream);
 	/* Whatever secret it held has been wiped, and what follows need not be. */
 	if (stream->out.len == 0)
 		stream->out.sensitive = false;

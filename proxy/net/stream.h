@@ -20,6 +20,7 @@ struct stream {
 	bool write_ended; /* nothing more can be sent, likewise */
 	int error; /* the first failure, as errno: EPROTO for TLS, ETIME for our own timers */
 	unsigned long tls_error;
+	bool has_dropped; /* some of `out`, so its end must not look like the proper one */
 	bool omits_close_notify;
 	uint64_t bytes_read, bytes_written;
 

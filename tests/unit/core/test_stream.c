@@ -156,6 +156,27 @@ static void a_stream_at_rest_holds_no_buffer(UNUSED_STATE)
 	}
 }
 
+static bool ends_with_a_reset(struct stream **stream)
+{
+	scoped_fd int copy = dup((*stream)->fd);
+	struct linger linger;
+
+	stream_free(take_pointer(stream), false);
+	assert_int_equal(
+		getsockopt(copy, SOL_SOCKET, SO_LINGER, &linger, &(socklen_t){ sizeof(linger) }),
+		0);
+	return linger.l_onoff;
+}
+
+static void a_stream_that_dropped_what_it_had_to_send_does_not_end_in_order(UNUSED_STATE)
+{
+	buffer_add(&server->out, SLICE("the end"));
+	server->write_ended = true;
+	stream_flush(server);
+	assert_true(ends_with_a_reset(&server));
+	assert_false(ends_with_a_reset(&client));
+}
+
 #define JOINED(test) cmocka_unit_test_setup_teardown(test, join, part)
 
 int main(void)
@@ -167,6 +188,7 @@ int main(void)
 		JOINED(a_key_update_waits_behind_the_records_before_it),
 		JOINED(a_close_with_no_close_notify_is_noticed),
 		JOINED(a_stream_at_rest_holds_no_buffer),
+		JOINED(a_stream_that_dropped_what_it_had_to_send_does_not_end_in_order),
 	};
 
 	return cmocka_run_group_tests(tests, make_authority, NULL);
