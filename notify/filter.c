@@ -66,6 +66,8 @@ static void guard_families(struct filter *filter)
 	REFUSE(EAFNOSUPPORT, socket, INT_IS_NOT(0, AF_UNIX), INT_IS_NOT(0, AF_INET),
 	       INT_IS_NOT(0, AF_INET6), INT_IS_NOT(0, AF_NETLINK));
 	REFUSE(EAFNOSUPPORT, socket, OVERFLOWS_INT(0));
+	/* With AF_INET, the kernel takes this type to mean AF_PACKET. */
+	REFUSE(EAFNOSUPPORT, socket, BITS_ARE(1, SOCKET_TYPE_MASK, SOCK_PACKET));
 	REFUSE(EAFNOSUPPORT, socketpair, INT_IS_NOT(0, AF_UNIX));
 	REFUSE(EAFNOSUPPORT, socketpair, OVERFLOWS_INT(0));
 	REFUSE(EPROTONOSUPPORT, socket, OVERFLOWS_INT(2));

@@ -47,6 +47,8 @@ __attribute__((noinline)) static void make_room(struct buffer *buffer, size_t le
 		move_to_storage_of(buffer, needed > doubled ? needed : doubled);
 	} else {
 		memmove(buffer->storage, buffer->storage + buffer->start, buffer->len);
+		if (buffer->sensitive)
+			explicit_bzero(buffer->storage + buffer->len, buffer->start);
 		buffer->start = 0;
 	}
 }

@@ -65,6 +65,11 @@ def test_only_four_socket_families_exist(exeat):
         """, number_of("socket")) == [1, 2, 10, 16]
 
 
+def test_the_old_way_to_ask_for_a_packet_socket_is_refused_too(exeat):
+    assert evaluate(exeat.sandbox(), "result(call(int(args[0]), socket.AF_INET, 10, 0))",
+                    number_of("socket")) == "EAFNOSUPPORT"
+
+
 def test_nothing_can_be_typed_into_the_users_terminal(exeat, user):
     pty = Pty(user)
     tty.setraw(pty.slave)

@@ -71,6 +71,16 @@ static void a_sensitive_buffer_wipes_what_is_consumed(UNUSED_STATE)
 	assert_memory_equal(secret.storage, "\0\0\0\0\0", 5);
 }
 
+static void and_what_it_moves_up_to_make_room(UNUSED_STATE)
+{
+	scoped_buffer struct buffer secret = { .sensitive = true };
+
+	buffer_add_text(&secret, "sent, value");
+	buffer_consume(&secret, strlen("sent, "));
+	buffer_reserve(&secret, secret.capacity - secret.len);
+	assert_memory_equal(secret.storage, "value\0\0\0\0\0\0", 11);
+}
+
 static void a_table_finds_what_is_in_it_and_nothing_else(UNUSED_STATE)
 {
 	static size_t keys[5000];
@@ -133,6 +143,7 @@ int main(void)
 		cmocka_unit_test(numbers_stop_at_their_bound),
 		cmocka_unit_test(base64_reads_what_it_writes_with_or_without_padding),
 		cmocka_unit_test(a_sensitive_buffer_wipes_what_is_consumed),
+		cmocka_unit_test(and_what_it_moves_up_to_make_room),
 		cmocka_unit_test(a_table_finds_what_is_in_it_and_nothing_else),
 		cmocka_unit_test(a_path_is_within_a_directory_only_at_a_slash),
 		cmocka_unit_test(file_patterns_keep_a_star_within_a_name),
