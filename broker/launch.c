@@ -18,6 +18,7 @@
 #include "broker/streams/streams.h"
 #include "broker/tap.h"
 #include "broker/vm/vm.h"
+#include "broker/workspace/library_path.h"
 #include "broker/workspace/workspace.h"
 #include "launch/ns/etc.h"
 #include "launch/ns/etc_private.h"
@@ -156,7 +157,7 @@ static int plan_files(struct session *session, struct error *err)
 	    harvest_plan(session, err) < 0 || result_plan(session, err) < 0 ||
 	    bookends_open_log(session, false, err) < 0 || shipping_open(session, err) < 0 ||
 	    learning_plan(session, err) < 0 || vm_plan(session, err) < 0 ||
-	    state_guard_cache(view, err) < 0)
+	    state_guard_cache(view, err) < 0 || library_path_check(view, err) < 0)
 		return -1;
 	if (session->settings->tap)
 		tap_plan(view);

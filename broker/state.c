@@ -41,7 +41,6 @@ char *state_cache_path(void)
 static int guard_folder(struct view *view, const char *cache, struct error *err)
 {
 	scoped_trail struct trail trail = { 0 };
-	bool exposed;
 
 	trail_follow(cache, &trail);
 	for (const struct step *step = view->steps; step < view->steps + view->count; step++)
@@ -51,10 +50,7 @@ static int guard_folder(struct view *view, const char *cache, struct error *err)
 					 "writing in %s would change exeat's cache; work in a "
 					 "directory outside %s",
 					 step->source, trail.end);
-	exposed = view_can_change(view, trail.end);
-	strings_each(link, &trail.links)
-		exposed |= view_can_change(view, *link);
-	if (!exposed)
+	if (!view_can_alter(view, cache))
 		return 0;
 	if (make_directories(cache, 0700) < 0) {
 		error_errno(err, "cannot create %s to keep it from the workload", cache);

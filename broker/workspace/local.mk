@@ -18,6 +18,7 @@ libexeat_a_SOURCES += \
 	broker/workspace/kept.c broker/workspace/kept.h \
 	broker/workspace/layer_walk.c broker/workspace/layer_walk.h \
 	broker/workspace/leftovers.c broker/workspace/leftovers.h \
+	broker/workspace/library_path.c broker/workspace/library_path.h \
 	broker/workspace/repository.c broker/workspace/repository.h \
 	broker/workspace/subordinate.c broker/workspace/subordinate.h \
 	broker/workspace/sweeper.c broker/workspace/sweeper.h \

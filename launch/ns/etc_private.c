@@ -7,6 +7,8 @@
 
 #define DEPTH_MAX 32
 #define LISTING_SIZE 8192
+/* It holds hundreds of links and nothing else, so only its owner has it searched. */
+#define LINK_FARM "/etc/alternatives"
 
 static struct {
 	pthread_t thread;
@@ -16,10 +18,10 @@ static struct {
 	int failure;
 } search;
 
-/* Half of the entries under /etc are links in these, so only their owner has them searched. */
-static bool is_link_farm(const char *path)
+/* Is there nothing here that the workload could read either? */
+static bool is_out_of_reach(int error)
 {
-	return strcmp(path, "/etc/alternatives") == 0 || strcmp(path, "/etc/ssl/certs") == 0;
+	return error == ENOENT || error == ENOTDIR || error == EACCES;
 }
 
 static bool is_public(const struct stat *status)
@@ -36,17 +38,21 @@ static void examine(int directory, const char *name, size_t depth)
 	size_t len = strlen(search.path);
 	struct stat status;
 
-	if (fstatat(directory, name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
-	    (is_public(&status) && !S_ISDIR(status.st_mode)))
+	if (fstatat(directory, name, &status, AT_SYMLINK_NOFOLLOW) < 0) {
+		search.failure = is_out_of_reach(errno) ? search.failure : errno;
+		return;
+	}
+	if (is_public(&status) && !S_ISDIR(status.st_mode))
 		return;
 	search.path[len] = '/';
 	if (!memccpy(search.path + len + 1, name, '\0', sizeof(search.path) - len - 2))
 		search.failure = ENAMETOOLONG;
 	else if (!is_public(&status) || depth == DEPTH_MAX) {
 		if (faccessat(directory, name, S_ISDIR(status.st_mode) ? X_OK : R_OK, AT_EACCESS) ==
-		    0)
+			    0 ||
+		    !is_out_of_reach(errno))
 			strings_add(&search.found, search.path);
-	} else if (!is_link_farm(search.path) || status.st_uid == geteuid())
+	} else if (strcmp(search.path, LINK_FARM) != 0 || status.st_uid == geteuid())
 		search_directory(directory, name, depth + 1);
 	search.path[len] = '\0';
 }
@@ -67,7 +73,7 @@ static void search_directory(int parent, const char *name, size_t depth)
 				examine(directory, entry->d_name, depth);
 		}
 	}
-	if (len < 0 && errno != ENOENT && errno != ENOTDIR && errno != EACCES)
+	if (len < 0 && !is_out_of_reach(errno))
 		search.failure = errno;
 }
 
@@ -102,7 +108,8 @@ int etc_private_seal(struct view *view, struct error *err)
 		const struct step *step = view_supplier(view, *path);
 
 		/* Unless a grant names something there on purpose. */
-		if (step && step->kind == STEP_READ && is_system_place(step->place))
+		if (step && step->kind == STEP_READ && is_system_place(step->place) &&
+		    !view_replaces(view, *path))
 			view_add(view, STEP_SEAL, *path, *path);
 	}
 	strings_free(&search.found);

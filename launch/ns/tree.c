@@ -64,19 +64,11 @@ void tree_put(struct view *view, const char *path, struct slice contents)
 		view_add_public_file(view, place, contents);
 }
 
-static bool is_covered(const struct view *view, const char *place)
-{
-	for (const struct step *step = view->steps; step < view->steps + view->count; step++)
-		if (step->kind >= STEP_FILE && pathname_within(place, step->place))
-			return true;
-	return false;
-}
-
 void tree_adopt(struct view *view, const char *path, size_t max)
 {
 	scoped_free char *place = free_place(view, path);
 	scoped_buffer struct buffer contents = { 0 };
 
-	if (place && !is_covered(view, place) && tree_read(view, place, max, &contents) == 0)
+	if (place && !view_replaces(view, place) && tree_read(view, place, max, &contents) == 0)
 		view_add_file(view, place, buffer_slice(&contents));
 }

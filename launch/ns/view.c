@@ -77,6 +77,14 @@ const struct step *view_supplier(const struct view *view, const char *place)
 	return best;
 }
 
+bool view_replaces(const struct view *view, const char *place)
+{
+	for (const struct step *step = view->steps; step < view->steps + view->count; step++)
+		if (step->kind >= STEP_FILE && pathname_within(place, step->place))
+			return true;
+	return false;
+}
+
 struct step *view_root(const struct view *view)
 {
 	for (size_t i = 0; i < view->count; i++)
@@ -305,13 +313,24 @@ static bool is_workloads(const struct view *view, const char *path)
 	       view_can_write(view, path);
 }
 
-bool view_taints(const struct view *view, const char *path)
+static bool holds_on_the_way(const struct view *view, const char *path,
+			     bool (*test)(const struct view *view, const char *path))
 {
 	scoped_trail struct trail trail = { 0 };
 
 	trail_follow(path, &trail);
 	strings_each(link, &trail.links)
-		if (is_workloads(view, *link))
+		if (test(view, *link))
 			return true;
-	return is_workloads(view, trail.end);
+	return test(view, trail.end);
+}
+
+bool view_can_alter(const struct view *view, const char *path)
+{
+	return holds_on_the_way(view, path, view_can_change);
+}
+
+bool view_taints(const struct view *view, const char *path)
+{
+	return holds_on_the_way(view, path, is_workloads);
 }

@@ -99,6 +99,9 @@ struct step *view_root(const struct view *view);
 /* Does this host path, which holds no links, show under its own name? */
 bool view_shows(const struct view *view, const char *path);
 
+/* Does a cover put something else in the stead of what is at `place`? */
+bool view_replaces(const struct view *view, const char *place);
+
 /* Would view_add_file() work? It creates nothing in a directory of the host's. */
 bool view_can_add_file(const struct view *view, const char *place);
 
@@ -107,6 +110,9 @@ bool view_can_write(const struct view *view, const char *path);
 
 /* The same, and would the write reach the host rather than a layer? */
 bool view_can_change(const struct view *view, const char *path);
+
+/* The same for any host path: at its end, or at a link on the way. */
+bool view_can_alter(const struct view *view, const char *path);
 
 /* Could a workload have chosen what this host path leads to, or what is in it? */
 bool view_taints(const struct view *view, const char *path);

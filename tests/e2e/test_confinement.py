@@ -1,10 +1,13 @@
 """What the workload and the gate are left with, seen through /proc."""
+import errno
 import os
 import socket
 
 import pytest
 
-from checks import CANARY, assert_echoes, with_secret
+from checks import CANARY, FAILURE, assert_echoes, with_secret
+from world import faults
+from world.files import TRUST
 from world.http_client import read_to_end
 
 CAPABILITY_SETS = ("CapInh", "CapPrm", "CapEff", "CapBnd", "CapAmb")
@@ -65,6 +68,40 @@ def test_root_inside_cannot_read_what_only_root_may_read(root_exeat):
     assert box.run("cat", "/etc/shadow").stdout == ""
     assert box.run("find", "/etc", "-type", "f", "-size", "+0", "!", "-perm", "-o=r").stdout == ""
     assert "root:" in box.read("/etc/passwd")
+
+
+def test_a_private_file_among_the_certificates_is_covered(exeat, user):
+    key = TRUST / "site.key"
+    key.write_text("key")
+    user.cleanup.callback(key.unlink)
+    os.chown(key, -1, user.gid)
+    key.chmod(0o640)
+    assert user.run("cat", key) == "key"
+    assert exeat("run", "cat", key).stdout == ""
+
+
+def test_a_private_file_is_covered_even_if_it_cannot_be_told_who_may_read_it(root_exeat):
+    fault = faults.failing_call("faccessat2", errno.EIO)
+    assert root_exeat("run", "sh", "-c", "cat /etc/shadow; echo ran", under=fault).stdout == "ran\n"
+
+
+def test_the_sandboxs_own_hosts_file_shows_though_the_hosts_is_private(root_exeat):
+    os.chmod("/etc/hosts", 0o600)  # The world's own.
+    root_exeat.user.cleanup.callback(os.chmod, "/etc/hosts", 0o644)
+    assert "localhost" in root_exeat("run", "cat", "/etc/hosts").succeeded()
+
+
+@pytest.mark.parametrize("path, remedy", [
+    ("/opt/lib:", "the stray colon"), (":/opt/lib", "the stray colon"), ("/opt/lib;new/lib", "it"),
+    ("{workspace}/lib", "it"), ("{home}/link", "it")])
+def test_a_workload_cannot_leave_a_library_for_the_broker_to_load(exeat, user, path, remedy):
+    user.symlink("~/link", user.workspace)
+    env = {"LD_LIBRARY_PATH": path.format(workspace=user.workspace, home=user.home)}
+    run = exeat("run", "echo", "started", env=env)
+    assert (run.status, run.stdout) == (FAILURE, "") and f"remove {remedy};" in run.stderr
+    exeat("run", "--read", ".", "true", env=env).succeeded()
+    for harmless in "", "/opt/lib:$ORIGIN/../lib":
+        exeat("run", "true", env={"LD_LIBRARY_PATH": harmless}).succeeded()
 
 
 def test_root_inside_cannot_write_the_kernels_settings(root_exeat):

@@ -1,0 +1,34 @@
+#include "broker/workspace/library_path.h"
+
+#include "lib/base/alloc.h"
+
+#define VARIABLE "LD_LIBRARY_PATH"
+
+static int check_entry(const struct view *view, struct slice entry, struct error *err)
+{
+	scoped_free char *name = slice_dup(entry), *path = pathname_join(view->workspace, name);
+
+	/* The loader puts a place of its own for $ORIGIN and the like. */
+	if (name[0] == '$' || !view_can_alter(view, path))
+		return 0;
+	error_set(err,
+		  VARIABLE " has %s, where the workload could leave a library for exeat to load",
+		  *name ? name : "an empty entry, which means the current directory");
+	return error_remedy(err, "remove %s; to set the variable inside, use --env",
+			    *name ? "it" : "the stray colon");
+}
+
+int library_path_check(const struct view *view, struct error *err)
+{
+	const char *entry = getenv(VARIABLE);
+
+	for (bool more = entry && *entry; more; entry++) {
+		size_t len = strcspn(entry, ":;");
+
+		if (check_entry(view, (struct slice){ entry, len }, err) < 0)
+			return -1;
+		entry += len;
+		more = *entry != '\0';
+	}
+	return 0;
+}
