@@ -220,7 +220,9 @@ def test_cargo_is_read_in_each_of_tomls_forms(exeat, user, config):
 
 @pytest.mark.parametrize("preset, files, env", [
     ("npm", {".npmrc": "\ufeffregistry=https://ok.test"}, {}),
-    ("npm", {".npmrc": "prefix=~/npm", "npm/etc/npmrc": "registry=https://ok.test"}, {}),
+    # Debian's npm, if it were found, would name a global file of its own.
+    ("npm", {".npmrc": "prefix=~/npm", "npm/etc/npmrc": "registry=https://ok.test"},
+     {"PATH": "/absent"}),
     ("npm", {".npmrc": "globalconfig=${HOME}/rc", "rc": "registry=https://ok.test"}, {}),
     ("conda", {".condarc": "\ufeffchannels: [https://ok.test]"}, {}),
     ("pip", {".pip/pip.conf": "[global]\nIndex-URL = https://ok.test"}, {}),

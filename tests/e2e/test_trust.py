@@ -189,8 +189,8 @@ def test_an_origins_bad_certificate_is_refused_with_its_cause(world, exeat, comp
     "curl -fsS --capath /absent --cacert pinned.pem https://ok.test/",
     "REQUESTS_CA_BUNDLE=pinned.pem /usr/bin/python3 -c "
     "'import requests; print(requests.get(\"https://ok.test/\").text)'",
-    "NODE_EXTRA_CA_CERTS=pinned.pem node -e "
-    "'fetch(\"https://ok.test/\").then(r => r.text()).then(console.log)'",
+    "node -e 'https.get(\"https://ok.test/\", {ca: fs.readFileSync(\"pinned.pem\")}, "
+    "response => response.pipe(process.stdout))'",
 ], ids=["curl", "python", "node"])
 def test_a_client_that_pins_is_told_to_have_the_host_relayed(world, exeat, user, client):
     origin = world.web("ok.test")
