@@ -123,9 +123,9 @@ def test_close_on_exec_is_as_the_caller_asked(box, data):
 
 def test_changing_the_path_during_the_call_never_opens_the_denied_file(box, data, user):
     flipper = compile_program(user, "flipper")
-    rounds = [box.output(flipper, "open", "5000", data / "a.csv", data / "b.key").split()
-              for _ in range(6)]
-    assert 0 < sum(int(successes) for successes, _ in rounds) < 6 * 5000
+    rounds = [box.output(flipper, "open", "10000", data / "a.csv", data / "b.key").split()
+              for _ in range(10)]
+    assert 0 < sum(int(successes) for successes, _ in rounds) < 100_000
     assert {forbidden for _, forbidden in rounds} == {"0"}
 
 

@@ -217,8 +217,8 @@ def test_changing_the_address_during_the_call_never_reaches_the_denied_socket(bo
         threading.Thread(target=serve, daemon=True).start()
         result(int(subprocess.check_output(args).split()[0]))"""
     successes = sum(evaluate(box, script, flipper, "connect", "2500", "/tmp/a", "b.sock")
-                    for _ in range(8))
-    assert 0 < successes < 8 * 2500
+                    for _ in range(40))
+    assert 0 < successes < 100_000
     assert not was_reached(denied)
 
 

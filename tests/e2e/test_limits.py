@@ -7,7 +7,7 @@ import signal
 import pytest
 
 from checks import FAILURE
-from world import AuditLog, eventually
+from world import AuditLog, eventually, systemd
 from world.cgroups import Delegation
 from world.workloads import python
 
@@ -83,6 +83,17 @@ def test_a_memory_hog_is_killed_at_the_limit(caller):
                           "raise limits.memory\n")
     caller.log.find("limit", limit="memory")
     assert caller.cgroups.children() == []
+
+
+def test_systemd_gives_a_scope_to_one_who_shares_a_cgroup(owner, user):
+    if not owner.cgroups.unified:
+        pytest.skip("NOT TESTED: a systemd scope, which needs cgroup v2; see ./dev nested test")
+    env, via = systemd.start_manager(user, owner.cgroups)
+    run = owner.exeat("run", *owner.exeat.policy(limits={"memory": "64M"}), "--", *HOG, env=env,
+                      via=via)
+    assert (run.status, run.stdout) == (KILLED, "") and "reached the memory limit" in run.stderr
+    [top] = owner.cgroups.directories
+    eventually(lambda: not list(top.rglob("exeat-*")), lambda: "the scope to be removed")
 
 
 def test_a_result_blames_the_memory_limit_and_gives_the_peak_of_all(owner, user):

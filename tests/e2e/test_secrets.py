@@ -217,3 +217,15 @@ def test_the_value_is_not_in_the_memory_of_the_sandboxs_init(world, exeat, sanit
     box.https("api.test").get("/", bearer(box.env["TOKEN"]))
     assert memory_holds(box.tasks()["gate"], CANARY)
     assert not memory_holds(box.tasks()["init"], CANARY)
+
+
+def test_a_value_is_kept_out_of_swap_or_the_user_is_told(world, exeat, sanitized):
+    if sanitized:
+        pytest.skip("NOT TESTED in this build: locked memory, as ASan makes mlock do nothing")
+    world.web("api.test")
+    box = with_secret(exeat)
+    assert box.https("api.test").get("/", bearer(box.env["TOKEN"])).status == 200
+    assert box.tasks()["gate"].kibibytes("VmLck") > 0 < box.tasks()["broker"].kibibytes("VmLck")
+    run = exeat("run", "-s", "TOKEN@api.test", "true", env={"TOKEN": CANARY},
+                under=["prlimit", "--memlock=0"])
+    assert run.status == 0 and "cannot keep secrets out of swap" in run.stderr

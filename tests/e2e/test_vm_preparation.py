@@ -4,6 +4,7 @@ A named kernel is prepared first, so these runs build its image and then stop fo
 """
 import os
 import platform
+import re
 import stat
 import struct
 import subprocess
@@ -248,3 +249,10 @@ def test_no_workload_can_plant_an_image(exeat, user, existed):
         mv ~/.cache/exeat ~/.cache/aside; mv ~/.cache ~/aside; true""").succeeded()
     assert sorted(os.listdir(user.path("~/.cache"))) == ["exeat", "other"]
     assert not os.listdir(user.path("~/.cache/exeat"))
+
+
+def test_doctor_judges_kvm_by_the_figure_that_it_gives(root_exeat):
+    report = root_exeat("doctor").stdout
+    if not (figure := re.search(r"takes ([0-9.]+) times as long", report)):
+        pytest.skip("NOT TESTED: doctor's measure of KVM, which this machine lacks")
+    assert ("too slow to boot Linux" in report) == (float(figure[1]) > 20)

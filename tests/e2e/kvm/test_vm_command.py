@@ -74,7 +74,7 @@ def test_files_and_limits_hold_in_a_guest(exeat, user, vm_flags, cache_of):
     user.run("git", "init", "--quiet")
     rows, key = user.write("~/data/a.csv", "rows"), user.write("~/data/b.key", "key")
     policy = exeat.policy(
-        limits={"memory": "256M", "pids": 8, "cpus": 1},
+        limits={"memory": "256M", "pids": 8, "cpus": 1, "disk": "1M"},
         files={"brokered": [f"{rows.parent}/*.csv"]},
         secrets={"TOKEN": {"from": {"env": "TOKEN"},
                            "files": [{"path": "~/token", "hydrate": True}]}})
@@ -92,10 +92,12 @@ def test_files_and_limits_hold_in_a_guest(exeat, user, vm_flags, cache_of):
 
     assert shell.output("unshare --map-root-user id -u") == "0\n"
     assert 128 << 10 < int(shell.output("grep MemTotal /proc/meminfo").split()[1]) < 256 << 10
+    assert "No space left" in shell.run("head -c 2M /dev/zero >~/large").output
+    shell.log.find("limit", limit="disk")
     assert "Cannot fork" in shell.run("f() { (f; :); }; f").output
     shell.process.signal(signal.SIGTERM)
     shell.process.finished()
-    assert [record["limit"] for record in shell.log.all("limit")] == ["pids"]
+    assert [record["limit"] for record in shell.log.all("limit")] == ["disk", "pids"]
 
 
 @pytest.fixture
