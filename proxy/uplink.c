@@ -86,6 +86,8 @@ void uplink_start(int socket, void (*on_stop)(void))
 	uplink.channel.on_message = on_message;
 	uplink.channel.on_close = on_close;
 	uplink.channel.in.sensitive = true;
+	/* Waking the broker costs as much as several records do. */
+	uplink.channel.gathers = true;
 	channel_start(&uplink.channel, socket);
 }
 

@@ -247,5 +247,5 @@ void channel_send(struct channel *channel, unsigned int type, struct slice paylo
 		return;
 	add_header(&channel->out, type, payload.len);
 	buffer_add(&channel->out, payload);
-	task_wake(&channel->writer);
+	(channel->gathers ? task_wake_at_lull : task_wake)(&channel->writer);
 }

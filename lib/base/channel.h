@@ -44,6 +44,7 @@ struct channel {
 	void *context;
 	/* Stop reading while this much is unsent; 0 never does. Only one side may set it. */
 	size_t backlog_max;
+	bool gathers; /* sends when the loop has a lull, so that a busy one sends more at a time */
 };
 
 /* The callbacks are set beforehand. The socket stays the caller's. */

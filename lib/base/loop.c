@@ -9,11 +9,38 @@
 /* Tasks that keep waking each other must not keep the loop from looking at its descriptors. */
 #define TASKS_PER_TURN 128
 
+#define LULL_PATIENCE_US 1000
+
+/* libevent gives a new event the middle one, and runs none while a more urgent one is ready. */
+#define PRIORITIES 3
+
 static struct event_base *base;
+
+static struct {
+	struct event event;
+	struct task *waiter;
+	uint64_t due_us;
+} lull;
 
 /* A forked child must not free its parent's, whose epoll set it shares. This shows it is no leak.
  */
 static struct event_base *volatile inherited;
+
+static uint64_t now_us(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_BOOTTIME, &now);
+	return (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
+}
+
+static void on_lull(int fd, short ready, void *argument)
+{
+	(void)fd;
+	(void)ready;
+	(void)argument;
+	task_wake(take_pointer(&lull.waiter));
+}
 
 void loop_init(void)
 {
@@ -25,8 +52,11 @@ void loop_init(void)
 	inherited = base;
 	base = event_base_new_with_config(config);
 	event_config_free(config);
-	if (!base)
+	if (!base || event_base_priority_init(base, PRIORITIES) < 0)
 		fatal("cannot create an event loop: %s", strerror(errno));
+	lull.waiter = NULL;
+	event_assign(&lull.event, base, -1, 0, on_lull, NULL);
+	event_priority_set(&lull.event, PRIORITIES - 1);
 }
 
 void loop_run(void)
@@ -42,10 +72,7 @@ void loop_stop(void)
 
 uint64_t loop_now(void)
 {
-	struct timespec now;
-
-	clock_gettime(CLOCK_BOOTTIME, &now);
-	return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+	return now_us() / 1000;
 }
 
 static void on_event(int fd, short ready, void *argument)
@@ -53,6 +80,8 @@ static void on_event(int fd, short ready, void *argument)
 	struct task *task = argument;
 
 	(void)fd;
+	if (lull.waiter && now_us() >= lull.due_us)
+		task_wake(take_pointer(&lull.waiter));
 	task->ready = ready;
 	task->run(task->context);
 }
@@ -78,6 +107,16 @@ void task_wake(struct task *task)
 		event_active(&task->event, 0, 0);
 }
 
+void task_wake_at_lull(struct task *task)
+{
+	if (lull.waiter == task)
+		return;
+	task_wake(lull.waiter);
+	lull.waiter = task;
+	lull.due_us = now_us() + LULL_PATIENCE_US;
+	event_active(&lull.event, 0, 0);
+}
+
 void task_after(struct task *task, uint64_t ms)
 {
 	struct timeval delay = { (time_t)(ms / 1000), (suseconds_t)(ms % 1000 * 1000) };
@@ -88,6 +127,8 @@ void task_after(struct task *task, uint64_t ms)
 
 void task_cancel(struct task *task)
 {
+	if (lull.waiter == task)
+		lull.waiter = NULL;
 	if (task->run)
 		event_del(&task->event);
 }

@@ -31,6 +31,9 @@ void task_watch(struct task *task, int fd, short conditions);
 /* Runs the task soon, once, however often it was woken. NULL is ignored. */
 void task_wake(struct task *task);
 
+/* The same once nothing else is ready, or after a millisecond of that. One task can wait so. */
+void task_wake_at_lull(struct task *task);
+
 /* Runs the task after a delay, which replaces any earlier one. */
 void task_after(struct task *task, uint64_t ms);
 

@@ -1,6 +1,9 @@
+#include <limits.h>
+
 #include "lib/base/alloc.h"
 #include "lib/base/encoding.h"
 #include "lib/base/glob.h"
+#include "lib/base/loop.h"
 #include "lib/base/pathname.h"
 #include "lib/base/table.h"
 #include "lib/base/text.h"
@@ -81,6 +84,42 @@ static void and_what_it_moves_up_to_make_room(UNUSED_STATE)
 	assert_memory_equal(secret.storage, "value\0\0\0\0\0\0", 11);
 }
 
+static struct task busy, patient;
+static unsigned int busy_runs, busy_runs_wanted;
+
+static void keep_busy(void *context)
+{
+	(void)context;
+	if (++busy_runs < busy_runs_wanted)
+		task_wake(&busy);
+}
+
+static void stop_the_loop(void *context)
+{
+	(void)context;
+	loop_stop();
+}
+
+static unsigned int runs_before_the_lull(unsigned int wanted)
+{
+	busy_runs = 0;
+	busy_runs_wanted = wanted;
+	task_wake_at_lull(&patient);
+	task_wake(&busy);
+	loop_run();
+	return busy_runs;
+}
+
+static void a_lull_comes_after_what_is_ready_and_even_if_that_never_ends(UNUSED_STATE)
+{
+	loop_init();
+	task_init(&busy, keep_busy, NULL);
+	task_init(&patient, stop_the_loop, NULL);
+	assert_int_equal(runs_before_the_lull(1), 1);
+	assert_true(runs_before_the_lull(UINT_MAX) < UINT_MAX);
+	task_cancel(&busy);
+}
+
 static void a_table_finds_what_is_in_it_and_nothing_else(UNUSED_STATE)
 {
 	static size_t keys[5000];
@@ -144,6 +183,7 @@ int main(void)
 		cmocka_unit_test(base64_reads_what_it_writes_with_or_without_padding),
 		cmocka_unit_test(a_sensitive_buffer_wipes_what_is_consumed),
 		cmocka_unit_test(and_what_it_moves_up_to_make_room),
+		cmocka_unit_test(a_lull_comes_after_what_is_ready_and_even_if_that_never_ends),
 		cmocka_unit_test(a_table_finds_what_is_in_it_and_nothing_else),
 		cmocka_unit_test(a_path_is_within_a_directory_only_at_a_slash),
 		cmocka_unit_test(file_patterns_keep_a_star_within_a_name),
