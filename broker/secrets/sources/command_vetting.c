@@ -9,6 +9,8 @@
 #define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
 #define SCRIPT_LINE_MAX 256 /* the kernel's */
 
+#define SEPARATORS " \t\n:=,;\"'<()`|&"
+
 /* The path that a shell would take a word for, or NULL if it is relative. */
 static char *path_of(struct slice word)
 {
@@ -23,21 +25,27 @@ static char *path_of(struct slice word)
 	return first.len ? NULL : slice_dup(word);
 }
 
-/* Looks at each path in text such as a:/b, --config=/c or `. ~/d`. */
-static bool names_tainted(const struct view *view, const char *text)
+/* A separator may be part of a name, as in "~/My Project", so the path may end at any of them. */
+static bool starts_tainted(const struct view *view, const char *text)
 {
-	static const char separators[] = " \t\n:=,;\"'<()`|&";
-
-	if (text[0] == '/' && strlen(text) < PATH_MAX && view_taints(view, text))
-		return true;
-	while (*(text += strspn(text, separators))) {
-		struct slice word = { text, strcspn(text, separators) };
-		scoped_free char *path = path_of(word);
+	for (size_t len = strcspn(text, SEPARATORS); len < PATH_MAX;
+	     len += 1 + strcspn(text + len + 1, SEPARATORS)) {
+		scoped_free char *path = path_of((struct slice){ text, len });
 
 		if (path && view_taints(view, path))
 			return true;
-		text += word.len;
+		if (!path || !text[len])
+			break;
 	}
+	return false;
+}
+
+/* Looks at each path in text such as a:/b, --config=/c or `. ~/d`. */
+static bool names_tainted(const struct view *view, const char *text)
+{
+	for (; *(text += strspn(text, SEPARATORS)); text += strcspn(text, SEPARATORS))
+		if (starts_tainted(view, text))
+			return true;
 	return false;
 }
 
