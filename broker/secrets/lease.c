@@ -265,15 +265,18 @@ static int extend_or_fetch(struct errand *errand)
 static void start_fetch(struct secret_lease *lease)
 {
 	struct source_job *job = source_job_new(lease->secret, &lease->setup);
-	const struct term *term = lease->current;
+	struct term *term = lease->current;
 
 	lease->fetch = job;
 	lease->fetch_began = loop_now();
 	lease->fetch_is_overdue = false;
 	/* A `ttl` asks for a new value, not for more of the old one. */
 	if (term && term->issue.extendable && !lease->secret->ttl_ms &&
-	    lease->fetch_began < term->ends_at)
+	    lease->fetch_began < term->ends_at) {
 		issue_copy(&job->errand.issue, &term->issue);
+		/* The source may extend it even though the answer is lost or is not good enough. */
+		term->lapses_at = LEASE_FOREVER;
+	}
 	if (lease->memory.len)
 		secret_set(&job->errand.memory, secret_slice(&lease->memory));
 	task_after(&lease->overdue, job->errand.deadline.at - lease->fetch_began + OVERDUE_MS);

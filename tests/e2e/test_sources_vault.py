@@ -92,3 +92,21 @@ def test_a_namespace_is_named_in_each_request(world):
     from_vault = source("kv/app", "token", address="https://vault.test", namespace="team/a")
     assert Borrower(world, from_vault, ENV).value() == "namespaced"
     assert server.requests[0].header("X-Vault-Namespace") == "team/a"
+
+
+def test_a_lease_that_was_extended_by_too_little_is_still_revoked(world):
+    """Scripted, because a real one would end the lease by itself as the test looked."""
+    calls = {"renew": [], "revoke": []}
+
+    def serve(exchange):
+        action = exchange.request.target.rpartition("/")[2]
+        if action in calls:
+            calls[action].append(json.loads(exchange.read_body())["lease_id"])
+        exchange.respond(json.dumps({
+            "lease_id": f"lease-{len(server.requests)}", "renewable": True, "data": {"key": "k"},
+            "lease_duration": 1 if action == "renew" else 2}).encode())
+
+    server = world.web("vault.test", handler=serve)
+    borrower = Borrower(world, source("db/creds/app", "key", address="https://vault.test"), ENV)
+    eventually(lambda: borrower.value() and calls["renew"], lambda: "an extension")
+    eventually(lambda: calls["renew"][0] in calls["revoke"], lambda: f"a revocation in {calls}")
