@@ -10,6 +10,13 @@
 #define DATE_LEN 8
 #define MAC_LEN 32
 
+void sigv4_format_time(time_t when, char out[SIGV4_TIME_LEN + 1])
+{
+	struct tm parts;
+
+	(void)strftime(out, SIGV4_TIME_LEN + 1, "%Y%m%dT%H%M%SZ", gmtime_r(&when, &parts));
+}
+
 /* Not every name that starts like these: s3tables and s3vectors sign as the others do. */
 static bool is_s3(struct slice service)
 {

@@ -1,8 +1,12 @@
 /* AWS Signature Version 4. */
 #pragma once
 
+#include <time.h>
+
 #include "lib/base/buffer.h"
 #include "lib/base/digest.h"
+
+#define SIGV4_TIME_LEN 16
 
 struct sigv4_header {
 	struct slice name, value;
@@ -17,6 +21,9 @@ struct sigv4_request {
 	struct slice time;	   /* as in X-Amz-Date */
 	struct slice region, service;
 };
+
+/* As in X-Amz-Date. */
+void sigv4_format_time(time_t when, char out[SIGV4_TIME_LEN + 1]);
 
 /* Adds the value of the Authorization header. */
 void sigv4_authorize(const struct sigv4_request *request, struct slice key_id,

@@ -13,9 +13,7 @@ void loan_begin(struct loan *loan, struct keyring *keyring, const struct destina
 {
 	struct access connection = *access;
 
-	*loan = (struct loan){
-		.keyring = keyring, .to = to, .in_scope = UINT64_MAX, .since = keyring->fetches
-	};
+	*loan = (struct loan){ .keyring = keyring, .to = to, .in_scope = UINT64_MAX };
 	/* The same API in plain HTTP would take a stranger's credential just as well. */
 	if (connection.port == PORT_HTTP)
 		connection.port = PORT_HTTPS;
@@ -183,6 +181,11 @@ static enum loan_result gather_values(struct loan *loan, struct trouble *trouble
 {
 	enum loan_result result = LOAN_MADE;
 
+	/* Not from the request's start: a workload can hold its body back until a value has ended.
+	 */
+	if (!loan->has_asked)
+		loan->since = loan->keyring->fetches;
+	loan->has_asked = true;
 	for (size_t i = 0; i < loan->keyring->count; i++) {
 		struct lease *lease = &loan->keyring->leases[i];
 		enum lease_state state;

@@ -18,6 +18,7 @@ struct loan {
 	bool needs_body;
 	struct buffer body;
 	size_t gathered;
+	bool has_asked;
 	uint64_t since;
 	struct lease_waiter waiter;
 };

@@ -36,6 +36,21 @@ static bool parameter_holds(const struct lease *lease, struct slice name, struct
 	return false;
 }
 
+/* After a stray % the value's first bytes would be read as an escape, and be echoed decoded. */
+static bool path_holds(const struct lease *lease, struct slice path)
+{
+	const char *found = lease->policy->in_path ? slice_find(path, lease->placeholder) : NULL;
+
+	for (const char *at = found; at;) {
+		size_t before = (size_t)(at - path.at);
+
+		if ((before >= 1 && at[-1] == '%') || (before >= 2 && at[-2] == '%'))
+			return false;
+		at = slice_find(slice_skip(path, before + 1), lease->placeholder);
+	}
+	return found;
+}
+
 bool place_is_asked_for(const struct lease *lease, const struct message *request)
 {
 	struct slice query = message_query(request), name, value;
@@ -46,7 +61,7 @@ bool place_is_asked_for(const struct lease *lease, const struct message *request
 	while (lease->policy->query.count && query_next(&query, &name, &value))
 		if (parameter_holds(lease, name, value))
 			return true;
-	return lease->policy->in_path && slice_find(message_path(request), lease->placeholder);
+	return path_holds(lease, message_path(request));
 }
 
 bool place_is_mentioned(const struct lease *lease, const struct message *request)
@@ -72,7 +87,7 @@ static void swap_target(const struct lease *lease, struct message *request)
 	struct slice copied = slice_skip(request->target, path.len);
 
 	percent_encode(secret_slice(&lease->value), PLAIN_IN_PATH, &in_path);
-	swap_text(path, lease->policy->in_path ? lease->placeholder : SLICE(""),
+	swap_text(path, path_holds(lease, path) ? lease->placeholder : SLICE(""),
 		  buffer_slice(&in_path), &target);
 	while (query_next(&query, &name, &value)) {
 		if (!parameter_holds(lease, name, value))

@@ -1,5 +1,7 @@
 #include "proxy/secrets/resign.h"
 
+#include <ctype.h>
+
 #include "lib/base/alloc.h"
 #include "lib/base/sigv4.h"
 
@@ -7,6 +9,9 @@
 #define DATE SLICE("x-amz-date")
 #define PAYLOAD_HASH SLICE("x-amz-content-sha256")
 #define SESSION_TOKEN SLICE("x-amz-security-token")
+
+/* As much as AWS itself allows a clock to be wrong. */
+#define CLOCK_SKEW_SECONDS 900
 
 struct signature {
 	struct slice algorithm, key_id, region, service, signed_names;
@@ -30,6 +35,9 @@ static struct signature parse(struct slice text)
 			signature.signed_names = value;
 		if (!slice_equal(key, SLICE("Credential")))
 			continue;
+		/* The origin might read the other one. */
+		if (signature.key_id.at)
+			return (struct signature){ 0 };
 		slice_cut(&value, '/', &signature.key_id);
 		slice_cut(&value, '/', &date);
 		slice_cut(&value, '/', &signature.region);
@@ -48,6 +56,21 @@ static struct slice value_of(const struct message *request, struct slice name)
 	const struct header *header = message_find(request, name);
 
 	return header ? header->value : SLICE("");
+}
+
+/* A signature for a later day would outlive the sandbox, should the origin ever show it. */
+static bool is_dated_by_now(struct slice date)
+{
+	char latest[SIGV4_TIME_LEN + 1];
+
+	sigv4_format_time(time(NULL) + CLOCK_SKEW_SECONDS, latest);
+	if (date.len != SIGV4_TIME_LEN)
+		return false;
+	for (size_t i = 0; i < date.len; i++)
+		if (isdigit((unsigned char)latest[i]) ? !isdigit((unsigned char)date.at[i])
+						      : date.at[i] != latest[i])
+			return false;
+	return memcmp(date.at, latest, date.len) <= 0;
 }
 
 static enum resign_plan refuse(struct trouble *trouble, const char *form, const char *remedy)
@@ -76,6 +99,9 @@ enum resign_plan resign_plan(const struct message *request, struct slice key_id,
 	if (!signature.service.len || !signature.region.len || !value_of(request, DATE).len)
 		return refuse(trouble, "a request without X-Amz-Date or a credential scope",
 			      "have the client send both");
+	if (!is_dated_by_now(value_of(request, DATE)))
+		return refuse(trouble, "a request whose X-Amz-Date is malformed or in the future",
+			      "correct the client's clock");
 	return hash.len || !request->has_body ? RESIGN_HEAD : RESIGN_WITH_BODY;
 }
 

@@ -37,6 +37,10 @@ def signed_inside(box, service, method, target, body):
     return list(request.headers.items())
 
 
+def dated(headers, date):
+    return [(name, date if name == "X-Amz-Date" else value) for name, value in headers]
+
+
 def assert_signed_by_the_real_key(seen, service):
     names, signature = re.fullmatch(
         rf"AWS4-HMAC-SHA256 Credential={REAL.access_key}/\d+/eu-west-1/{service}/aws4_request, "
@@ -81,6 +85,8 @@ def test_a_body_that_an_mcp_rule_has_read_is_signed_whole(world, exeat):
         (name, value.replace("HMAC", "ECDSA-P256")) for name, value in headers])),
     ("chunks", lambda key, headers: ("/", [
         *headers, ("X-Amz-Content-SHA256", "STREAMING-AWS4-HMAC-SHA256-PAYLOAD")])),
+    ("in the future", lambda key, headers: ("/", dated(headers, "29990101T000000Z"))),
+    ("malformed", lambda key, headers: ("/", dated(headers, "2000-01-01T00:00"))),
 ])
 def test_a_form_that_cannot_be_signed_again_is_refused_by_name(world, box, named, change):
     origin = world.web("api.test")
@@ -97,6 +103,15 @@ def test_a_strangers_aws_key_is_refused(world, box):
     request = AWSRequest("GET", "https://api.test/")
     signer(Credentials("AKIASTRANGER12345678", "key"), "sts").add_auth(request)
     assert box.https("api.test").get("/", list(request.headers.items())).status == 403
+    box.log.denial("foreign-credential")
+    assert origin.connections == []
+
+
+def test_a_strangers_aws_key_cannot_hide_before_ours(world, box):
+    origin = world.web("api.test")
+    headers = [(name, value.replace("Credential=", "Credential=AKIASTRANGER12345678, Credential="))
+               for name, value in signed_inside(box, "sts", "GET", "/", b"")]
+    assert box.https("api.test").get("/", headers).status == 403
     box.log.denial("foreign-credential")
     assert origin.connections == []
 

@@ -37,6 +37,15 @@ def test_the_path_is_swapped_on_request_and_logged_as_it_was_sent(world, exeat):
     assert CANARY not in box.log.text
 
 
+@pytest.mark.parametrize("start", ["/%", "/%4"])
+def test_a_value_never_completes_an_escape_in_the_path(world, exeat, start):
+    origin = world.web("api.test")
+    box = with_keys(exeat, value="123:" + CANARY, path=True, placeholder={"prefix": "ab"})
+    target = f"/{box.env['TOKEN']}{start}{box.env['TOKEN']}"
+    box.https("api.test").get(target)
+    assert origin.requests[0].target == target
+
+
 @pytest.mark.parametrize("inject, expected", [
     ("bearer", bearer(CANARY)), ({"basic": "git"}, basic("git", CANARY)),
     ({"header": "X-Key", "prefix": "k="}, [("X-Key", f"k={CANARY}")]),

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from checks import CANARY
+from checks import CANARY, bearer
 from world import eventually
 from world.lending import Borrower, failed_launch
 from world.process import Task
@@ -142,6 +142,33 @@ def test_a_command_that_a_workload_could_rewrite_is_refused(world, user, way):
     run = failed_launch(world, {"command": list(map(str, command))},
                         "--write", user.path("~/shared"))
     assert "could rewrite" in run.stderr
+
+
+@pytest.mark.parametrize("name", ["My Project", "app (2)", "a,b=c"])
+def test_a_writable_directory_is_known_whatever_its_name(world, user, name):
+    grant = user.mkdir(f"~/{name}")
+    run = failed_launch(world, shell(f"cat '{grant}/token' | tr -d x"), "--write", grant)
+    assert "could rewrite" in run.stderr
+    borrower = Borrower(world, shell("echo safe${PYTHONPATH-}"),
+                        {"PYTHONPATH": f"/usr/lib:{grant}/lib"}, ["--write", grant])
+    assert borrower.value() == "safe"
+
+
+def test_a_request_that_is_held_back_does_not_keep_an_old_value(world, user):
+    file, origin = user.write("~/token", CANARY), world.web("api.test")
+    box = world.exeat.sandbox(*world.exeat.policy(
+        network={"allow": ["api.test/plain", {"host": "api.test/mcp", "mcp": {"tools": "a"}}]},
+        secrets={"TOKEN": {"from": {"file": str(file)}, "hosts": "api.test"}}))
+    headers = bearer(box.env["TOKEN"])
+    held = box.https("api.test")
+    request = held.format("POST", "/mcp", headers, b'{"jsonrpc":"2.0","id":1,"method":"ping"}')
+    held.send(request[:-1])
+    box.https("api.test").get("/plain", headers)
+    file.write_text("rotated")
+    held.send(request[-1:])
+    assert held.response().status == 200
+    assert [request.header("Authorization") for request in origin.requests] == [
+        f"Bearer {CANARY}", "Bearer rotated"]
 
 
 def test_a_missing_program_stops_the_launch(world):

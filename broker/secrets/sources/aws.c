@@ -76,7 +76,7 @@ static void sign(const struct aws_settings *aws, const struct url *url, const st
 		 struct https_call *call)
 {
 	scoped_buffer struct buffer authorization = { .sensitive = true };
-	char date[sizeof("20300102T030405Z")], hash[DIGEST_HEX_LEN + 1];
+	char date[SIGV4_TIME_LEN + 1], hash[DIGEST_HEX_LEN + 1];
 	struct sigv4_header headers[] = {
 		{ SLICE("Host"), url->authority },
 		{ SLICE("Content-Type"), SLICE("application/x-www-form-urlencoded") },
@@ -93,11 +93,9 @@ static void sign(const struct aws_settings *aws, const struct url *url, const st
 		.region = slice_of(aws->region),
 		.service = SLICE("sts"),
 	};
-	time_t now = time(NULL);
-	struct tm parts;
 
 	slice_cut(&request.query, '?', &request.path);
-	(void)strftime(date, sizeof(date), "%Y%m%dT%H%M%SZ", gmtime_r(&now, &parts));
+	sigv4_format_time(time(NULL), date);
 	digest_hex(buffer_slice(&call->body), hash);
 	sigv4_authorize(&request, secret_slice(&keys->parts[KEY_ID]),
 			secret_slice(&keys->parts[SECRET_KEY]), &authorization);
