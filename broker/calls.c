@@ -5,6 +5,7 @@
 
 #include "broker/calls_view.h"
 #include "broker/workspace/workspace.h"
+#include "launch/ns/plan.h"
 #include "lib/base/alloc.h"
 #include "lib/base/landlock.h"
 #include "lib/base/mountinfo.h"
@@ -48,8 +49,10 @@ int calls_plan(struct session *session, struct error *err)
 		       "files");
 	if (calls_view_add_sockets(&session->view, &policy->network.sockets, quiet, err) < 0)
 		return -1;
-	return calls_view_add_brokered(&session->view, &policy->files.brokered,
-				       &session->calls->notifier.brokered_patterns, err);
+	if (calls_view_add_brokered(&session->view, &policy->files.brokered,
+				    &session->calls->notifier.brokered_patterns, err) < 0)
+		return -1;
+	return policy->files.brokered.count ? plan_covers(&session->view, &policy->files, err) : 0;
 }
 
 int calls_prepare(struct session *session, struct sandbox_seal *seal, struct error *err)

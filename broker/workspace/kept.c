@@ -73,7 +73,7 @@ static int add_directory(struct view *view, const char *slot, const char *place,
 	if ((mkdir(slot, 0700) < 0 && errno != EEXIST) ||
 	    (fd = open_without_links(AT_FDCWD, slot, O_PATH | O_DIRECTORY, 0)) < 0)
 		return error_errno(err, "cannot create %s", slot);
-	view_add(view, STEP_WRITE, place, slot);
+	view_add(view, STEP_WRITE, place, slot)->is_kept = true;
 	for (const struct step *step = view->steps; step < view->steps + view->count; step++) {
 		const char *rest = step_is_cover(step) ? NULL : pathname_within(step->place, place);
 		scoped_free char *parent = rest && *rest ? pathname_parent(step->place) : NULL;

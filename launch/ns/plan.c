@@ -280,6 +280,10 @@ int plan_cover(struct view *view, enum step_kind kind, const char *path, struct 
 		if (view_check_closed(view, closed, err) < 0)
 			return -1;
 	}
+	if (trail.exists && kind >= STEP_EMPTY && view->workspace &&
+	    pathname_within(view->workspace, trail.end) && strcmp(view->workspace, trail.end) != 0)
+		return error_set(err, "the workspace lies in %s, which is hidden; work outside it",
+				 trail.end);
 	view_cover(view, kind, path);
 	return 0;
 }

@@ -24,7 +24,7 @@ char *plan_place_of(const struct view *view, const char *path);
 /* Plans the policy's covers. plan_view() does; call it again after showing more of the host. */
 MUST_CHECK int plan_covers(struct view *view, const struct files_policy *files, struct error *err);
 
-/* view_cover(), but an error if a directory on the way has been closed to us. */
+/* view_cover(), but an error if the way is closed to us or it would hide the workspace. */
 MUST_CHECK int plan_cover(struct view *view, enum step_kind kind, const char *path,
 			  struct error *err);
 

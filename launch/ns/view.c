@@ -214,6 +214,17 @@ static void cover_everywhere(struct view *view, enum step_kind kind, const char 
 	}
 }
 
+static void cover_within(struct view *view, enum step_kind kind, const char *directory)
+{
+	for (size_t i = 0, count = view->count; i < count; i++) {
+		const struct step *step = &view->steps[i];
+
+		if (step_is_from_host(step) && !step->is_kept &&
+		    pathname_within(step->source, directory))
+			cover_everywhere(view, kind, step->source, SLICE(""));
+	}
+}
+
 void view_cover(struct view *view, enum step_kind kind, const char *path)
 {
 	scoped_trail struct trail trail = { 0 };
@@ -224,6 +235,8 @@ void view_cover(struct view *view, enum step_kind kind, const char *path)
 	/* Where a directory on the way is missing, the trail ends at something else. */
 	if (trail.exists || strcmp(pathname_last(trail.end), pathname_last(path)) == 0)
 		cover_everywhere(view, kind, trail.end, SLICE(""));
+	if (trail.exists && kind >= STEP_EMPTY)
+		cover_within(view, kind, trail.end);
 }
 
 void view_replace(struct view *view, const char *path, struct slice contents)

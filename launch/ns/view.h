@@ -49,6 +49,7 @@ struct step {
 	char *layer; /* NULL, or the host's directory that takes the changes instead of `source` */
 	struct buffer contents;
 	bool is_public; /* a file that is created is not for its owner alone */
+	bool is_kept;	/* `source` is in exeat's own folder, and shows though that is covered */
 	bool in_home;	/* known only to init: its place is in the view's home */
 };
 
@@ -125,7 +126,8 @@ MUST_CHECK int view_check_closed(const struct view *view, const char *directory,
 
 /*
  * Covers a host path wherever it shows. The links and directories that lead to it are pinned, or
- * the workload could move them aside and put its own in their place.
+ * the workload could move them aside and put its own in their place. What is hidden or sealed takes
+ * with it whatever is shared from within it.
  */
 void view_cover(struct view *view, enum step_kind kind, const char *path);
 

@@ -145,6 +145,38 @@ def test_hidden_files_and_directories_cannot_be_read_changed_or_uncovered(exeat,
     assert exeat.sandbox().read(".env") == CANARY
 
 
+@pytest.mark.parametrize("hidden, files, place", [
+    ("data", {"read": ["~/data/sub/key"]}, "~/data/sub/key"),
+    ("data", {"read": ["~/data/sub/key:/mnt/key"]}, "/mnt/key"),
+    ("data", {"write": ["~/data/sub"]}, "~/data/sub/key"),
+    ("data", {"brokered": ["~/data/sub/*"]}, "~/data/sub/key"),
+    ("data/sub", {"brokered": ["~/data/**"]}, "~/data/sub/key"),
+    ("data/sub/key", {"brokered": ["~/data/**"]}, "~/data/sub/key"),
+])
+def test_no_grant_shows_what_is_hidden(exeat, user, hidden, files, place):
+    user.write("~/data/sub/key", CANARY)
+    for hide, expected in (([], CANARY), ([f"~/{hidden}"], "")):
+        run = exeat("run", *exeat.policy(files={**files, "hide": hide}), "sh", "-c",
+                    f"cat {place}; true")
+        assert run.succeeded() == expected
+
+
+def test_a_workspace_within_a_hidden_directory_is_refused(exeat, user):
+    run = exeat("run", *exeat.policy(files={"hide": ["~/data"]}), "--workspace",
+                user.mkdir("~/data/sub"), "true")
+    assert run.status == 125 and "which is hidden" in run.stderr
+
+
+@pytest.mark.parametrize("files", [
+    {"read": ["~/.local/state/exeat/log-key.pem"]}, {"write": ["~/.local/state/exeat/logs"]},
+    {"brokered": ["~/.local/state/exeat/log-key.pem"]}])
+def test_no_grant_opens_a_part_of_the_state_folder(exeat, files):
+    exeat("run", "true").succeeded()
+    run = exeat("run", *exeat.policy(files=files), "sh", "-c",
+                "cat ~/.local/state/exeat/*.pem ~/.local/state/exeat/logs/*; true")
+    assert run.succeeded() == "" and "Permission denied" in run.stderr
+
+
 def test_a_hidden_file_cannot_be_moved_to_where_the_next_run_would_show_it(exeat, user):
     user.write("config/.env", CANARY)
     policy = exeat.policy(files={"hide": ["config/.env"]})
