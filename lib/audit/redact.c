@@ -83,9 +83,14 @@ static size_t span(struct slice text, bool (*belongs)(char c))
 	return len;
 }
 
+static bool is_visible(char c)
+{
+	return (unsigned char)c > ' ';
+}
+
 static bool is_value_character(char c)
 {
-	return (unsigned char)c > ' ' && !is_among(c, "\"'`;&|<>()\\");
+	return is_visible(c) && !is_among(c, "\"'`;&|<>()\\");
 }
 
 static bool is_padding(char c)
@@ -130,7 +135,7 @@ static void take_expected(struct slice *rest, enum expectation expected, struct 
 
 static bool is_authority_character(char c)
 {
-	return is_value_character(c) && !is_among(c, "/?#");
+	return is_visible(c) && !is_among(c, "/?#\"`<>\\");
 }
 
 /* After "://". A lone user is a name, unless it has a token's shape, which is seen later. */
@@ -190,9 +195,33 @@ static void take_word(struct slice *rest, struct buffer *out)
 	}
 }
 
+/* No shell will read a flag's one-word value, so no punctuation ends it. */
+static bool take_whole_value(struct slice flag, struct slice *value, struct buffer *out)
+{
+	enum expectation expected = after_flag(flag);
+	struct slice password = *value, user;
+
+	if (!expected || span(*value, is_visible) < value->len || slice_starts(*value, SLICE("--")))
+		return false;
+	if (expected == EXPECT_LOGIN) {
+		if (!slice_cut(&password, ':', &user))
+			return false;
+		copy(value, user.len + 1, out);
+	}
+	conceal(value, value->len, out);
+	return true;
+}
+
 void redact_argument(struct slice previous, struct slice argument, struct buffer *out)
 {
-	if (after_flag(previous))
+	struct slice value = argument, flag;
+
+	if (slice_cut(&value, '=', &flag) && !after_flag(previous) && after_flag(flag) &&
+	    span(value, is_visible) == value.len) {
+		copy(&argument, flag.len + 1, out);
+		previous = flag;
+	}
+	if (after_flag(previous) && !take_whole_value(previous, &argument, out))
 		take_expected(&argument, after_flag(previous), out);
 	while (argument.len)
 		if (is_name_character(argument.at[0]))

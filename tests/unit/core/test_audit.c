@@ -91,6 +91,10 @@ static void credentials_are_redacted(UNUSED_STATE)
 {
 	static const char *const cases[][3] = {
 		{ "--password", "p@ss", REDACTED },
+		{ "--password", "$a(b)", REDACTED },
+		{ "", "--password=a&b", "--password=" REDACTED },
+		{ "-u", "me:a;b", "me:" REDACTED },
+		{ "", "https://me:a;b&(c)@a.test/", "https://me:" REDACTED "@a.test/" },
 		{ "-u", "me:p@ss", "me:" REDACTED },
 		{ "", "--api-key=abc", "--api-key=" REDACTED },
 		{ "", "--user=me:abc", "--user=me:" REDACTED },
