@@ -12,6 +12,7 @@
 
 #define RUN_BYTES_DEFAULT (UINT64_C(4) << 30)
 #define SERVICE_KEEP_DEFAULT (UINT64_C(4) << 30)
+#define ROOM_WITH_SINKS_MIN (UINT64_C(64) << 20)
 #define FILES_IN_KEEP 16
 #define CHECKPOINT_MS 10000
 
@@ -103,7 +104,7 @@ static void choose_bounds(struct ledger *ledger, const struct ledger_setup *setu
 {
 	const struct audit_policy *audit = &setup->policy->audit;
 	struct rotation *rotation = &ledger->rotation;
-	uint64_t keep = audit->keep_bytes;
+	uint64_t keep = audit->keep_bytes, room;
 
 	/* The bound that suits one run would stop a service by surprise, so it rotates instead. */
 	ledger->bytes_max = setup->policy->limits.log_bytes;
@@ -114,8 +115,11 @@ static void choose_bounds(struct ledger *ledger, const struct ledger_setup *setu
 	rotation->keep_bytes = keep;
 	rotation->rotate_bytes = audit->rotate_bytes ? audit->rotate_bytes
 						     : (keep + FILES_IN_KEEP - 1) / FILES_IN_KEEP;
-	fold_init(&ledger->folder, keep && keep < ledger->bytes_max ? keep : ledger->bytes_max,
-		  loop_now());
+	room = keep && keep < ledger->bytes_max ? keep : ledger->bytes_max;
+	/* Or a user's small bound would keep what was denied from the organisation's sink. */
+	if (audit->sink_count && room < ROOM_WITH_SINKS_MIN)
+		room = ROOM_WITH_SINKS_MIN;
+	fold_init(&ledger->folder, room, loop_now());
 }
 
 /*
@@ -136,7 +140,7 @@ int ledger_open(struct ledger *ledger, const struct ledger_setup *setup, struct 
 	struct rotation *rotation = &ledger->rotation;
 	int fd = log_file_open(setup->path, setup->view, &rotation->path, err);
 
-	ledger->path = rotation->name = setup->path;
+	ledger->path = setup->path;
 	ledger->mark = -1;
 	task_init(&ledger->commit, on_commit, ledger);
 	task_init(&ledger->unfold, on_unfold, ledger);

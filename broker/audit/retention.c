@@ -14,11 +14,11 @@
 #define SWEEP_STAMP "logs-swept"
 #define SWEEP_EVERY_MS (UINT64_C(60) * 60 * 1000)
 
-uint64_t retention_choose(const struct rotation *rotation, uint64_t kept_from)
+uint64_t retention_choose(const struct rotation *rotation)
 {
 	struct segments segments = segments_list(rotation->path);
-	uint64_t first_unsent = outbox_first_unsent(rotation->name);
-	uint64_t total = rotation->rotate_bytes;
+	uint64_t first_unsent = outbox_first_unsent(rotation->path);
+	uint64_t total = rotation->rotate_bytes, cut = 0;
 
 	for (size_t i = 0; i < segments.count; i++)
 		total += segments.items[i].bytes;
@@ -28,10 +28,10 @@ uint64_t retention_choose(const struct rotation *rotation, uint64_t kept_from)
 		if (!rotation->keep_bytes || total <= rotation->keep_bytes || seq > first_unsent)
 			break;
 		total -= segments.items[next - 1].bytes;
-		kept_from = seq > kept_from ? seq : kept_from;
+		cut = seq;
 	}
 	free(segments.items);
-	return kept_from;
+	return cut;
 }
 
 void retention_remove_before(const char *log, uint64_t seq)
@@ -74,9 +74,12 @@ void retention_expire(uint64_t age_ms)
 	log_file_list(&logs);
 	strings_each(log, &logs) {
 		scoped_free char *sandbox = log_file_sandbox(*log);
+		scoped_free char *resolved = NULL;
 
-		if (!sandbox || is_younger(*log, age_ms) || unsealed_fate(sandbox) == RUN_GOING ||
-		    outbox_first_unsent(*log) != UINT64_MAX)
+		if (!sandbox || is_younger(*log, age_ms) || unsealed_fate(sandbox) == RUN_GOING)
+			continue;
+		resolved = realpath(*log, NULL);
+		if (!resolved || outbox_first_unsent(resolved) != UINT64_MAX)
 			continue;
 		retention_remove_before(*log, UINT64_MAX);
 		unlink(*log);

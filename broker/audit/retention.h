@@ -4,10 +4,10 @@
 #include "broker/audit/rotation.h"
 
 /*
- * The seq at which the log should begin once a new file is added: `kept_from`, or that of a later
- * segment. Records that a sink still lacks are spared, and so is the newest segment.
+ * The seq before which files must go to make room for a new one, or 0. Records that a sink still
+ * lacks are spared, and so is the newest segment.
  */
-uint64_t retention_choose(const struct rotation *rotation, uint64_t kept_from);
+uint64_t retention_choose(const struct rotation *rotation);
 void retention_remove_before(const char *log, uint64_t seq);
 
 /* Removes the state folder's logs that have ended and were last written that long ago. */

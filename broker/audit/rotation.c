@@ -76,7 +76,7 @@ static int replace_ended_file(struct rotation *rotation, struct audit_writer *wr
 {
 	scoped_free char *draft = xformat("%s.XXXXXX", rotation->path);
 	scoped_free char *segment = NULL;
-	uint64_t first_seq = 0, kept_from = 0;
+	uint64_t first_seq = 0, kept_from = 0, cut;
 	int fd;
 
 	if (read_opening(writer, &first_seq, &kept_from, err) < 0)
@@ -84,15 +84,17 @@ static int replace_ended_file(struct rotation *rotation, struct audit_writer *wr
 	segment = segment_path(rotation->path, first_seq);
 	if (!log_file_is_named(writer->fd, segment) && link(rotation->path, segment) < 0)
 		return error_errno(err, "cannot make %s", segment);
-	kept_from = retention_choose(rotation, kept_from);
+	cut = retention_choose(rotation);
 	fd = mkostemp(draft, O_APPEND | O_CLOEXEC);
 	if (fd < 0)
 		return error_errno(err, "cannot create its next file");
-	if (publish_draft(rotation, writer, fd, draft, kept_from, err) < 0) {
+	if (publish_draft(rotation, writer, fd, draft, cut > kept_from ? cut : kept_from, err) <
+	    0) {
 		unlink(draft);
 		return -1;
 	}
-	retention_remove_before(rotation->path, kept_from);
+	/* Not all before `kept_from`: the files from before a move by logrotate are there too. */
+	retention_remove_before(rotation->path, cut);
 	return 0;
 }
 

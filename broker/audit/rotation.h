@@ -8,8 +8,7 @@
 #include "lib/audit/writer.h"
 
 struct rotation {
-	char *path;	  /* of the log; holds no links */
-	const char *name; /* the same as it was given, which is how sinks know it */
+	char *path;			   /* of the log; holds no links */
 	uint64_t rotate_bytes, keep_bytes; /* 0 for no bound */
 	struct record start;		   /* points into `start_text` */
 	struct buffer start_text;

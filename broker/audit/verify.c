@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "broker/audit/log_file.h"
 #include "broker/audit/log_key.h"
@@ -12,6 +13,7 @@
 #include "lib/audit/reader.h"
 #include "lib/audit/segments.h"
 #include "lib/audit/verifier.h"
+#include "lib/audit/writer.h"
 #include "lib/base/alloc.h"
 #include "lib/base/io.h"
 #include "lib/base/report.h"
@@ -29,6 +31,7 @@ struct inspection {
 	const char *log;
 	char *resolved;	  /* its segments lie beside the file, not beside a link to it */
 	bool is_segment;  /* `log` names one earlier file, which is checked alone */
+	bool was_moved;	  /* so is one that another program has renamed */
 	char *segment;	  /* the one being read; NULL for `log` itself */
 	uint64_t bad_seq; /* what the first bad record's seq should have been */
 	struct error err;
@@ -129,6 +132,11 @@ static int take_segment(struct inspection *inspection)
 	return EXIT_SUCCESS;
 }
 
+static bool is_alone(const struct inspection *inspection)
+{
+	return inspection->is_segment || inspection->was_moved;
+}
+
 /* A file's first line says how far back the log should reach. Its signature is checked in turn. */
 static int take_beginning(struct inspection *inspection, struct slice line)
 {
@@ -138,7 +146,7 @@ static int take_beginning(struct inspection *inspection, struct slice line)
 	if (link_parse(&link, line, &inspection->err) < 0)
 		return EXIT_BROKEN;
 	inspection->is_segment = segment_is_named(inspection->log, link.seq);
-	oldest = link.kept_from && inspection->is_segment ? link.seq : link.kept_from;
+	oldest = link.kept_from && is_alone(inspection) ? link.seq : link.kept_from;
 	inspection->bad_seq = oldest ? oldest : 1;
 	while (oldest && inspection->bad_seq < link.seq) {
 		int status = take_segment(inspection);
@@ -207,8 +215,11 @@ static int inspect_file(struct inspection *inspection, int fd)
 	scoped_reader struct audit_reader reader = { .fd = fd };
 	enum read_result result;
 	struct slice line;
+	struct stat file;
 	int status;
 
+	inspection->was_moved =
+		fstat(fd, &file) == 0 && audit_file_last_kind(fd, file.st_size) == LINK_MOVED;
 	result = audit_read_line(&reader, &line, &inspection->err);
 	if (result == READ_FAILED)
 		return EXIT_USAGE;
@@ -261,8 +272,8 @@ static void note_limits(const struct inspection *inspection)
 	if (verifier->first_seq > 1)
 		report("note: it begins at record %" PRIu64 "; those before %s",
 		       verifier->first_seq,
-		       inspection->is_segment ? "are in other files"
-					      : "were removed by retention, or moved aside");
+		       is_alone(inspection) ? "are in other files"
+					    : "were removed by retention, or moved aside");
 	if (ends_on_purpose(inspection)) {
 		report("note: the log goes on in another file");
 		return;

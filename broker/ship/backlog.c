@@ -5,6 +5,7 @@
 #include <sys/timerfd.h>
 
 #include "broker/ship/courier.h"
+#include "lib/audit/segments.h"
 #include "lib/base/alloc.h"
 #include "lib/base/loop.h"
 #include "lib/base/report.h"
@@ -98,6 +99,38 @@ static int deliver(struct backlog *backlog, struct trip *trip, struct error *err
 		       : 0;
 }
 
+/* Takes over `fd`, which is the log's newest file. */
+static int open_oldest(const char *log, int fd)
+{
+	struct segments segments = segments_list(log);
+
+	/* Retention may remove one meanwhile. */
+	for (size_t i = 0; i < segments.count; i++) {
+		scoped_free char *path = segment_path(log, segments.items[i].first_seq);
+		int older = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY | O_NOFOLLOW);
+
+		if (older >= 0) {
+			close(fd);
+			fd = older;
+			break;
+		}
+	}
+	free(segments.items);
+	return fd;
+}
+
+/* As in FILE*. It is sent in its turn, with its log. */
+static bool is_segment_of_another(const struct strings *files, const char *file)
+{
+	const char *dot = strrchr(file, '.');
+	scoped_free char *log =
+		dot ? slice_dup((struct slice){ file, (size_t)(dot - file) }) : NULL;
+	uint64_t seq;
+
+	return log && strings_contain(files, log) &&
+	       slice_to_number(slice_of(dot + 1), INT64_MAX, &seq) && segment_is_named(file, seq);
+}
+
 static int open_file(const struct backlog *backlog, struct courier *courier, const char *file,
 		     struct error *err)
 {
@@ -119,7 +152,7 @@ static int open_file(const struct backlog *backlog, struct courier *courier, con
 		/* An older log has been put in its place. */
 		spool_close(&courier->spool);
 	}
-	spool_begin(&courier->spool, log, NULL, take_fd(&fd), 0, 0);
+	spool_begin(&courier->spool, log, NULL, open_oldest(log, take_fd(&fd)), 0, 0);
 	if (status.st_size && !courier->spool.segment.head[0])
 		return error_set(err, "%s does not start with an audit record; name a log", file);
 	return 0;
@@ -135,6 +168,8 @@ void backlog_send_files(struct backlog *backlog, const struct sink *sink,
 	int result = begin_trip(&trip, backlog, backlog->policy, sink, &err);
 
 	for (size_t i = 0; result == 0 && i < files->count; i++) {
+		if (is_segment_of_another(files, files->items[i]))
+			continue;
 		result = open_file(backlog, courier, files->items[i], &err);
 		/* A run may go on from one segment into the next that is named. */
 		if (!courier->spool.exporter.open)

@@ -54,8 +54,8 @@ static int prepare(struct feed *feed, struct session *session, const struct sink
 	fd = open(held, O_RDONLY | O_CLOEXEC);
 	if (fd < 0)
 		return error_errno(err, "cannot read %s", session->log_path);
-	spool_begin(&courier->spool, session->log_path, session->id, fd, (uint64_t)writer->size,
-		    writer->chain.seq);
+	spool_begin(&courier->spool, session->ledger.rotation.path, session->id, fd,
+		    (uint64_t)writer->size, writer->chain.seq);
 	if (outbox_add(&courier->slot, session->id, session->policy, sink, err) < 0)
 		return -1;
 	return spool_save(&courier->spool, courier->slot.cursor, err);

@@ -6,7 +6,7 @@
 #include "lib/audit/reader.h"
 
 struct spool {
-	char *log;     /* absolute */
+	char *log;     /* absolute, and free of links */
 	char *sandbox; /* the one run whose records are wanted; NULL for all */
 	struct segment segment;
 	struct audit_reader reader;

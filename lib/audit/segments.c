@@ -21,7 +21,7 @@ bool segment_is_named(const char *path, uint64_t first_seq)
 
 static int compare_segments(const void *left, const void *right)
 {
-	const struct segment *a = left, *b = right;
+	const struct listed_segment *a = left, *b = right;
 
 	return (a->first_seq > b->first_seq) - (a->first_seq < b->first_seq);
 }
@@ -44,7 +44,8 @@ struct segments segments_list(const char *log)
 		    fstatat(dirfd(directory), name.at, &status, AT_SYMLINK_NOFOLLOW) < 0)
 			continue;
 		found.items = xgrow(found.items, found.count, sizeof(*found.items));
-		found.items[found.count++] = (struct segment){ seq, (uint64_t)status.st_size };
+		found.items[found.count++] =
+			(struct listed_segment){ seq, (uint64_t)status.st_size };
 	}
 	if (found.count)
 		qsort(found.items, found.count, sizeof(*found.items), compare_segments);

@@ -5,12 +5,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
-struct segment {
+struct listed_segment {
 	uint64_t first_seq, bytes;
 };
 
 struct segments {
-	struct segment *items; /* oldest first; for free() */
+	struct listed_segment *items; /* oldest first; for free() */
 	size_t count;
 };
 

@@ -56,15 +56,17 @@ static int resume_at(struct audit_writer *writer, off_t size, struct error *err)
 	return 0;
 }
 
-bool audit_file_has_ended(int fd, off_t size)
+enum link_kind audit_file_last_kind(int fd, off_t size)
 {
 	scoped_buffer struct buffer bytes = { 0 };
 	struct slice line = { 0 };
 	struct link last;
 	struct error err;
 
-	return size > 0 && read_back(fd, size - 1, &bytes, &line, &err) == 0 &&
-	       link_parse(&last, line, &err) == 0 && link_ends_file(last.kind);
+	if (size == 0 || read_back(fd, size - 1, &bytes, &line, &err) < 0 ||
+	    link_parse(&last, line, &err) < 0)
+		return LINK_PLAIN;
+	return last.kind;
 }
 
 void audit_open(struct audit_writer *writer, int fd, const char *sandbox,

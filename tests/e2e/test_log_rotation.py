@@ -8,6 +8,7 @@ import pytest
 
 from checks import FAILURE, assert_unresolvable, verdict_on
 from world import AuditLog, eventually
+from world.collectors import Fault, OtlpCollector
 from world.faults import traced
 from world.guest import PYTHON
 from world.proxy import Proxy
@@ -167,6 +168,66 @@ def test_the_chain_goes_on_when_logrotate_moves_a_services_log(exeat, user):
     proxy.log.find("policy", action="reload")
     proxy.finish()
     assert verdict_on(exeat, user.write("both", moved.read_text() + proxy.log.text)) == "intact"
+
+
+def assert_all_arrived(collector, log):
+    last = AuditLog(log).all()[-1]["seq"]
+    assert sorted({record["seq"] for record in collector.records}) == list(range(1, last + 1))
+
+
+def test_logrotate_costs_a_rotating_log_none_of_its_files(world, exeat):
+    collector = OtlpCollector(world)
+    collector.outage = Fault(0)
+    world.web("ok.test")
+    proxy = Proxy(exeat, "-a", "ok.test", *exeat.policy(
+        audit={"rotate": "8k", "keep": "1G", "sinks": [collector.url]}))
+    log = proxy.log.path
+    proxy.sh("curl -fsS 'http://ok.test/[1-30]'")
+    moved = log.rename(f"{log}.1")
+    proxy.process.signal(signal.SIGHUP)
+    eventually(log.exists, lambda: "a new log")
+    proxy.sh("curl -fsS 'http://ok.test/[1-30]'")
+    proxy.finish()
+    assert all(verdict_on(exeat, path).startswith("intact") for path in (moved, log))
+    collector.outage = None
+    exeat("log", "ship", "--pending").succeeded()
+    assert_all_arrived(collector, log)
+
+
+def test_a_sink_gets_every_file_of_a_log_that_is_named_through_a_link(world, exeat, user, folder):
+    collector = OtlpCollector(world)
+    link = user.symlink("~/link", user.write("~/logs/log", ""))
+    exeat("run", "--audit", link, *exeat.policy(audit={"rotate": "4k", "sinks": [collector.url]}),
+          "sh", "-c", "for n in $(seq 100); do /bin/true; done").succeeded()
+    exeat("log", "ship", "--pending").succeeded()
+    assert_all_arrived(collector, folder / "log")
+
+
+def test_unsent_records_are_spared_however_a_later_run_spells_the_log(world, exeat, folder):
+    collector = OtlpCollector(world)
+    collector.outage = Fault(0)
+    start_execs(exeat, 20, rotate="4k", sinks=[collector.url]).succeeded()
+    exeat("run", "--audit", folder / "log", *exeat.policy(audit={"rotate": "4k", "keep": "12k"}),
+          "sh", "-c", "for n in $(seq 100); do /bin/true; done").succeeded()
+    assert records_of(folder)[0]["seq"] == 1
+
+
+@pytest.mark.parametrize("pattern", ["log", "log*"])
+def test_a_rotated_log_is_shipped_whole_and_in_order(world, exeat, folder, pattern):
+    collector = OtlpCollector(world)
+    start_execs(exeat, 60, rotate="4k").succeeded()
+    assert len(files_of(folder)) > 2
+    exeat("log", "ship", "--to", collector.url, *sorted(folder.glob(pattern))).succeeded()
+    assert [record["seq"] for record in collector.records] == [
+        record["seq"] for record in records_of(folder)]
+
+
+def test_a_small_bound_keeps_no_denial_from_a_sink(world, exeat):
+    collector = OtlpCollector(world)
+    exeat("run", *exeat.policy(audit={"sinks": [collector.url]}, limits={"log": "64k"}),
+          "sh", "-c", "for n in $(seq 40); do getent hosts n$n.test; done; true").succeeded()
+    assert {record.get("host") for record in collector.records if record["event"] == "dns"} == {
+        f"n{n}.test" for n in range(1, 41)}
 
 
 def test_of_two_policies_the_one_that_keeps_more_wins(exeat):
