@@ -50,13 +50,24 @@ static int check_source(const struct secret_source *from, const struct env_polic
 	return 0;
 }
 
+int spill_check_value(const struct env_policy *env, struct slice value, struct error *err)
+{
+	return check_value(env, &(struct strings){ 0 }, value, err);
+}
+
 int spill_check(const struct policy *policy, const struct strings *command, struct error *err)
 {
+	return spill_check_against(policy, &policy->env, command, err);
+}
+
+int spill_check_against(const struct policy *policy, const struct env_policy *env,
+			const struct strings *command, struct error *err)
+{
 	for (size_t i = 0; i < policy->secrets.count; i++)
-		if (check_source(&policy->secrets.items[i].from, &policy->env, command, err) < 0)
+		if (check_source(&policy->secrets.items[i].from, env, command, err) < 0)
 			return error_prefix(err, "secret %s", policy->secrets.items[i].name);
 	for (size_t i = 0; i < policy->audit.sink_count; i++)
-		if (check_source(&policy->audit.sinks[i].token, &policy->env, command, err) < 0)
+		if (check_source(&policy->audit.sinks[i].token, env, command, err) < 0)
 			return error_prefix(err, "the token of %s", policy->audit.sinks[i].to);
 	return 0;
 }

@@ -9,3 +9,9 @@
  */
 MUST_CHECK int spill_check(const struct policy *policy, const struct strings *command,
 			   struct error *err);
+
+/* The same, with variables that may be for another workload. */
+MUST_CHECK int spill_check_against(const struct policy *policy, const struct env_policy *env,
+				   const struct strings *command, struct error *err);
+MUST_CHECK int spill_check_value(const struct env_policy *env, struct slice value,
+				 struct error *err);

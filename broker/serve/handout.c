@@ -1,6 +1,7 @@
 #include "broker/serve/handout.h"
 
 #include "broker/env_file.h"
+#include "broker/secrets/spill.h"
 #include "launch/environment.h"
 #include "lib/base/encoding.h"
 
@@ -27,6 +28,56 @@ static void add_proxy(const struct applicant *applicant, struct slice address,
 	environment_set(variables, "no_proxy", OWN_LOOPBACK);
 	environment_set(variables, "NO_PROXY", OWN_LOOPBACK);
 	environment_set(variables, "NODE_USE_ENV_PROXY", "1");
+}
+
+static void add_distinct(const struct strings *from, struct table *seen, struct strings *to)
+{
+	strings_each(item, from) {
+		if (!table_get(seen, slice_of(*item)))
+			strings_add(to, *item);
+		table_put(seen, slice_of(*item), seen);
+	}
+}
+
+static int check_token(const struct roster *roster, const struct applicant *owner,
+		       const struct env_policy *everyones, struct error *err)
+{
+	struct slice token = buffer_slice(&owner->token);
+
+	if (spill_check_value(everyones, token, err) == 0)
+		return 0;
+	for (const struct applicant *other = roster->items; other < roster->items + roster->count;
+	     other++)
+		if (other != owner && other->env_file &&
+		    spill_check_value(&other->policy->env, token, err) < 0)
+			return error_prefix(err, "its token would reach %s", other->name);
+	return 0;
+}
+
+int handout_check(const struct roster *roster, struct error *err)
+{
+	struct env_policy everyones = { 0 };
+	struct table seen = { 0 };
+	int result = 0;
+
+	for (size_t i = 0; i < roster->count; i++) {
+		if (!roster->items[i].env_file)
+			continue;
+		add_distinct(&roster->items[i].policy->env.pass, &seen, &everyones.pass);
+		add_distinct(&roster->items[i].policy->env.set, &seen, &everyones.set);
+	}
+	for (size_t i = 0; result == 0 && seen.count && i < roster->count; i++) {
+		const struct applicant *owner = &roster->items[i];
+
+		if (spill_check_against(owner->policy, &everyones, &(struct strings){ 0 }, err) <
+			    0 ||
+		    check_token(roster, owner, &everyones, err) < 0)
+			result = error_prefix(err, "client %s", owner->name);
+	}
+	table_free(&seen, NULL);
+	strings_free(&everyones.pass);
+	strings_free(&everyones.set);
+	return result;
 }
 
 /* Whatever else goes into the file cannot change without the client being replaced. */

@@ -216,7 +216,7 @@ int intake_begin(struct intake *intake, struct server *server, struct error *err
 		return -1;
 	if (!session->settings->quiet)
 		warn(&intake->roster);
-	if (plan_all(intake, server, err) < 0)
+	if (handout_check(&intake->roster, err) < 0 || plan_all(intake, server, err) < 0)
 		return -1;
 	dismiss_others(server, &intake->roster);
 	for (size_t i = 0; i < intake->roster.count; i++)
