@@ -193,6 +193,8 @@ void front_main(int socket, const struct front_setup *setup)
 		gate_give_up(socket, &err);
 	front.setup = setup;
 	front.lobby.on_empty = front.office.on_empty = &front.on_empty;
+	front.lobby.is_lobby = setup->is_shared;
+	TAILQ_INIT(&front.lobby.strangers);
 	front.office.connection_max = MONITOR_CONNECTIONS_MAX;
 	front.model.own_ports = setup->own_ports;
 	front.model.connection_max = setup->is_shared

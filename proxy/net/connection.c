@@ -11,6 +11,18 @@ static void release_stage(struct connection *connection)
 		connection->stage->release(connection->state);
 }
 
+static void join_lobby(struct connection *connection)
+{
+	if (connection->job.gate->is_lobby)
+		TAILQ_INSERT_TAIL(&connection->job.gate->strangers, connection, stranger);
+}
+
+static void leave_lobby(struct connection *connection)
+{
+	if (connection->job.gate->is_lobby)
+		TAILQ_REMOVE(&connection->job.gate->strangers, connection, stranger);
+}
+
 static void record_timeout(const struct connection *connection)
 {
 	if (connection->stream->deadline)
@@ -38,6 +50,7 @@ static void run(void *context)
 	release_stage(connection);
 	stream_free(connection->stream, connection->fate == CONNECTION_BROKEN);
 	connection_move(connection, connection->entrance);
+	leave_lobby(connection);
 	connection->entrance->connection_count--;
 	job_end(&connection->job);
 	free(connection);
@@ -77,6 +90,7 @@ struct connection *connection_new(struct gate *gate, int fd)
 	connection->entrance = gate;
 	gate->connection_count++;
 	job_start(&connection->job, gate, run, connection);
+	join_lobby(connection);
 	connection->job.review = review;
 	connection->stream = stream_new(fd, &connection->job.task);
 	return connection;
@@ -88,7 +102,22 @@ void connection_move(struct connection *connection, struct gate *gate)
 		return;
 	connection->job.gate->connection_count -= connection->job.gate != connection->entrance;
 	gate->connection_count += gate != connection->entrance;
+	leave_lobby(connection);
 	job_move(&connection->job, gate);
+	join_lobby(connection);
+}
+
+bool connection_evict_stranger(struct gate *gate)
+{
+	struct connection *oldest = gate->is_lobby ? TAILQ_FIRST(&gate->strangers) : NULL;
+
+	while (oldest && oldest->fate != CONNECTION_OPEN)
+		oldest = TAILQ_NEXT(oldest, stranger);
+	if (!oldest)
+		return false;
+	connection_reset(oldest);
+	task_wake(&oldest->job.task);
+	return true;
 }
 
 void connection_hand_over(struct connection *connection, const struct stage *stage, void *state)

@@ -26,12 +26,16 @@ struct connection {
 		CONNECTION_ENDED,
 		CONNECTION_BROKEN
 	} fate;
+	TAILQ_ENTRY(connection) stranger;
 };
 
 /* Takes over `fd`. The caller gives it its first stage. */
 struct connection *connection_new(struct gate *gate, int fd);
 
 void connection_move(struct connection *connection, struct gate *gate);
+
+/* Cuts the one that has been longest in a lobby. False if there is none. */
+bool connection_evict_stranger(struct gate *gate);
 
 /* Releases the present stage's state. */
 void connection_hand_over(struct connection *connection, const struct stage *stage, void *state);

@@ -17,14 +17,18 @@ struct listener {
 	void (*on_connection)(struct connection *);
 };
 
-static void turn_away(const struct gate *gate, int fd)
+/* Says whether another has made room for it. */
+static bool admit_when_full(struct gate *gate, int fd)
 {
+	bool has_room = connection_evict_stranger(gate);
 	char detail[96];
 
-	(void)snprintf(detail, sizeof(detail), "%zu connections are open, so a new one was reset",
-		       gate->connection_max);
+	(void)snprintf(detail, sizeof(detail), "%zu connections are open, so %s was reset",
+		       gate->connection_max, has_room ? "one that was no client's" : "a new one");
 	journal_limit(NULL, "connections", detail);
-	stream_free(stream_new(fd, NULL), true);
+	if (!has_room)
+		stream_free(stream_new(fd, NULL), true);
+	return has_room;
 }
 
 /* Says whether to come back for more. */
@@ -34,14 +38,18 @@ static bool accept_some(struct listener *listener)
 
 	for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
 		int fd = accept4(listener->socket, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+		bool is_full = gate->connection_count >= gate->connection_max;
 
-		if (fd >= 0 && gate->connection_count >= gate->connection_max) {
-			turn_away(gate, fd);
-		} else if (fd >= 0) {
+		if (fd >= 0 && is_full && !admit_when_full(gate, fd))
+			continue;
+		if (fd >= 0) {
 			struct connection *connection = connection_new(gate, fd);
 
 			connection->to.port = listener->port;
 			listener->on_connection(connection);
+			/* The one that gave way must go before the next comes. */
+			if (is_full)
+				return true;
 		} else if (errno == EAGAIN) {
 			return false;
 		} else if (errno != ECONNABORTED && errno != EINTR) {

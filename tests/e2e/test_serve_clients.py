@@ -176,6 +176,20 @@ def test_one_client_cannot_use_up_what_the_others_need(world, exeat, user):
     assert [proxy.ask("ok.test:80", "bob").status for _ in range(9)] == [200] * 8 + [503]
     proxy.log.find("limit", limit="connections", client="bob")
     assert proxy.ask("ok.test:80", "ann").status == 200
+    for _ in range(40):
+        assert proxy.ask("ok.test:80", "bob").status == 503
+        proxy.dial()
+    assert proxy.ask("ok.test:80", "ann").status == 200
+
+
+def passing(name):
+    return {"token": {"env": "OTHER"}, "env_file": "e", "policy": {"env": {"pass": [name]}}}
+
+
+def test_serve_refuses_to_write_a_secrets_value_under_another_name(exeat):
+    run = exeat("serve", "-l", "127.0.0.1:0", "--env-file", "e", "-s", "TOKEN@api.test",
+                "-e", "ALIAS", env={"TOKEN": CANARY, "ALIAS": CANARY})
+    assert run.status == FAILURE and "ALIAS would reveal it" in run.stderr
 
 
 GOOD = {"token": {"env": "GOOD"}}
@@ -194,11 +208,14 @@ GOOD = {"token": {"env": "GOOD"}}
     ({"a": {**GOOD, "policy": allowing("not a rule")}}, "clients.yaml:1:"),
     ({"a": {**GOOD, "policy": ["./missing.yaml"]}}, "cannot read"),
     ({"a": {**GOOD, "policy": lending("UNSET")}}, "client a: secret TOKEN"),
+    ({"a": {**GOOD, "policy": lending("ANNS")}, "b": passing("ANNS")}, "ANNS would reveal it"),
+    ({"a": GOOD, "b": passing("GOOD")}, "client a: its token would reach b"),
 ])
 def test_a_bad_clients_file_is_refused_with_its_place(exeat, user, clients, words):
     path = user.write("clients.yaml", json.dumps({"clients": clients}))
     run = exeat("serve", "-l", "127.0.0.1:0", "--clients", path,
-                env={"GOOD": "0123456789abcdef", "OTHER": "x0123456789abcdef", "SHORT": "short"})
+                env={"GOOD": "0123456789abcdef", "OTHER": "x0123456789abcdef", "SHORT": "short",
+                     **VALUES})
     assert run.status == FAILURE and words in run.stderr, repr(run)
     assert "0123456789abcdef" not in run.stderr
 
