@@ -54,7 +54,8 @@ static int open_pipe(struct plumbing *plumbing, int fd, struct error *err)
 	bool inward = fd == STDIN_FILENO;
 	int ends[2];
 
-	if (streams_is_nameless_pipe(fd)) {
+	/* Not for output: what the command leaves running would keep the reader waiting. */
+	if (inward && streams_is_nameless_pipe(fd)) {
 		plumbing->theirs[fd] = dup(fd);
 		return 0;
 	}

@@ -105,16 +105,21 @@ def test_a_joined_command_is_confined_exactly_as_the_workload_is(world, user, ex
     world.assert_nothing_left_the_host()
 
 
-def test_a_command_holds_nothing_of_inits_once_the_workload_can_see_into_it(exeat, box):
+def test_a_command_holds_nothing_of_inits_once_the_workload_can_see_into_it(user, box):
     # With no room for its complaint, a command that is not found stays as it was before the exec.
-    full_stderr = ("import fcntl, os, sys; out, into = os.pipe(); os.set_inheritable(out, True); "
-                   "os.write(into, bytes(fcntl.fcntl(into, fcntl.F_GETPIPE_SZ))); "
-                   "os.dup2(into, 2); os.execv(sys.argv[1], sys.argv[1:])")
-    run = exeat.start("exec", "box", "nonesuch", under=[PYTHON, "-c", full_stderr])
+    user.start(PYTHON, "-c", r"""if True:
+        import fcntl, os, socket, sys
+        out, into = os.pipe()
+        os.write(into, bytes(fcntl.fcntl(into, fcntl.F_GETPIPE_SZ)))
+        control, body = socket.socket(socket.AF_UNIX), b'{"argv": ["nonesuch"]}'
+        control.connect(sys.argv[1])
+        socket.send_fds(control, [b"POST /v1/exec HTTP/1.1\r\nHost: exeat\r\n"
+                                  b"Content-Length: %d\r\n\r\n%s" % (len(body), body)],
+                        [out, into, into])
+        control.recv(1)""", user.path(SOCKET))
     listing = "for p in /proc/[0-9]*; do grep -q exeat-init $p/comm && ls $p/fd; done; true"
     held = eventually(lambda: box.output("sh", "-c", listing).split(), lambda: "the command")
-    run.signal(signal.SIGTERM)
-    assert (held, run.status) == (["0", "1", "2"], 128 + signal.SIGTERM)
+    assert held == ["0", "1", "2"]
 
 
 @pytest.mark.parametrize("arguments, status, output", [
@@ -135,8 +140,10 @@ def test_execs_streams_are_exact_and_give_no_hold_on_their_files(user, exeat, bo
     assert stat.S_IMODE(source.stat().st_mode) == 0o644
 
 
-def test_exec_does_not_wait_for_what_the_command_leaves_running(exeat, box):
-    assert exeat("exec", "box", "sh", "-c", "sleep 600 & echo left").succeeded() == "left\n"
+@pytest.mark.parametrize("script", ['"$@"', '"$@" 2>&1 | cat'])
+def test_exec_does_not_wait_for_what_the_command_leaves_running(exeat, box, script):
+    run = exeat("exec", "box", "sh", "-c", "sleep 600 & echo left", under=["sh", "-c", script, "-"])
+    assert run.succeeded() == "left\n"
     eventually(lambda: sleepers(box), lambda: "the sleeper")
 
 
