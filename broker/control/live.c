@@ -111,6 +111,7 @@ static int apply(struct session *session, const struct change *change, struct er
 	snapshot_close(live->policy);
 	live->policy = policy;
 	log_and_send(session, change, buffer_slice(&snapshot));
+	questions_review(session);
 	return 0;
 }
 

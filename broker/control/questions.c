@@ -57,12 +57,31 @@ static void on_deadline(void *question)
 	conclude(question, "nobody answered in time");
 }
 
-static char *rule_for(const struct host *host, uint16_t port)
+/* What a no covers. */
+static char *subject_of(const struct host *host, uint16_t port)
 {
 	scoped_buffer struct buffer text = { 0 };
 
 	host_print_authority(host, port == PORT_HTTP || port == PORT_HTTPS ? 0 : port, &text);
 	return slice_dup(buffer_slice(&text));
+}
+
+static struct verdict judge_now(const struct session *session, const struct host *host,
+				uint16_t port)
+{
+	return judge_connection(live_policy(session),
+				&(struct access){ .host = host, .port = port });
+}
+
+/* A rule for both web ports would lift the methods, paths and programs of one for the other. */
+static char *rule_for(const struct session *session, const struct host *host, uint16_t port)
+{
+	scoped_free char *subject = subject_of(host, port);
+
+	if ((port == PORT_HTTP || port == PORT_HTTPS) &&
+	    !judge_now(session, host, port == PORT_HTTP ? PORT_HTTPS : PORT_HTTP).refusal)
+		return xformat("%s://%s", port == PORT_HTTP ? "http" : "https", subject);
+	return take_pointer(&subject);
 }
 
 static struct question *add_question(struct session *session, const struct host *host,
@@ -82,7 +101,7 @@ static struct question *add_question(struct session *session, const struct host 
 				       .ends_at = loop_now() + timeout_ms,
 				       .host = *host,
 				       .port = port,
-				       .rule = rule_for(host, port) };
+				       .rule = rule_for(session, host, port) };
 	if (record_has(&record, FIELD_EXE)) {
 		question->exe = slice_dup(record_get(&record, FIELD_EXE));
 		question->pid = record.values[FIELD_PID].number;
@@ -116,7 +135,7 @@ static struct question *find_alike(const struct questions *questions, const stru
 bool questions_open(struct session *session, uint64_t call, struct slice subject)
 {
 	struct questions *questions = &session->questions;
-	scoped_free char *rule = NULL;
+	scoped_free char *asked = NULL;
 	struct question *question;
 	uint64_t caller, port;
 	struct host host;
@@ -125,8 +144,8 @@ bool questions_open(struct session *session, uint64_t call, struct slice subject
 	    !cursor_number(&subject, 4, &caller) || !cursor_number(&subject, 2, &port) ||
 	    !host_parse(subject, &host))
 		return false;
-	rule = rule_for(&host, (uint16_t)port);
-	if (table_get(&questions->refused, slice_of(rule))) {
+	asked = subject_of(&host, (uint16_t)port);
+	if (table_get(&questions->refused, slice_of(asked))) {
 		gate_link_reply(&session->gate, call, "the answer was no");
 		return true;
 	}
@@ -153,8 +172,7 @@ struct question *questions_find(const struct questions *questions, uint64_t numb
 /* A yes must not undo a deny that came after the question. */
 static int check_not_denied(const struct question *question, struct error *err)
 {
-	struct access access = { .host = &question->host, .port = question->port };
-	struct verdict verdict = judge_connection(live_policy(question->session), &access);
+	struct verdict verdict = judge_now(question->session, &question->host, question->port);
 
 	if (verdict.refusal == REFUSAL_DENY_RULE)
 		return error_set(err, "the deny rule '%s' has come to cover it",
@@ -167,8 +185,10 @@ int question_answer(struct question *question, enum answer answer, const char *t
 {
 	struct session *session = question->session;
 	scoped_strings struct strings warnings = { 0 };
+	scoped_free char *subject = subject_of(&question->host, question->port);
 	struct record record;
 
+	question->is_answered = true;
 	begin_record(question, "answer", &record);
 	record_text(&record, FIELD_TYPE, words[answer]);
 	record_text(&record, FIELD_MODE, through);
@@ -180,9 +200,23 @@ int question_answer(struct question *question, enum answer answer, const char *t
 		return -1;
 	}
 	if (answer == ANSWER_NO)
-		table_put(&session->questions.refused, slice_of(question->rule), session);
+		table_put(&session->questions.refused, slice_of(subject), session);
 	conclude(question, answer == ANSWER_NO ? "the answer was no" : NULL);
 	return 0;
+}
+
+void questions_review(struct session *session)
+{
+	for (struct question *question = LIST_FIRST(&session->questions.open), *next; question;
+	     question = next) {
+		next = LIST_NEXT(question, entry);
+		if (question->is_answered)
+			continue;
+		free(question->rule);
+		question->rule = rule_for(session, &question->host, question->port);
+		if (!judge_now(session, &question->host, question->port).refusal)
+			conclude(question, NULL);
+	}
 }
 
 void questions_free(struct questions *questions)

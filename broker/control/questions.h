@@ -30,6 +30,7 @@ struct question {
 	uint64_t pid;
 	uint64_t calls[QUESTION_CALLS_MAX];
 	size_t call_count;
+	bool is_answered;
 	struct task deadline;
 	LIST_ENTRY(question) entry;
 };
@@ -54,5 +55,8 @@ struct question *questions_find(const struct questions *questions, uint64_t numb
 /* Frees the question. `through` is for the log. If it fails, the answer has been no. */
 MUST_CHECK int question_answer(struct question *question, enum answer answer, const char *through,
 			       struct error *err);
+
+/* After a change of the rules: lets through what they now allow. */
+void questions_review(struct session *session);
 
 void questions_free(struct questions *questions);

@@ -62,8 +62,10 @@ static int read_source(struct reader *reader, const char *path, struct policy_fi
 		return refuse_unreadable(reader->name, reader->err);
 	/* A pipe that has been drained would read as a policy with none of its deny rules. */
 	if (is_replayed && !S_ISREG(status.st_mode))
-		return error_set(reader->err,
-				 "%s is not a regular file, so it cannot be read again", path);
+		return error_set(
+			reader->err,
+			"%s is not a regular file, so it cannot be read again; save it in one",
+			path);
 	file->device = status.st_dev;
 	file->inode = status.st_ino;
 	for (const struct policy_file *outer = file->includer; outer; outer = outer->includer)
@@ -75,6 +77,12 @@ static int read_source(struct reader *reader, const char *path, struct policy_fi
 		return -1;
 	if (read_all(fd, DOCUMENT_TEXT_MAX - size_min(used->text, DOCUMENT_TEXT_MAX), text) < 0)
 		return refuse_unreadable(reader->name, reader->err);
+	/* So would a file that is being rewritten, or whose maker has failed. */
+	if (text->len == 0 && is_replayed && !strings_contain(&reader->policy->empty_sources, path))
+		return error_set(reader->err, "%s is empty; if that is meant, write {} in it",
+				 path);
+	if (text->len == 0)
+		strings_add_once(&reader->policy->empty_sources, path);
 	used->text += text->len;
 	strings_add_once(&reader->policy->sources, path);
 	charset_to_utf8(text);

@@ -74,6 +74,7 @@ static void free_but_ceilings(struct policy *policy)
 	audit_policy_free(&policy->audit);
 	strings_free(&policy->sources);
 	strings_free(&policy->private_sources);
+	strings_free(&policy->empty_sources);
 	strings_free(&policy->client_files);
 	strings_free(&policy->warnings);
 	strings_free(&policy->notes);
@@ -114,6 +115,8 @@ struct policy *policy_replay(const struct policy *policy, struct error *err)
 	struct policy *fresh = policy_new();
 
 	fresh->is_replayed = true;
+	strings_each(path, &policy->empty_sources)
+		strings_add(&fresh->empty_sources, *path);
 	if (add_flags(fresh, &policy->flags, err) == 0)
 		return fresh;
 	policy_free(fresh);

@@ -86,6 +86,7 @@ struct policy {
 	size_t own_source_count;	/* the `sources` after these are the floor's */
 	struct strings sources;		/* every file that was read, absolute, links not resolved */
 	struct strings private_sources; /* those of them that hold a password */
+	struct strings empty_sources;	/* those that were empty at the start */
 	struct strings warnings;	/* for the command to print */
 	struct strings notes; /* worth saying when asked to check, but not at each launch */
 	struct policy_usage used;

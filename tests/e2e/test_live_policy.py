@@ -175,13 +175,13 @@ def test_a_terminals_hang_up_is_no_reload(user, exeat):
     ("network: {allow: [new.test]}\nlimits: {upload: 1M}", "limits has changed"),
     ("network: {allow: [new.test], host_ports: [1]}", "network.host_ports has changed"),
     ("include: [project/planted.yaml]", "the workload could have written"),
-    (None, "cannot read")])
+    ("", "is empty"), (None, "cannot read")])
 def test_a_reload_that_fails_leaves_the_old_policy_in_force(world, user, exeat, text, cause):
     world.tcp("old.test", 7)
     path = save(user, ["old.test:7"])
     box = exeat.sandbox(*NAMED, "--policy", path)
     box.write("planted.yaml", "network: {allow: [new.test]}")
-    user.write(path, text) if text else path.unlink()
+    path.unlink() if text is None else user.write(path, text)
     assert cause in refused(exeat("reload", "box"))
     box.log.find("policy", action="reload", error="bad-policy")
     assert_echoes(box, "old.test", 7)
@@ -194,6 +194,11 @@ def test_a_policy_in_the_workspace_is_reloaded_only_if_it_is_safe_there(user, ex
     exeat.sandbox(*NAMED, "--policy", path)
     run = exeat("reload", "box")
     assert (run.status, "could have replaced" in run.stderr) == (int(nested), nested)
+
+
+def test_a_policy_that_was_always_empty_is_reloaded(user, exeat):
+    exeat.sandbox(*NAMED, "--policy", user.write("~/empty.yaml", ""))
+    exeat("reload", "box").succeeded()
 
 
 def test_a_reload_does_not_wait_on_a_newly_included_fifo(user, exeat):
@@ -297,6 +302,29 @@ def test_a_yes_does_not_undo_a_later_deny(world, exeat):
     assert read_to_end(sock) == b""
     assert_refused(box, "db.test", 7)
     world.assert_nothing_left_the_host()
+
+
+@pytest.mark.parametrize("rule_comes_later", [False, True])
+def test_a_yes_for_one_web_port_does_not_widen_the_others_rule(world, exeat, rule_comes_later):
+    world.web("api.test")
+    rule = "GET https://api.test/v1/**"
+    box = exeat.sandbox(*NAMED, "--ask", "--inspect", *([] if rule_comes_later else ["-a", rule]))
+    held = box.http("api.test")
+    number = str(box.log.find("policy", action="ask")["id"])
+    if rule_comes_later:
+        exeat("allow", "box", rule).succeeded()
+    exeat("answer", "box", number, "run").succeeded()
+    assert [held.get().status, box.http("api.test").get().status] == [200, 200]
+    assert box.https("api.test").request("DELETE", "/admin").status == 403
+
+
+def test_an_added_rule_lets_a_held_connection_through(world, exeat):
+    world.tcp("db.test", 7)
+    box = exeat.sandbox(*NAMED, "--ask")
+    sock, _ = ask(exeat, box)
+    exeat("allow", "box", "db.test:7").succeeded()
+    assert sock.recv(6) == b"marker"
+    assert exeat("answer", "box").succeeded() == ""
 
 
 def test_no_is_remembered(world, exeat):
