@@ -26,7 +26,7 @@ def each_page(test):
 def provide_policies(user, words):
     """Examples name policy files that they do not show."""
     for name in re.findall(r"(?<![\w/])(?:~/|\./|\w)[\w./-]*\.yaml", words):
-        user.write(name, "")
+        user.write(name, "{}")
 
 
 @pytest.fixture(scope="session")

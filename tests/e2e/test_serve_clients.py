@@ -207,11 +207,13 @@ GOOD = {"token": {"env": "GOOD"}}
     ({"a": {**GOOD, "polcy": {}}}, "did you mean 'policy'?"),
     ({"a": {**GOOD, "policy": allowing("not a rule")}}, "clients.yaml:1:"),
     ({"a": {**GOOD, "policy": ["./missing.yaml"]}}, "cannot read"),
+    ({"a": {**GOOD, "policy": ["./empty.yaml"]}}, "empty.yaml is empty; if that is meant"),
     ({"a": {**GOOD, "policy": lending("UNSET")}}, "client a: secret TOKEN"),
     ({"a": {**GOOD, "policy": lending("ANNS")}, "b": passing("ANNS")}, "ANNS would reveal it"),
     ({"a": GOOD, "b": passing("GOOD")}, "client a: its token would reach b"),
 ])
 def test_a_bad_clients_file_is_refused_with_its_place(exeat, user, clients, words):
+    user.write("empty.yaml", "")
     path = user.write("clients.yaml", json.dumps({"clients": clients}))
     run = exeat("serve", "-l", "127.0.0.1:0", "--clients", path,
                 env={"GOOD": "0123456789abcdef", "OTHER": "x0123456789abcdef", "SHORT": "short",
