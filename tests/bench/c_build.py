@@ -17,7 +17,7 @@ MAKE = ["make", "--silent", "--always-make", "--jobs=2"]
 
 def measure(world: World) -> None:
     user = world.user
-    for source in CHECKOUT.glob("lib/base/*.[ch]"):
+    for source in CHECKOUT.glob("lib/base/**/*.[ch]"):
         user.write(source.relative_to(CHECKOUT), source.read_bytes())
     user.write("Makefile", MAKEFILE)
     places = {"outside": world.unconfined(), "inside": world.exeat.sandbox()}
