@@ -69,7 +69,7 @@ int calls_prepare(struct session *session, struct sandbox_seal *seal, struct err
 		.traps_calls = policy->sandbox.broker_calls,
 		.traps_opens = policy->files.brokered.count || session->store.hydrated.count,
 		.serves_files = session->vm != NULL,
-		.traps_renames = workspace_wants_renames(session),
+		.traps_renames = workspace_wants_renames(session->workspace),
 	};
 
 	if (policy->network.sockets.count && !plan.landlock_guards_sockets && !plan.traps_calls)
@@ -113,7 +113,7 @@ static void on_hydrate(void *session, size_t index, struct trap *trap)
 
 static int on_rename(void *session, const char *from, const char *to, const struct record *who)
 {
-	return workspace_on_rename(session, from, to, who);
+	return workspace_on_rename(((struct session *)session)->workspace, from, to, who);
 }
 
 static int find_brokered_mounts(struct notifier *notifier, const struct view *view)

@@ -148,12 +148,38 @@ static void plan_created_files(struct session *session)
 	}
 }
 
+static void on_workspace_failure(void *session, const char *cause)
+{
+	session_fail(session, cause);
+}
+
+static int plan_workspace(struct session *session, struct error *err)
+{
+	const struct run_settings *settings = session->settings;
+
+	session->workspace_setup = (struct workspace_setup){
+		.id = session->id,
+		.policy = session->policy,
+		.view = &session->view,
+		.ledger = &session->ledger,
+		.environment = &session->environment,
+		.sandbox = &session->sandbox,
+		.mode = settings->ephemeral ? WORKSPACE_EPHEMERAL : WORKSPACE_LIVE,
+		.quiet = settings->quiet,
+		.saves_changes = settings->changes != NULL,
+		.traps_execs = session->policy->sandbox.broker_calls && !session->vm,
+		.fail = on_workspace_failure,
+		.context = session,
+	};
+	return workspace_plan(&session->workspace, &session->workspace_setup, err);
+}
+
 static int plan_files(struct session *session, struct error *err)
 {
 	struct view *view = &session->view;
 
 	if (root_plan_view(session, err) < 0 || calls_plan(session, err) < 0 ||
-	    workspace_plan(session, err) < 0 || control_plan(session, err) < 0 ||
+	    plan_workspace(session, err) < 0 || control_plan(session, err) < 0 ||
 	    harvest_plan(session, err) < 0 || result_plan(session, err) < 0 ||
 	    bookends_open_log(session, false, err) < 0 || shipping_open(session, err) < 0 ||
 	    learning_plan(session, err) < 0 || vm_plan(session, err) < 0 ||
@@ -216,7 +242,7 @@ int launch(struct session *session, struct error *err)
 	    sandbox_seal(sandbox, &seal, err) < 0 || gate_link_start(session, &sockets, err) < 0 ||
 	    calls_start(session, take_fd(&sockets.fds[SOCKET_LIST]), err) < 0 ||
 	    store_start(&session->store, sandbox->handles.fds[HANDLE_ROOT], err) < 0 ||
-	    workspace_start(session, err) < 0)
+	    workspace_start(session->workspace, err) < 0)
 		return -1;
 	if (session->vm)
 		vm_start(session, take_fd(&sockets.fds[SOCKET_TAP]));

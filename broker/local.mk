@@ -37,6 +37,7 @@ libexeat_a_SOURCES += \
 include broker/attach/local.mk
 include broker/client/local.mk
 include broker/control/local.mk
+include broker/git/local.mk
 include broker/jobs/local.mk
 include broker/image/local.mk
 include broker/import/local.mk
@@ -48,6 +49,7 @@ include broker/ship/local.mk
 include broker/streams/local.mk
 include broker/terminal/local.mk
 include broker/trust/local.mk
+include broker/undo/local.mk
 include broker/vm/local.mk
 include broker/viewer/local.mk
 include broker/workspace/local.mk

@@ -116,7 +116,7 @@ static void take_down(struct session *session)
 	limits_finish(session);
 	vm_finish(session);
 	harvest_finish(session);
-	workspace_finish(session);
+	workspace_finish(take_pointer(&session->workspace));
 	parcel_free(&session->sandbox.handles);
 	learning_finish(session);
 	store_close(&session->store);

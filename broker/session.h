@@ -9,7 +9,7 @@
 #include "broker/publish.h"
 #include "broker/secrets/store.h"
 #include "broker/trust/trust.h"
-#include "launch/ns/sandbox.h"
+#include "broker/workspace/setup.h"
 
 struct vm_settings {
 	bool wanted;
@@ -58,6 +58,7 @@ struct session {
 	struct learning *learning;
 	struct result *result;
 	struct harvest *harvest;
+	struct workspace_setup workspace_setup;
 	struct workspace *workspace;
 	struct limits *limits;
 	struct shipping *shipping;

@@ -39,8 +39,8 @@ int reset_sandbox(struct session *session, struct error *err)
 	limits_look(session);
 	task_cancel(&session->status_task);
 	if (sandbox_halt(sandbox, err) < 0 || record_reset(session, err) < 0 ||
-	    workspace_drop_changes(session, err) < 0 || sandbox_rebuild(sandbox, &old, err) < 0 ||
-	    calls_restart(session, err) < 0 ||
+	    workspace_drop_changes(session->workspace, err) < 0 ||
+	    sandbox_rebuild(sandbox, &old, err) < 0 || calls_restart(session, err) < 0 ||
 	    store_start(&session->store, sandbox->handles.fds[HANDLE_ROOT], err) < 0)
 		return -1;
 	/* Until the old /tmp is gone, it counts against the new workload. */
@@ -48,9 +48,9 @@ int reset_sandbox(struct session *session, struct error *err)
 		parcel_free(&old);
 	/* What was full is now empty, so that filling it again is news. */
 	limits_look(session);
-	if (workspace_restart(session, err) < 0 || sandbox_run(sandbox, err) < 0)
+	if (workspace_restart(session->workspace, err) < 0 || sandbox_run(sandbox, err) < 0)
 		return -1;
-	workspace_sweep(session, &old);
+	workspace_sweep(session->workspace, &old);
 	task_watch(&session->status_task, sandbox->socket, EV_READ);
 	return 0;
 }

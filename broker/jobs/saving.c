@@ -181,7 +181,7 @@ int saving_save(const struct session *session, int directory, struct error *err)
 		return error_errno(err, "cannot create " LIST_NAME);
 	for (saving.step = view->steps; saving.step < view->steps + view->count; saving.step++)
 		if (saving.step->layer)
-			ephemeral_walk(session, saving.step, &saving.walk);
+			ephemeral_walk(&session->workspace_setup, saving.step, &saving.walk);
 	write_list(&saving);
 	buffer_free(&saving.lines);
 	table_free(&saving.copies, free);

@@ -54,7 +54,7 @@ static enum waking sleep_once(struct session *session, struct standstill *stands
 	pid_t sentry = -1;
 
 	if (standstill_begin(standstill) == 0) {
-		workspace_inspect(session);
+		workspace_inspect(session->workspace);
 		if (session->failed || !ledger_commit(&session->ledger))
 			return CONTINUED;
 		sentry = standstill_post_sentry(standstill);

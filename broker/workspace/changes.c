@@ -6,7 +6,7 @@
 #include "lib/base/report.h"
 
 struct listing {
-	struct session *session;
+	const struct workspace_setup *setup;
 	size_t counts[CHANGE_KINDS], total;
 	const struct step *step; /* whose layer is being read */
 };
@@ -14,14 +14,14 @@ struct listing {
 static void note(void *context, enum change change, const char *relative, const struct stat *status)
 {
 	struct listing *listing = context;
-	struct session *session = listing->session;
+	const struct workspace_setup *setup = listing->setup;
 	scoped_free char *full = pathname_spell_out(listing->step->place, relative);
 	scoped_free char *path = xformat("%s%s", full, S_ISDIR(status->st_mode) ? "/" : "");
-	const char *rest = pathname_within(path, session->view.workspace);
+	const char *rest = pathname_within(path, setup->view->workspace);
 	struct record record;
 
 	listing->counts[change]++;
-	if (++listing->total <= CHANGES_PRINTED_MAX && !session->settings->quiet)
+	if (++listing->total <= CHANGES_PRINTED_MAX && !setup->quiet)
 		report("would have %s %s", change_name(change),
 		       rest && rest[0] && rest[1] ? rest + 1 : path);
 	if (listing->total > CHANGES_LOGGED_MAX)
@@ -30,13 +30,13 @@ static void note(void *context, enum change change, const char *relative, const 
 	record_text(&record, FIELD_ACTION, "discard");
 	record_text(&record, FIELD_TYPE, change_name(change));
 	record_text(&record, FIELD_PATH, path);
-	ledger_add(&session->ledger, &record);
+	ledger_add(setup->ledger, &record);
 }
 
-void changes_report(struct session *session)
+void changes_report(const struct workspace_setup *setup)
 {
-	const struct view *view = &session->view;
-	struct listing listing = { .session = session };
+	const struct view *view = setup->view;
+	struct listing listing = { .setup = setup };
 	struct layer_walk walk = { .entries_max = CHANGES_ENTRIES_MAX,
 				   .visit = note,
 				   .context = &listing };
@@ -45,15 +45,15 @@ void changes_report(struct session *session)
 
 	for (listing.step = view->steps; listing.step < view->steps + view->count; listing.step++)
 		if (listing.step->layer)
-			ephemeral_walk(session, listing.step, &walk);
+			ephemeral_walk(setup, listing.step, &walk);
 	summary = xformat("%s%zu added, %zu changed, %zu deleted",
 			  walk.incomplete ? "at least " : "", listing.counts[CHANGE_ADDED],
 			  listing.counts[CHANGE_CHANGED], listing.counts[CHANGE_DELETED]);
-	if (!session->settings->quiet && (listing.total || walk.incomplete))
+	if (!setup->quiet && (listing.total || walk.incomplete))
 		report("thrown away: %s%s", summary,
 		       listing.total > CHANGES_PRINTED_MAX ? "; the log names more" : "");
 	record_init(&record, EVENT_POLICY);
 	record_text(&record, FIELD_ACTION, "discard");
 	record_text(&record, FIELD_DETAIL, summary);
-	ledger_add(&session->ledger, &record);
+	ledger_add(setup->ledger, &record);
 }

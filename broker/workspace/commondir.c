@@ -11,7 +11,7 @@
 #define ASIDE NAME ".moved-"
 #define RANDOM_LEN 8
 
-void commondir_report_old(struct session *session, const struct guard *guard)
+void commondir_report_old(const struct workspace_setup *setup, const struct guard *guard)
 {
 	strings_each(directory, &guard->git_directories) {
 		scoped_free char *file = pathname_join(*directory, NAME);
@@ -19,13 +19,13 @@ void commondir_report_old(struct session *session, const struct guard *guard)
 
 		if (strings_contain(&guard->frozen, file) &&
 		    strcmp(pathname_last(parent), "worktrees") != 0)
-			findings_warn(session, "commondir-found", file,
+			findings_warn(setup, "commondir-found", file,
 				      "it gives git another directory's hooks and configuration; "
 				      "remove it unless you made it");
 	}
 }
 
-static int check(struct session *session, const struct guard *guard, const char *path,
+static int check(const struct workspace_setup *setup, const struct guard *guard, const char *path,
 		 struct error *err)
 {
 	scoped_free char *file = pathname_join(path, NAME);
@@ -38,7 +38,7 @@ static int check(struct session *session, const struct guard *guard, const char 
 	directory = open_without_links(AT_FDCWD, path, O_PATH | O_DIRECTORY, 0);
 	if (directory >= 0 && untrusted_move(directory, NAME, directory, aside) == 0)
 		findings_warn(
-			session, "commondir-moved", file,
+			setup, "commondir-moved", file,
 			"it would have given git another directory's hooks and configuration, "
 			"and is now called %s",
 			aside);
@@ -50,12 +50,13 @@ static int check(struct session *session, const struct guard *guard, const char 
 	return 0;
 }
 
-int commondir_move_aside(struct session *session, const struct guard *guard, struct error *err)
+int commondir_move_aside(const struct workspace_setup *setup, const struct guard *guard,
+			 struct error *err)
 {
 	int result = 0;
 
 	strings_each(directory, &guard->git_directories)
-		if (check(session, guard, *directory, err) < 0)
+		if (check(setup, guard, *directory, err) < 0)
 			result = -1;
 	return result;
 }

@@ -4,11 +4,11 @@
  */
 #pragma once
 
-#include "broker/session.h"
 #include "broker/workspace/guard.h"
+#include "broker/workspace/setup.h"
 
 /* Only a linked worktree has a use for one. Any other may be left from a run that was killed. */
-void commondir_report_old(struct session *session, const struct guard *guard);
+void commondir_report_old(const struct workspace_setup *setup, const struct guard *guard);
 
-MUST_CHECK int commondir_move_aside(struct session *session, const struct guard *guard,
+MUST_CHECK int commondir_move_aside(const struct workspace_setup *setup, const struct guard *guard,
 				    struct error *err);

@@ -20,23 +20,23 @@
 #define LOCK_SUFFIX ".lock"
 #define READERS_WAIT_MS 10
 
-static int stat_inside(const struct session *session, const char *path, struct stat *status)
+static int stat_inside(const struct workspace_setup *setup, const char *path, struct stat *status)
 {
 	struct open_how how = { .flags = O_PATH | O_NOFOLLOW | O_CLOEXEC,
 				.resolve = RESOLVE_IN_ROOT };
-	scoped_fd int fd = (int)syscall(SYS_openat2, session->sandbox.handles.fds[HANDLE_ROOT],
-					path, &how, sizeof(how));
+	scoped_fd int fd = (int)syscall(SYS_openat2, setup->sandbox->handles.fds[HANDLE_ROOT], path,
+					&how, sizeof(how));
 
 	return fd < 0 ? -1 : fstat(fd, status);
 }
 
 /* The workload's spelling only chooses among our own paths, and is not used after that. */
-static const char *find_config(const struct session *session, const struct guard *guard,
+static const char *find_config(const struct workspace_setup *setup, const struct guard *guard,
 			       const char *spelling)
 {
 	struct stat meant, status;
 
-	if (stat_inside(session, spelling, &meant) < 0)
+	if (stat_inside(setup, spelling, &meant) < 0)
 		return NULL;
 	strings_each(config, &guard->git_configs)
 		if (untrusted_stat(AT_FDCWD, *config, &status) == 0 && S_ISREG(status.st_mode) &&
@@ -151,11 +151,11 @@ static int save(const char *config, struct strings *new_urls, struct trouble *tr
 	return cause;
 }
 
-int config_save(struct session *session, const struct guard *guard, const char *from,
+int config_save(const struct workspace_setup *setup, const struct guard *guard, const char *from,
 		const char *to, const struct record *who)
 {
 	scoped_free char *lock = xformat("%s" LOCK_SUFFIX, to);
-	const char *config = strcmp(from, lock) == 0 ? find_config(session, guard, to) : NULL;
+	const char *config = strcmp(from, lock) == 0 ? find_config(setup, guard, to) : NULL;
 	scoped_strings struct strings new_urls = { 0 };
 	struct trouble trouble = { 0 };
 	struct record record = *who;
@@ -170,10 +170,10 @@ int config_save(struct session *session, const struct guard *guard, const char *
 	if (!trouble.denied)
 		record_text(&record, FIELD_DECISION, "allow");
 	trouble_describe(&trouble, &record);
-	ledger_add(&session->ledger, &record);
+	ledger_add(setup->ledger, &record);
 	if (!trouble.code)
 		strings_each(url, &new_urls)
-			findings_warn(session, "new-remote", config, "it now names the remote %s",
+			findings_warn(setup, "new-remote", config, "it now names the remote %s",
 				      *url);
 	return result;
 }

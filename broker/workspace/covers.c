@@ -33,9 +33,9 @@ struct anchor {
 	int fd;
 };
 
-static int root_of(const struct session *session)
+static int root_of(const struct workspace_setup *setup)
 {
-	return session->sandbox.handles.fds[HANDLE_ROOT];
+	return setup->sandbox->handles.fds[HANDLE_ROOT];
 }
 
 /* The deepest anchor at or above `place`, which has one; and the way from there. */
@@ -141,14 +141,14 @@ static bool can_fall_off(const struct view *view, const struct step *step)
 	       (step_is_cover(step) ? step_is_from_host(beneath) : beneath->kind == STEP_WRITE);
 }
 
-static int add_anchor(struct covers *covers, const struct session *session, const char *place)
+static int add_anchor(struct covers *covers, const struct workspace_setup *setup, const char *place)
 {
 	int fd;
 
 	for (size_t i = 0; i < covers->anchor_count; i++)
 		if (strcmp(covers->anchors[i].place, place) == 0)
 			return 0;
-	fd = open_without_links(root_of(session), place + 1, O_PATH, 0);
+	fd = open_without_links(root_of(setup), place + 1, O_PATH, 0);
 	if (fd < 0)
 		return -1;
 	covers->anchors = xgrow(covers->anchors, covers->anchor_count, sizeof(struct anchor));
@@ -156,9 +156,9 @@ static int add_anchor(struct covers *covers, const struct session *session, cons
 	return 0;
 }
 
-int covers_list(struct covers *covers, const struct session *session, struct error *err)
+int covers_list(struct covers *covers, const struct workspace_setup *setup, struct error *err)
 {
-	const struct view *view = &session->view;
+	const struct view *view = setup->view;
 
 	for (const struct step *step = view->steps; step < view->steps + view->count; step++) {
 		const char *top = can_fall_off(view, step) ? top_above(view, step->place) : NULL;
@@ -166,7 +166,7 @@ int covers_list(struct covers *covers, const struct session *session, struct err
 
 		if (!top)
 			continue;
-		if (add_anchor(covers, session, top) < 0 || look_at(covers, &cover) > COVER_OFF) {
+		if (add_anchor(covers, setup, top) < 0 || look_at(covers, &cover) > COVER_OFF) {
 			/* What could not be reached was never covered. */
 			if (is_absence(errno) || errno == EACCES || errno == ELOOP)
 				continue;
@@ -197,11 +197,11 @@ void covers_watch(const struct covers *covers, struct directory_watch *watch)
 }
 
 /* Returns 0 or an errno. If the host has replaced the file again, the next look will see that. */
-static int mount_cover(const struct covers *covers, const struct session *session,
+static int mount_cover(const struct covers *covers, const struct workspace_setup *setup,
 		       const struct step *step)
 {
 	scoped_fd int target = open_place(covers, step->place);
-	struct mounts mounts = { .root = root_of(session) };
+	struct mounts mounts = { .root = root_of(setup) };
 	struct stat status;
 	int cause;
 
@@ -214,9 +214,9 @@ static int mount_cover(const struct covers *covers, const struct session *sessio
 }
 
 /* Returns 0 or an errno. */
-static int mount_inside(const struct covers *covers, const struct session *session)
+static int mount_inside(const struct covers *covers, const struct workspace_setup *setup)
 {
-	const int *handles = session->sandbox.handles.fds;
+	const int *handles = setup->sandbox->handles.fds;
 	int cause = 0;
 
 	if (setns(handles[HANDLE_USER_NAMESPACE], CLONE_NEWUSER) < 0 ||
@@ -224,18 +224,18 @@ static int mount_inside(const struct covers *covers, const struct session *sessi
 		return errno;
 	for (size_t i = 0; !cause && i < covers->count; i++)
 		if (covers->items[i].state == COVER_OFF)
-			cause = mount_cover(covers, session, &covers->items[i].step);
+			cause = mount_cover(covers, setup, &covers->items[i].step);
 	return cause;
 }
 
 /* A process with threads cannot enter a user namespace, and could never leave it. */
-static int mount_from_child(const struct covers *covers, const struct session *session)
+static int mount_from_child(const struct covers *covers, const struct workspace_setup *setup)
 {
 	pid_t child = fork();
 	int status;
 
 	if (child == 0)
-		_exit(mount_inside(covers, session));
+		_exit(mount_inside(covers, setup));
 	if (child < 0)
 		return -1;
 	while (waitpid(child, &status, 0) < 0)
@@ -246,23 +246,23 @@ static int mount_from_child(const struct covers *covers, const struct session *s
 }
 
 /* What lies beneath a STEP_FILE is public: it is replaced only to suit the sandbox. */
-static void report_loss(struct session *session, const struct cover *cover)
+static void report_loss(const struct workspace_setup *setup, const struct cover *cover)
 {
 	const struct step *step = &cover->step;
 
 	if (step->kind == STEP_FILE)
 		return;
-	if (session->policy->sandbox.nested)
-		findings_warn(session, "protected-file-replaced", step->place,
+	if (setup->policy->sandbox.nested)
+		findings_warn(setup, "protected-file-replaced", step->place,
 			      "it was replaced or removed, which sandbox.nested lets the workload "
 			      "do; unless you did that, read it before anything on the host does");
 	else if (cover->state == COVER_OFF && step->kind != STEP_PIN)
-		findings_warn(session, "cover-restored", step->place,
+		findings_warn(setup, "cover-restored", step->place,
 			      "it was replaced, and was within the workload's reach for a moment");
 }
 
 /* Fails where a new cover would be no remedy. */
-static int check_restorable(const struct session *session, const struct cover *cover,
+static int check_restorable(const struct workspace_setup *setup, const struct cover *cover,
 			    struct error *err)
 {
 	const struct step *step = &cover->step;
@@ -273,7 +273,7 @@ static int check_restorable(const struct session *session, const struct cover *c
 		return error_remedy(err, "the directories above it must stay open, and not become "
 					 "links");
 	}
-	if (cover->state == COVER_OFF && session->policy->sandbox.nested &&
+	if (cover->state == COVER_OFF && setup->policy->sandbox.nested &&
 	    (step->kind == STEP_EMPTY || step->kind == STEP_SEAL))
 		return error_set(err,
 				 "stopped the sandbox: %s was replaced, and with sandbox.nested it "
@@ -282,7 +282,7 @@ static int check_restorable(const struct session *session, const struct cover *c
 	return 0;
 }
 
-int covers_restore(struct covers *covers, struct session *session, struct error *err)
+int covers_restore(struct covers *covers, const struct workspace_setup *setup, struct error *err)
 {
 	const char *lost = NULL;
 	bool changed = false;
@@ -294,16 +294,16 @@ int covers_restore(struct covers *covers, struct session *session, struct error 
 		cover->state = look_at(covers, cover);
 		changed |= cover->state != before;
 		cover->was_lost |= cover->state != COVER_ON;
-		if (check_restorable(session, cover, err) < 0)
+		if (check_restorable(setup, cover, err) < 0)
 			return -1;
 		if (cover->state == COVER_OFF)
 			lost = cover->step.place;
 		else if (cover->state == COVER_NO_PLACE && before != COVER_NO_PLACE)
-			report_loss(session, cover);
+			report_loss(setup, cover);
 	}
 	if (!lost)
 		return changed;
-	if (mount_from_child(covers, session) < 0)
+	if (mount_from_child(covers, setup) < 0)
 		return error_errno(
 			err, "stopped the sandbox: %s was replaced, and cannot be protected again",
 			lost);
@@ -311,19 +311,19 @@ int covers_restore(struct covers *covers, struct session *session, struct error 
 		if (covers->items[i].state != COVER_OFF)
 			continue;
 		covers->items[i].identified = false;
-		report_loss(session, &covers->items[i]);
+		report_loss(setup, &covers->items[i]);
 	}
 	return 1;
 }
 
-void covers_take_stock(struct covers *covers, struct session *session)
+void covers_take_stock(struct covers *covers, const struct workspace_setup *setup)
 {
-	for (size_t i = 0; session->policy->sandbox.nested && i < covers->count; i++) {
+	for (size_t i = 0; setup->policy->sandbox.nested && i < covers->count; i++) {
 		struct cover *cover = &covers->items[i];
 
 		/* Even if that was said before: denials may have crowded it off the screen. */
 		if (look_at(covers, cover) != COVER_ON || cover->was_lost)
-			report_loss(session, cover);
+			report_loss(setup, cover);
 	}
 }
 

@@ -7,8 +7,10 @@
 #include <sys/xattr.h>
 
 #include "broker/state.h"
+#include "broker/workspace/changes.h"
 #include "broker/workspace/git_files.h"
 #include "broker/workspace/untrusted.h"
+#include "launch/environment.h"
 #include "lib/base/alloc.h"
 
 #define FOLDER "ephemeral"
@@ -31,7 +33,7 @@ static void remove_abandoned(DIR *folders, const char *path)
 	}
 }
 
-int ephemeral_begin(struct ephemeral *ephemeral, const char *id, struct error *err)
+static int ephemeral_begin(struct ephemeral *ephemeral, const char *id, struct error *err)
 {
 	scoped_free char *made = state_make(FOLDER, err);
 	scoped_free char *path = made ? git_resolve("/", made) : NULL;
@@ -74,8 +76,8 @@ static int add_layer(const struct ephemeral *ephemeral, struct step *step, struc
 	return 0;
 }
 
-int ephemeral_add(const struct ephemeral *ephemeral, struct view *view, const char *directory,
-		  struct error *err)
+static int ephemeral_add(const struct ephemeral *ephemeral, struct view *view,
+			 const char *directory, struct error *err)
 {
 	const struct step *supplier = view_supplier(view, directory);
 	struct step *step = supplier ? &view->steps[supplier - view->steps] : NULL;
@@ -88,7 +90,8 @@ int ephemeral_add(const struct ephemeral *ephemeral, struct view *view, const ch
 	return step->kind != STEP_WRITE || step->layer ? 0 : add_layer(ephemeral, step, err);
 }
 
-int ephemeral_add_root(const struct ephemeral *ephemeral, struct view *view, struct error *err)
+static int ephemeral_add_root(const struct ephemeral *ephemeral, struct view *view,
+			      struct error *err)
 {
 	if (pathname_within(ephemeral->folder, view->root))
 		return error_set(
@@ -99,9 +102,34 @@ int ephemeral_add_root(const struct ephemeral *ephemeral, struct view *view, str
 	return add_layer(ephemeral, view_root(view), err);
 }
 
-void ephemeral_walk(const struct session *session, const struct step *step, struct layer_walk *walk)
+int ephemeral_plan(struct ephemeral *ephemeral, const struct workspace_setup *setup,
+		   const char *common, struct error *err)
 {
-	int disk = session->sandbox.handles.fds[HANDLE_DISK];
+	struct view *view = setup->view;
+
+	if (setup->mode == WORKSPACE_LIVE && !view->root)
+		return 0;
+	if (ephemeral_begin(ephemeral, setup->id, err) < 0 ||
+	    (view->root && ephemeral_add_root(ephemeral, view, err) < 0))
+		return -1;
+	if (setup->mode == WORKSPACE_LIVE)
+		return 0;
+	if (ephemeral_add(ephemeral, view, view->workspace, err) < 0)
+		return -1;
+	if (!common || !view_shows(view, common) || !view_can_change(view, common))
+		return 0;
+	/* Git looks for its directory no higher than the top of a file system, as an overlay is. */
+	environment_set(setup->environment, "GIT_DISCOVERY_ACROSS_FILESYSTEM", "1");
+	/* Whichever grant shows it, or a commit would outlive the files that it is of. */
+	if (strcmp(view_supplier(view, common)->place, common) != 0)
+		view_add(view, STEP_WRITE, common, common);
+	return ephemeral_add(ephemeral, view, common, err);
+}
+
+void ephemeral_walk(const struct workspace_setup *setup, const struct step *step,
+		    struct layer_walk *walk)
+{
+	int disk = setup->sandbox->handles.fds[HANDLE_DISK];
 	scoped_free char *changes =
 		pathname_join(disk < 0 ? step->layer : pathname_last(step->layer), LAYER_CHANGES);
 
@@ -136,8 +164,11 @@ void ephemeral_sweep(struct ephemeral *ephemeral, struct parcel *handles)
 	sweeper_add(&ephemeral->sweeper, handles, take_pointer(&ephemeral->spent));
 }
 
-void ephemeral_discard(struct ephemeral *ephemeral)
+void ephemeral_finish(struct ephemeral *ephemeral, const struct workspace_setup *setup,
+		      bool started)
 {
+	if (started && setup->mode == WORKSPACE_EPHEMERAL && !setup->saves_changes)
+		changes_report(setup);
 	if (!ephemeral->folder)
 		return;
 	sweeper_finish(&ephemeral->sweeper);

@@ -2,8 +2,8 @@
  */
 #pragma once
 
-#include "broker/session.h"
 #include "broker/workspace/layer_walk.h"
+#include "broker/workspace/setup.h"
 #include "broker/workspace/sweeper.h"
 
 /* All zeroes if the run has no layers. */
@@ -15,18 +15,12 @@ struct ephemeral {
 	struct sweeper sweeper;
 };
 
-MUST_CHECK int ephemeral_begin(struct ephemeral *ephemeral, const char *id, struct error *err);
-
-/* Gives a layer to the step that shows the host's `directory`, if it is a writable one. */
-MUST_CHECK int ephemeral_add(const struct ephemeral *ephemeral, struct view *view,
-			     const char *directory, struct error *err);
-
-/* Gives one to the view's tree. */
-MUST_CHECK int ephemeral_add_root(const struct ephemeral *ephemeral, struct view *view,
-				  struct error *err);
+/* Gives layers to the steps that need them. `common` is the git directory, or NULL. */
+MUST_CHECK int ephemeral_plan(struct ephemeral *ephemeral, const struct workspace_setup *setup,
+			      const char *common, struct error *err);
 
 /* Carries out `walk`, which is filled in but for its directories, on a step that has a layer. */
-void ephemeral_walk(const struct session *session, const struct step *step,
+void ephemeral_walk(const struct workspace_setup *setup, const struct step *step,
 		    struct layer_walk *walk);
 
 /* Puts every layer aside, and makes an empty one under its name. */
@@ -34,4 +28,5 @@ MUST_CHECK int ephemeral_renew(struct ephemeral *ephemeral, struct view *view, s
 
 /* Has those removed in the background. Takes over the `handles` of the sandbox that used them. */
 void ephemeral_sweep(struct ephemeral *ephemeral, struct parcel *handles);
-void ephemeral_discard(struct ephemeral *ephemeral);
+void ephemeral_finish(struct ephemeral *ephemeral, const struct workspace_setup *setup,
+		      bool started);

@@ -3,7 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-void findings_warn(struct session *session, const char *warning, const char *path,
+void findings_warn(const struct workspace_setup *setup, const char *warning, const char *path,
 		   const char *format, ...)
 {
 	char detail[RECORD_TEXT_MAX];
@@ -17,12 +17,12 @@ void findings_warn(struct session *session, const char *warning, const char *pat
 	record_text(&record, FIELD_WARNING, warning);
 	record_text(&record, FIELD_PATH, path);
 	record_text(&record, FIELD_DETAIL, detail);
-	ledger_add(&session->ledger, &record);
+	ledger_add(setup->ledger, &record);
 }
 
-void findings_make_room(struct session *session)
+void findings_make_room(const struct workspace_setup *setup)
 {
-	struct announcer *announcer = &session->ledger.announcer;
+	struct announcer *announcer = &setup->ledger->announcer;
 
 	announce_flush(announcer);
 	announce_reset(announcer);

@@ -1,10 +1,10 @@
 /* What the user is told about the workspace: `policy` records, which are printed too. */
 #pragma once
 
-#include "broker/session.h"
+#include "broker/workspace/setup.h"
 
-void findings_warn(struct session *session, const char *warning, const char *path,
+void findings_warn(const struct workspace_setup *setup, const char *warning, const char *path,
 		   const char *format, ...) PRINTF_LIKE(4, 5);
 
 /* For those at exit, which a workload must not be able to crowd out with denials. */
-void findings_make_room(struct session *session);
+void findings_make_room(const struct workspace_setup *setup);

@@ -83,11 +83,11 @@ static void check_link(struct walk *walk, const char *path, bool may_have_moved)
 	if (links->found++ >= GIT_LINKS_NAMED_MAX)
 		walk->complete = false;
 	else if (moved)
-		findings_warn(links->session, "git-link-moved", path,
+		findings_warn(links->setup, "git-link-moved", path,
 			      "git would have written through this new link, which is now %s/%s",
 			      walk->top, aside);
 	else
-		findings_warn(links->session, "git-link", path,
+		findings_warn(links->setup, "git-link", path,
 			      "git may write through this link; remove it unless you made it");
 }
 

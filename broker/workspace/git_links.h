@@ -6,13 +6,13 @@
 
 #include <time.h>
 
-#include "broker/session.h"
+#include "broker/workspace/setup.h"
 
 #define GIT_LINK_ENTRIES_MAX 100000
 #define GIT_LINKS_NAMED_MAX 20
 
 struct git_links {
-	struct session *session;
+	const struct workspace_setup *setup;
 	struct timespec began;
 	size_t entries, found; /* in all repositories together */
 };

@@ -117,8 +117,10 @@ static bool is_within_another(const struct strings *places, const char *place)
 	return false;
 }
 
-int kept_plan(struct kept *kept, struct view *view, const struct strings *paths, struct error *err)
+int kept_plan(struct kept *kept, const struct workspace_setup *setup, struct error *err)
 {
+	const struct strings *paths = &setup->policy->files.state;
+	struct view *view = setup->view;
 	scoped_free char *name = NULL, *folder = NULL, *made = NULL;
 	scoped_strings struct strings places = { 0 };
 
@@ -158,25 +160,25 @@ static int copy_in(const struct view *view, int root, const char *slot, const ch
 	return create_file(directory, name, 0600, buffer_slice(&contents));
 }
 
-int kept_copy_in(const struct kept *kept, const struct session *session, struct error *err)
+int kept_copy_in(const struct kept *kept, const struct workspace_setup *setup, struct error *err)
 {
 	strings_each(place, &kept->files) {
 		scoped_free char *slot = slot_of(kept, *place);
 
-		if (copy_in(&session->view, session->sandbox.handles.fds[HANDLE_ROOT], slot,
-			    *place) < 0)
+		if (copy_in(setup->view, setup->sandbox->handles.fds[HANDLE_ROOT], slot, *place) <
+		    0)
 			return error_errno(err, "files.state: cannot copy %s to %s", slot, *place);
 	}
 	return 0;
 }
 
-static int copy_out(const struct session *session, const char *slot, const char *place)
+static int copy_out(const struct workspace_setup *setup, const char *slot, const char *place)
 {
-	scoped_free char *draft = xformat("%s.%s", slot, session->id);
+	scoped_free char *draft = xformat("%s.%s", slot, setup->id);
 	scoped_buffer struct buffer contents = { 0 };
 	int cause;
 
-	if (untrusted_read(session->sandbox.handles.fds[HANDLE_ROOT], place + 1, KEPT_FILE_MAX,
+	if (untrusted_read(setup->sandbox->handles.fds[HANDLE_ROOT], place + 1, KEPT_FILE_MAX,
 			   &contents) < 0)
 		return errno == ENOENT && (unlink(slot) == 0 || errno == ENOENT) ? 0 : -1;
 	if (create_file(AT_FDCWD, draft, 0600, buffer_slice(&contents)) == 0 &&
@@ -188,14 +190,14 @@ static int copy_out(const struct session *session, const char *slot, const char 
 	return -1;
 }
 
-void kept_copy_out(const struct kept *kept, struct session *session)
+void kept_copy_out(const struct kept *kept, const struct workspace_setup *setup)
 {
 	strings_each(place, &kept->files) {
 		scoped_free char *slot = slot_of(kept, *place);
 
-		if (copy_out(session, slot, *place) < 0)
+		if (copy_out(setup, slot, *place) < 0)
 			findings_warn(
-				session, "state-not-kept", *place,
+				setup, "state-not-kept", *place,
 				"not kept, as only a regular file of up to %zu MiB can be: %s",
 				KEPT_FILE_MAX >> 20, strerror(errno));
 	}

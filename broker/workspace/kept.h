@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "broker/session.h"
+#include "broker/workspace/setup.h"
 
 #define KEPT_FILE_MAX ((size_t)64 << 20)
 
@@ -13,9 +13,8 @@ struct kept {
 	struct strings files; /* their places inside */
 };
 
-MUST_CHECK int kept_plan(struct kept *kept, struct view *view, const struct strings *paths,
-			 struct error *err);
-MUST_CHECK int kept_copy_in(const struct kept *kept, const struct session *session,
+MUST_CHECK int kept_plan(struct kept *kept, const struct workspace_setup *setup, struct error *err);
+MUST_CHECK int kept_copy_in(const struct kept *kept, const struct workspace_setup *setup,
 			    struct error *err);
-void kept_copy_out(const struct kept *kept, struct session *session);
+void kept_copy_out(const struct kept *kept, const struct workspace_setup *setup);
 void kept_free(struct kept *kept);

@@ -21,7 +21,7 @@
 static const char *const package_directories[] = { "node_modules", "site-packages" };
 
 struct search {
-	struct session *session;
+	const struct workspace_setup *setup;
 	const struct guard *guard;
 	struct timespec began;
 	struct git_links links;
@@ -62,9 +62,9 @@ static void name(struct search *search, enum age age, const char *warning, const
 	}
 	strings_add(&search->named, path);
 	if (age == AGE_NEW)
-		findings_warn(search->session, warning, path, "%s", detail);
+		findings_warn(search->setup, warning, path, "%s", detail);
 	else
-		findings_warn(search->session, "maybe-moved", path,
+		findings_warn(search->setup, "maybe-moved", path,
 			      "not new, but it may be new to this place, and programs on the host "
 			      "take commands from it; read it unless you know it");
 }
@@ -251,7 +251,7 @@ static void clear_links(struct search *search, const struct strings *git_directo
 
 static void survey_view(struct search *search, const struct strings *roots)
 {
-	const struct view *view = &search->session->view;
+	const struct view *view = search->setup->view;
 
 	for (const struct step *step = view->steps; step < view->steps + view->count; step++) {
 		/* The workload could not write in these, or they are searched as roots. */
@@ -265,13 +265,13 @@ static void survey_view(struct search *search, const struct strings *roots)
 	}
 }
 
-void leftovers_report(struct session *session, const struct guard *guard,
+void leftovers_report(const struct workspace_setup *setup, const struct guard *guard,
 		      const struct strings *roots, struct timespec began)
 {
-	struct search search = { .session = session,
+	struct search search = { .setup = setup,
 				 .guard = guard,
 				 .began = began,
-				 .links = { .session = session, .began = began } };
+				 .links = { .setup = setup, .began = began } };
 
 	/* Through a link too: only whether something is there is learnt. */
 	strings_each(path, &guard->absent)
@@ -286,7 +286,7 @@ void leftovers_report(struct session *session, const struct guard *guard,
 	clear_links(&search, &guard->git_directories);
 	clear_links(&search, &search.git_directories);
 	if (search.missed)
-		findings_warn(session, "search-incomplete", search.missed,
+		findings_warn(setup, "search-incomplete", search.missed,
 			      "the search for new files that the host would execute left this out, "
 			      "and perhaps more");
 	free(search.missed);

@@ -3,8 +3,8 @@
 
 #include <time.h>
 
-#include "broker/session.h"
 #include "broker/workspace/guard.h"
+#include "broker/workspace/setup.h"
 
 #define LEFTOVER_DIRECTORIES_MAX 10000
 #define LEFTOVER_ENTRIES_MAX 200000
@@ -14,5 +14,5 @@
 #define LEFTOVER_PACKAGES_FACTOR 5
 
 /* Searches `roots` for what has changed since `began`, by the clock that stamps files. */
-void leftovers_report(struct session *session, const struct guard *guard,
+void leftovers_report(const struct workspace_setup *setup, const struct guard *guard,
 		      const struct strings *roots, struct timespec began);

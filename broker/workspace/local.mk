@@ -23,4 +23,6 @@ libexeat_a_SOURCES += \
 	broker/workspace/subordinate.c broker/workspace/subordinate.h \
 	broker/workspace/sweeper.c broker/workspace/sweeper.h \
 	broker/workspace/untrusted.c broker/workspace/untrusted.h \
+	broker/workspace/names.c broker/workspace/names.h broker/workspace/setup.h \
+	broker/workspace/version.c broker/workspace/version.h \
 	broker/workspace/workspace.c broker/workspace/workspace.h

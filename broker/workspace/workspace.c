@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "broker/workspace/changes.h"
+#include "broker/git/support.h"
 #include "broker/workspace/commondir.h"
 #include "broker/workspace/config_save.h"
 #include "broker/workspace/covers.h"
@@ -13,7 +13,6 @@
 #include "broker/workspace/findings.h"
 #include "broker/workspace/git_files.h"
 #include "broker/workspace/git_guard.h"
-#include "broker/workspace/identity.h"
 #include "broker/workspace/kept.h"
 #include "broker/workspace/leftovers.h"
 #include "broker/workspace/subordinate.h"
@@ -23,6 +22,8 @@
 #include "lib/base/report.h"
 
 struct workspace {
+	struct workspace_setup setup;
+	struct git_support *git;
 	struct repository repository;
 	struct strings roots; /* the host's directories that the workload can change */
 	struct guard guard;
@@ -34,31 +35,6 @@ struct workspace {
 	bool started;
 	bool lends_kept; /* the kept files are in the sandbox that is there now */
 };
-
-static int plan_layers(struct session *session, struct error *err)
-{
-	struct ephemeral *ephemeral = &session->workspace->ephemeral;
-	const char *common = session->workspace->repository.common;
-	struct view *view = &session->view;
-
-	if (!session->settings->ephemeral && !view->root)
-		return 0;
-	if (ephemeral_begin(ephemeral, session->id, err) < 0 ||
-	    (view->root && ephemeral_add_root(ephemeral, view, err) < 0))
-		return -1;
-	if (!session->settings->ephemeral)
-		return 0;
-	if (ephemeral_add(ephemeral, view, view->workspace, err) < 0)
-		return -1;
-	if (!common || !view_shows(view, common) || !view_can_change(view, common))
-		return 0;
-	/* Git looks for its directory no higher than the top of a file system, as an overlay is. */
-	environment_set(&session->environment, "GIT_DISCOVERY_ACROSS_FILESYSTEM", "1");
-	/* Whichever grant shows it, or a commit would outlive the files that it is of. */
-	if (strcmp(view_supplier(view, common)->place, common) != 0)
-		view_add(view, STEP_WRITE, common, common);
-	return ephemeral_add(ephemeral, view, common, err);
-}
 
 /* The right to read a directory reaches all beneath it, brokered or not. */
 static int check_brokered(const struct view *view, size_t first_added, struct error *err)
@@ -73,16 +49,17 @@ static int check_brokered(const struct view *view, size_t first_added, struct er
 	return 0;
 }
 
-static int plan_repository(struct session *session, struct error *err)
+static int plan_repository(struct workspace *workspace, struct error *err)
 {
-	struct repository *repository = &session->workspace->repository;
-	const struct files_policy *files = &session->policy->files;
-	struct view *view = &session->view;
+	struct repository *repository = &workspace->repository;
+	const struct files_policy *files = &workspace->setup.policy->files;
+	struct view *view = workspace->setup.view;
 	size_t before = view->count;
 
 	repository_find(repository, view);
 	repository_share(repository, view, files);
-	if (check_brokered(view, before, err) < 0 || plan_layers(session, err) < 0)
+	if (check_brokered(view, before, err) < 0 ||
+	    ephemeral_plan(&workspace->ephemeral, &workspace->setup, repository->common, err) < 0)
 		return -1;
 	return view->count > before ? plan_covers(view, files, err) : 0;
 }
@@ -120,16 +97,15 @@ static int guard_files(struct guard *guard, const struct strings *paths, struct 
 	return 0;
 }
 
-static int plan_guard(struct session *session, struct error *err)
+static int plan_guard(struct workspace *workspace, struct error *err)
 {
-	struct workspace *workspace = session->workspace;
 	const char *top = workspace->repository.top;
 	struct guard *guard = &workspace->guard;
-	struct view *view = &session->view;
+	struct view *view = workspace->setup.view;
 
-	guard_begin(guard, view, &session->policy->files);
-	if (guard_files(guard, &session->policy->sources, err) < 0 ||
-	    guard_files(guard, &session->policy->network.ca_files, err) < 0 ||
+	guard_begin(guard, view, &workspace->setup.policy->files);
+	if (guard_files(guard, &workspace->setup.policy->sources, err) < 0 ||
+	    guard_files(guard, &workspace->setup.policy->network.ca_files, err) < 0 ||
 	    guard_names(guard, view->callers_home, executed_in_home, err) < 0 ||
 	    (view_can_change(view, view->callers_home) &&
 	     guard_names(guard, view->callers_home, executed_in_projects, err) < 0) ||
@@ -155,13 +131,13 @@ static bool is_within_any(const char *path, const struct strings *roots)
  * A mount keeps its file from being renamed only in the namespaces that have the mount. From one
  * that does not, a hidden file can be given a name under which the next run shows it.
  */
-static int check_hiding_holds(const struct session *session, struct error *err)
+static int check_hiding_holds(const struct workspace *workspace, struct error *err)
 {
-	const struct strings *roots = &session->workspace->roots;
+	const struct strings *roots = &workspace->roots;
 	scoped_trail struct trail trail = { 0 };
 
-	strings_each(hidden, &session->policy->files.hide) {
-		scoped_free char *path = pathname_join(session->view.workspace, *hidden);
+	strings_each(hidden, &workspace->setup.policy->files.hide) {
+		scoped_free char *path = pathname_join(workspace->setup.view->workspace, *hidden);
 		bool can_move;
 
 		trail_follow(path, &trail);
@@ -180,12 +156,12 @@ static int check_hiding_holds(const struct session *session, struct error *err)
 }
 
 /* No other user is mapped into the sandbox, and root has no capability there. */
-static void explain_powerless_root(const struct session *session)
+static void explain_powerless_root(const struct workspace *workspace)
 {
-	const struct view *view = &session->view;
+	const struct view *view = workspace->setup.view;
 	struct stat status;
 
-	if (geteuid() != 0 || session->settings->quiet || stat(view->workspace, &status) < 0 ||
+	if (geteuid() != 0 || workspace->setup.quiet || stat(view->workspace, &status) < 0 ||
 	    status.st_uid == 0 ||
 	    (status.st_mode & (status.st_gid == getegid() ? S_IWGRP : S_IWOTH)) ||
 	    !view_can_write(view, view->workspace))
@@ -195,26 +171,25 @@ static void explain_powerless_root(const struct session *session)
 	       view->workspace, status.st_uid);
 }
 
-int workspace_plan(struct session *session, struct error *err)
+int workspace_plan(struct workspace **made, const struct workspace_setup *setup, struct error *err)
 {
-	struct workspace *workspace = session->workspace = xalloc(sizeof(*workspace));
+	struct workspace *workspace = *made = xalloc(sizeof(*workspace));
 
-	if (plan_repository(session, err) < 0)
+	workspace->setup = *setup;
+	if (plan_repository(workspace, err) < 0)
 		return -1;
 	/* Before what is kept joins the view: the host never executes that. */
-	list_roots(&session->view, &workspace->roots);
-	explain_powerless_root(session);
-	if ((session->policy->sandbox.nested && check_hiding_holds(session, err) < 0) ||
-	    kept_plan(&workspace->kept, &session->view, &session->policy->files.state, err) < 0 ||
-	    plan_guard(session, err) < 0)
+	list_roots(workspace->setup.view, &workspace->roots);
+	explain_powerless_root(workspace);
+	if ((workspace->setup.policy->sandbox.nested && check_hiding_holds(workspace, err) < 0) ||
+	    kept_plan(&workspace->kept, &workspace->setup, err) < 0 ||
+	    plan_guard(workspace, err) < 0)
 		return -1;
-	return identity_plan(&session->view, workspace->repository.directory, err);
+	return git_support_plan(&workspace->git, &workspace->setup, &workspace->repository, err);
 }
 
-static void renew_watch(struct session *session)
+static void renew_watch(struct workspace *workspace)
 {
-	struct workspace *workspace = session->workspace;
-
 	directory_watch_clear(&workspace->watch);
 	covers_watch(&workspace->covers, &workspace->watch);
 	strings_each(directory, &workspace->guard.git_directories)
@@ -222,25 +197,24 @@ static void renew_watch(struct session *session)
 			directory_watch_add(&workspace->watch, AT_FDCWD, *directory);
 }
 
-static int inspect(struct session *session, struct error *err)
+static int inspect(struct workspace *workspace, struct error *err)
 {
-	struct workspace *workspace = session->workspace;
-	int changed = covers_restore(&workspace->covers, session, err);
+	int changed = covers_restore(&workspace->covers, &workspace->setup, err);
 
 	/* Directories may be new too, and what happened before they were watched is unknown. */
 	if (changed > 0) {
-		renew_watch(session);
+		renew_watch(workspace);
 		directory_watch_repeat(&workspace->watch);
 	}
-	return changed < 0 ? -1 : commondir_move_aside(session, &workspace->guard, err);
+	return changed < 0 ? -1 : commondir_move_aside(&workspace->setup, &workspace->guard, err);
 }
 
-void workspace_inspect(struct session *session)
+void workspace_inspect(struct workspace *workspace)
 {
 	struct error err;
 
-	if (session->workspace && session->workspace->started && inspect(session, &err) < 0)
-		session_fail(session, err.text);
+	if (workspace && workspace->started && inspect(workspace, &err) < 0)
+		workspace->setup.fail(workspace->setup.context, err.text);
 }
 
 static void on_change(void *context)
@@ -248,154 +222,142 @@ static void on_change(void *context)
 	workspace_inspect(context);
 }
 
-static void explain_unshared(struct session *session)
+static void explain_unshared(struct workspace *workspace)
 {
-	const struct repository *repository = &session->workspace->repository;
+	const struct repository *repository = &workspace->repository;
 
 	if (repository->top && repository->common &&
-	    !view_shows(&session->view, repository->common))
+	    !view_shows(workspace->setup.view, repository->common))
 		findings_warn(
-			session, "repository-not-shared", repository->top,
+			&workspace->setup, "repository-not-shared", repository->top,
 			"its .git leads to %s, which is not yours or does not lead back; if that "
 			"is its repository, share it with --write",
 			repository->common);
 }
 
-static void explain_foreign(struct session *session)
+static void explain_foreign(struct workspace *workspace)
 {
-	strings_each(root, &session->workspace->roots) {
+	strings_each(root, &workspace->roots) {
 		scoped_fd int fd = open_without_links(AT_FDCWD, *root, O_PATH, 0);
 
 		if (!file_system_is_foreign(fd))
 			continue;
-		directory_watch_poll(&session->workspace->watch);
-		findings_warn(session, "foreign-file-system", *root,
+		directory_watch_poll(&workspace->watch);
+		findings_warn(&workspace->setup, "foreign-file-system", *root,
 			      "its file system does not tell of every change, so a protected file "
 			      "that is replaced is noticed late, and new files may go unnamed; "
 			      "prefer a local one, or --ephemeral");
 	}
 }
 
-static int move_in(struct session *session, struct error *err)
+static int move_in(struct workspace *workspace, struct error *err)
 {
-	struct workspace *workspace = session->workspace;
-
-	if (kept_copy_in(&workspace->kept, session, err) < 0)
+	if (kept_copy_in(&workspace->kept, &workspace->setup, err) < 0)
 		return -1;
 	workspace->lends_kept = true;
-	return covers_list(&workspace->covers, session, err);
+	return covers_list(&workspace->covers, &workspace->setup, err);
 }
 
-static void move_out(struct session *session)
+static void move_out(struct workspace *workspace)
 {
-	struct workspace *workspace = session->workspace;
-
-	covers_take_stock(&workspace->covers, session);
+	covers_take_stock(&workspace->covers, &workspace->setup);
 	if (workspace->lends_kept)
-		kept_copy_out(&workspace->kept, session);
+		kept_copy_out(&workspace->kept, &workspace->setup);
 	workspace->lends_kept = false;
 }
 
-int workspace_start(struct session *session, struct error *err)
+int workspace_start(struct workspace *workspace, struct error *err)
 {
-	struct workspace *workspace = session->workspace;
-
-	if (move_in(session, err) < 0)
+	if (move_in(workspace, err) < 0)
 		return -1;
-	explain_unshared(session);
-	commondir_report_old(session, &workspace->guard);
+	explain_unshared(workspace);
+	commondir_report_old(&workspace->setup, &workspace->guard);
 	clock_gettime(CLOCK_REALTIME_COARSE, &workspace->began);
 	workspace->started = true;
-	directory_watch_begin(&workspace->watch, on_change, session);
-	renew_watch(session);
-	explain_foreign(session);
-	return inspect(session, err);
+	directory_watch_begin(&workspace->watch, on_change, workspace);
+	renew_watch(workspace);
+	explain_foreign(workspace);
+	return inspect(workspace, err);
 }
 
-int workspace_drop_changes(struct session *session, struct error *err)
+int workspace_drop_changes(struct workspace *workspace, struct error *err)
 {
-	struct workspace *workspace = session->workspace;
-
 	/* The new init would pass over a file whose directory the workload has just closed. */
-	if (inspect(session, err) < 0)
+	if (inspect(workspace, err) < 0)
 		return -1;
-	move_out(session);
+	move_out(workspace);
 	directory_watch_clear(&workspace->watch);
 	covers_free(&workspace->covers);
 	workspace->covers = (struct covers){ 0 };
-	return ephemeral_renew(&workspace->ephemeral, &session->view, err);
+	return ephemeral_renew(&workspace->ephemeral, workspace->setup.view, err);
 }
 
-int workspace_restart(struct session *session, struct error *err)
+int workspace_restart(struct workspace *workspace, struct error *err)
 {
-	if (move_in(session, err) < 0)
+	if (move_in(workspace, err) < 0)
 		return -1;
-	renew_watch(session);
-	return inspect(session, err);
+	renew_watch(workspace);
+	return inspect(workspace, err);
 }
 
-void workspace_sweep(struct session *session, struct parcel *old)
+void workspace_sweep(struct workspace *workspace, struct parcel *old)
 {
-	ephemeral_sweep(&session->workspace->ephemeral, old);
+	ephemeral_sweep(&workspace->ephemeral, old);
 }
 
-bool workspace_wants_renames(const struct session *session)
+bool workspace_wants_renames(const struct workspace *workspace)
 {
-	return session->workspace->guard.git_configs.count > 0;
+	return workspace->guard.git_configs.count > 0;
 }
 
-int workspace_on_rename(struct session *session, const char *from, const char *to,
+int workspace_on_rename(struct workspace *workspace, const char *from, const char *to,
 			const struct record *who)
 {
-	return config_save(session, &session->workspace->guard, from, to, who);
+	return config_save(&workspace->setup, &workspace->guard, from, to, who);
 }
 
 /* Kept directories too, which are not among the roots. */
-static void give_back(struct session *session)
+static void give_back(struct workspace *workspace)
 {
 	scoped_strings struct strings changed = { 0 };
-	const struct view *view = &session->view;
+	const struct view *view = workspace->setup.view;
 	struct error err;
 
 	for (const struct step *step = view->steps; step < view->steps + view->count; step++)
 		if (step_changes_host(step))
 			strings_add_once(&changed, step->source);
 	if (changed.count &&
-	    subordinate_give_back(&view->ids, &changed, session->workspace->began, &err) < 0)
-		findings_warn(session, "search-incomplete", view->workspace, "%s", err.text);
+	    subordinate_give_back(&view->ids, &changed, workspace->began, &err) < 0)
+		findings_warn(&workspace->setup, "search-incomplete", view->workspace, "%s",
+			      err.text);
 }
 
-static void take_stock(struct session *session)
+static void take_stock(struct workspace *workspace)
 {
-	struct workspace *workspace = session->workspace;
 	struct error err;
 
-	findings_make_room(session);
+	findings_make_room(&workspace->setup);
 	/* First, or a directory could be kept from all that follows by giving it away. */
-	if (id_map_is_wide(&session->view.ids))
-		give_back(session);
-	move_out(session);
-	if (commondir_move_aside(session, &workspace->guard, &err) < 0)
-		session_fail(session, err.text);
-	if (session->settings->ephemeral && !session->settings->changes)
-		changes_report(session);
-	leftovers_report(session, &workspace->guard, &workspace->roots, workspace->began);
+	if (id_map_is_wide(&workspace->setup.view->ids))
+		give_back(workspace);
+	move_out(workspace);
+	if (commondir_move_aside(&workspace->setup, &workspace->guard, &err) < 0)
+		workspace->setup.fail(workspace->setup.context, err.text);
+	leftovers_report(&workspace->setup, &workspace->guard, &workspace->roots, workspace->began);
 }
 
-void workspace_finish(struct session *session)
+void workspace_finish(struct workspace *workspace)
 {
-	struct workspace *workspace = session->workspace;
-
 	if (!workspace)
 		return;
 	directory_watch_end(&workspace->watch);
 	if (workspace->started)
-		take_stock(session);
-	ephemeral_discard(&workspace->ephemeral);
+		take_stock(workspace);
+	ephemeral_finish(&workspace->ephemeral, &workspace->setup, workspace->started);
 	covers_free(&workspace->covers);
 	kept_free(&workspace->kept);
 	guard_free(&workspace->guard);
 	strings_free(&workspace->roots);
 	repository_free(&workspace->repository);
-	free(take_pointer(&session->workspace));
+	free(workspace);
 }

@@ -1,0 +1,3 @@
+libexeat_a_SOURCES += \
+	broker/git/history.h \
+	broker/git/support.c broker/git/support.h

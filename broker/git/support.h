@@ -1,0 +1,20 @@
+/* What git needs in order to work inside as it does outside. */
+#pragma once
+
+#include "broker/workspace/repository.h"
+#include "broker/workspace/setup.h"
+
+struct git_support;
+
+/* The view shows the repository's directory already. Both arguments outlive the result. */
+MUST_CHECK int git_support_plan(struct git_support **support, const struct workspace_setup *setup,
+				const struct repository *repository, struct error *err);
+
+/* The sandbox is sealed, at the launch or after a reset, and the workload not yet started. */
+MUST_CHECK int git_support_start(struct git_support *support, struct error *err);
+
+/* Called before each git of the workload's starts, and after a change in the git directory. */
+MUST_CHECK int git_support_refresh(struct git_support *support, struct error *err);
+
+/* Every process of the sandbox has ended, or the launch has failed. NULL is ignored. */
+void git_support_finish(struct git_support *support);

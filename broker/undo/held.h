@@ -1,0 +1,28 @@
+/*
+ * Changes that are held back from the host, kept in a run's folder until `exeat apply` takes them
+ * or `exeat discard` drops them. Paths are the host's, absolute and free of links.
+ */
+#pragma once
+
+#include "broker/workspace/version.h"
+#include "lib/base/error.h"
+
+struct run_store;
+
+/*
+ * Adds or replaces the change to `path`, and returns once that would outlive a kill. `host` is
+ * what the host has there, which `exeat apply` expects to find. Either version may be absent.
+ */
+MUST_CHECK int held_put(struct run_store *store, const char *path, const struct version *host,
+			const struct version *held, struct error *err);
+void held_drop(struct run_store *store, const char *path);
+
+/* Has `exeat apply` taken the change that was last put for `path`, or begun to? */
+bool held_was_applied(struct run_store *store, const char *path);
+
+/*
+ * A workload can commit what was held, and the next run would find it in history. So contents that
+ * have been held, or marked, stay suspect in every run of this user until they are applied.
+ */
+void held_mark_suspect(const struct version *version);
+bool held_is_suspect(const struct version *version);

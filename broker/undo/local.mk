@@ -1,0 +1,2 @@
+libexeat_a_SOURCES += \
+	broker/undo/held.h
