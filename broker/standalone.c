@@ -61,6 +61,7 @@ void standalone_warn(const struct policy *policy, struct strings *said)
 		{ "files.hide", policy->files.hide.count },
 		{ "files.state", policy->files.state.count },
 		{ "files.brokered", policy->files.brokered.count },
+		{ "files.checkpoint", policy->files.checkpoint },
 		{ "limits.memory", policy->limits.memory_bytes },
 		{ "limits.cpus", policy->limits.millicpus },
 		{ "limits.pids", policy->limits.pids },

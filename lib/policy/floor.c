@@ -135,6 +135,7 @@ static void keep_stricter(struct policy *policy, const struct policy *own)
 		note_overruled(policy, "sandbox", "broker_calls");
 	policy->sandbox.nested &= own->sandbox.nested;
 	policy->sandbox.broker_calls |= own->sandbox.broker_calls;
+	policy->files.checkpoint |= own->files.checkpoint;
 	policy->network.inspect_all |= own->network.inspect_all;
 }
 

@@ -55,6 +55,7 @@ struct files_policy {
 	struct strings create; /* PATH=TEXT, where PATH starts with / or ~/ */
 	struct strings hide, state;
 	struct strings brokered; /* patterns: * stays within a name, and ** crosses them */
+	bool checkpoint;
 };
 
 struct env_policy {

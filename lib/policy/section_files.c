@@ -147,6 +147,17 @@ static void print_hide(struct printer *printer, const void *policy)
 	print_items(printer, &((const struct policy *)policy)->files.hide);
 }
 
+static int read_checkpoint(struct reader *reader, const char *text, void *policy)
+{
+	return value_bool(reader, text, &((struct policy *)policy)->files.checkpoint);
+}
+
+static void print_checkpoint(struct printer *printer, const void *policy)
+{
+	if (((const struct policy *)policy)->files.checkpoint)
+		print_word(printer, "true");
+}
+
 const struct key files_keys[] = {
 	{ "read", .each = files_add_read, .print = print_read },
 	{ "write", .each = files_add_write, .print = print_write },
@@ -154,6 +165,7 @@ const struct key files_keys[] = {
 	{ "hide", .each = read_hide, .print = print_hide },
 	{ "state", .each = read_state, .print = print_state },
 	{ "brokered", .each = read_brokered, .print = print_brokered },
+	{ "checkpoint", .text = read_checkpoint, .print = print_checkpoint },
 	{ 0 },
 };
 

@@ -28,7 +28,8 @@ static void every_key_is_read_and_printed(UNUSED_STATE)
 		"  idle_timeout: 90s\n"
 		"secrets:\n"
 		"  T: {from: {file: ~/token}, hosts: a.test, headers: X-Key}\n"
-		"files: {read: [~/.gitconfig, data:/data], write: out, hide: .env}\n"
+		"files: {read: [~/.gitconfig, data:/data], write: out, hide: .env,\n"
+		"        checkpoint: yes}\n"
 		"env: {pass: EDITOR, set: {CI: 1, TEXT: \"a: \\\"b\\\"\\n\\u00e9\", EMPTY: ''}}\n");
 	const struct policy *reloaded = from_yaml(printed(policy));
 
@@ -53,6 +54,7 @@ static void every_key_is_read_and_printed(UNUSED_STATE)
 	assert_false(reloaded->files.grants[1].writable);
 	assert_true(reloaded->files.grants[2].writable);
 	assert_string_equal(reloaded->files.hide.items[0], ".env");
+	assert_true(reloaded->files.checkpoint);
 	assert_string_equal(reloaded->env.pass.items[0], "EDITOR");
 	assert_string_equal(reloaded->env.set.items[1], "TEXT=a: \"b\"\n\xc3\xa9");
 	assert_string_equal(reloaded->env.set.items[2], "EMPTY=");
