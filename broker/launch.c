@@ -157,6 +157,9 @@ static int plan_workspace(struct session *session, struct error *err)
 {
 	const struct run_settings *settings = session->settings;
 
+	run_store_begin(&session->run_store, session->view.workspace, session->id);
+	if (settings->name)
+		run_store_set(&session->run_store, "name", settings->name);
 	session->workspace_setup = (struct workspace_setup){
 		.id = session->id,
 		.policy = session->policy,
@@ -164,6 +167,7 @@ static int plan_workspace(struct session *session, struct error *err)
 		.ledger = &session->ledger,
 		.environment = &session->environment,
 		.sandbox = &session->sandbox,
+		.store = &session->run_store,
 		.mode = settings->ephemeral ? WORKSPACE_EPHEMERAL : WORKSPACE_LIVE,
 		.quiet = settings->quiet,
 		.saves_changes = settings->changes != NULL,

@@ -9,6 +9,7 @@
 #include "broker/publish.h"
 #include "broker/secrets/store.h"
 #include "broker/trust/trust.h"
+#include "broker/undo/run_store.h"
 #include "broker/workspace/setup.h"
 
 struct vm_settings {
@@ -58,6 +59,7 @@ struct session {
 	struct learning *learning;
 	struct result *result;
 	struct harvest *harvest;
+	struct run_store run_store;
 	struct workspace_setup workspace_setup;
 	struct workspace *workspace;
 	struct limits *limits;

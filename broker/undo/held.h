@@ -4,10 +4,8 @@
  */
 #pragma once
 
-#include "broker/workspace/version.h"
-#include "lib/base/error.h"
-
-struct run_store;
+#include "broker/undo/changeset.h"
+#include "broker/undo/run_store.h"
 
 /*
  * Adds or replaces the change to `path`, and returns once that would outlive a kill. `host` is
@@ -20,9 +18,16 @@ void held_drop(struct run_store *store, const char *path);
 /* Has `exeat apply` taken the change that was last put for `path`, or begun to? */
 bool held_was_applied(struct run_store *store, const char *path);
 
+/* For the commands. The first adds the changes that wait, as EDIT_HELD. */
+MUST_CHECK int held_list(const struct run_store *store, struct changeset *set, struct error *err);
+MUST_CHECK int held_note_applied(const struct run_store *store, const char *path,
+				 const struct item *held, bool is_finished);
+void held_discard(const struct run_store *store);
+
 /*
  * A workload can commit what was held, and the next run would find it in history. So contents that
  * have been held, or marked, stay suspect in every run of this user until they are applied.
  */
 void held_mark_suspect(const struct version *version);
 bool held_is_suspect(const struct version *version);
+void held_clear_suspect(const struct version *version);

@@ -1,0 +1,124 @@
+/*
+ * Each change is a file of its own, which only the run writes. `exeat apply` answers in a second
+ * file, so neither ever waits for the other.
+ */
+#include "broker/undo/held.h"
+
+#include <fcntl.h>
+
+#include "broker/workspace/untrusted.h"
+#include "lib/base/alloc.h"
+#include "lib/base/digest.h"
+#include "lib/base/io.h"
+#include "lib/base/pathname.h"
+
+#define FOLDER "held"
+#define BEGUN ".begun"
+#define APPLIED ".applied"
+
+static char *file_of(const struct run_store *store, const char *path, const char *suffix)
+{
+	char name[DIGEST_HEX_LEN + 1];
+
+	digest_hex(slice_of(path), name);
+	return xformat("%s/" FOLDER "/%s%s", store->folder, name, suffix);
+}
+
+static void remove_file(const struct run_store *store, const char *path, const char *suffix)
+{
+	scoped_free char *file = file_of(store, path, suffix);
+
+	unlink(file);
+}
+
+int held_put(struct run_store *store, const char *path, const struct version *host,
+	     const struct version *held, struct error *err)
+{
+	struct item before = item_of_version(host), after = item_of_version(held);
+	scoped_changeset struct changeset set = { 0 };
+	scoped_free char *folder = NULL, *file = NULL;
+
+	if (!run_store_has(store, FOLDER) && run_store_save(store, err) < 0)
+		return -1;
+	folder = pathname_join(store->folder, FOLDER);
+	file = file_of(store, path, "");
+	changeset_add(&set, path, &before, &after)->flags = EDIT_HELD;
+	held_mark_suspect(held);
+	remove_file(store, path, BEGUN);
+	remove_file(store, path, APPLIED);
+	if (make_directories(folder, 0700) == 0 && changeset_save(folder, file, &set) == 0)
+		return 0;
+	error_errno(err, "cannot keep a held change in %s", folder);
+	return error_remedy(err, "make room there");
+}
+
+void held_drop(struct run_store *store, const char *path)
+{
+	if (!store->folder)
+		return;
+	remove_file(store, path, "");
+	remove_file(store, path, BEGUN);
+	remove_file(store, path, APPLIED);
+}
+
+/* An answer says which version it is to, since the run may have put another meanwhile. */
+static char *fingerprint(const struct item *item)
+{
+	char digest[DIGEST_HEX_LEN + 1];
+
+	digest_hex((struct slice){ item->bytes ? item->bytes : "", item->size }, digest);
+	return xformat("%o %s", item->mode, digest);
+}
+
+static bool is_answered(const struct run_store *store, const struct edit *edit, const char *suffix)
+{
+	scoped_free char *file = file_of(store, edit->path, suffix);
+	scoped_free char *expected = fingerprint(&edit->after);
+	scoped_buffer struct buffer answer = { 0 };
+
+	return read_file(AT_FDCWD, file, strlen(expected), &answer) == 0 &&
+	       slice_equal(buffer_slice(&answer), slice_of(expected));
+}
+
+bool held_was_applied(struct run_store *store, const char *path)
+{
+	scoped_free char *file = store->folder ? file_of(store, path, "") : NULL;
+	scoped_changeset struct changeset set = { 0 };
+
+	return file && changeset_load("/", file, &set) == 0 && set.count &&
+	       is_answered(store, set.edits, BEGUN);
+}
+
+int held_note_applied(const struct run_store *store, const char *path, const struct item *held,
+		      bool is_finished)
+{
+	scoped_free char *file = file_of(store, path, is_finished ? APPLIED : BEGUN);
+	scoped_free char *answer = fingerprint(held);
+
+	return replace_file(file, 0600, slice_of(answer)) < 0 && errno != ENOENT ? -1 : 0;
+}
+
+int held_list(const struct run_store *store, struct changeset *set, struct error *err)
+{
+	scoped_free char *folder = pathname_join(store->folder, FOLDER);
+	scoped_dir DIR *directory = opendir(folder);
+
+	if (!directory)
+		return errno == ENOENT ? 0 : error_errno(err, "cannot read %s", folder);
+	for (const struct dirent *entry; (entry = untrusted_next(directory));) {
+		size_t count = set->count;
+
+		if (strchr(entry->d_name, '.'))
+			continue;
+		if (changeset_load(folder, entry->d_name, set) < 0 && errno != ENOENT)
+			return error_errno(err, "cannot read %s/%s", folder, entry->d_name);
+		if (set->count > count && is_answered(store, &set->edits[count], APPLIED))
+			changeset_truncate(set, count);
+	}
+	return 0;
+}
+
+void held_discard(const struct run_store *store)
+{
+	run_store_remove(store, FOLDER);
+}
