@@ -79,6 +79,7 @@ int calls_prepare(struct session *session, struct sandbox_seal *seal, struct err
 		return -1;
 	calls->notifier.performs_connects = !plan.landlock_guards_sockets;
 	seal->landlock = uses_landlock(session);
+	seal->pins_apart = workspace_keeps_pins_apart(session->workspace);
 	seal->allowed_calls = filter_allowed(&plan);
 	seal->guarded_calls = buffer_slice(&calls->guarded);
 	seal->listens = plan.traps_calls;
@@ -121,7 +122,7 @@ static int find_brokered_mounts(struct notifier *notifier, const struct view *vi
 	scoped_buffer struct buffer text = { 0 };
 	struct mount_entry mount;
 
-	if (notifier->brokered_patterns.count && mountinfo_read(notifier->init, &text) < 0)
+	if (notifier->brokered_patterns.count && mountinfo_reread(notifier->mountinfo, &text) < 0)
 		return -1;
 	for (struct slice rest = buffer_slice(&text); mountinfo_next(&rest, &mount);) {
 		const struct step *step = view_supplier(view, mount.place);
@@ -190,7 +191,7 @@ int calls_start(struct session *session, int socket_list, struct error *err)
 	notifier->policy = session->policy;
 	notifier->host = (struct notifier_host){ session,     on_record,  on_commit,
 						 on_catch_up, on_hydrate, on_rename };
-	notifier->init = session->sandbox.init;
+	notifier->mountinfo = take_fd(&handles->fds[HANDLE_MOUNTINFO]);
 	notifier->listener = take_fd(&handles->fds[HANDLE_LISTENER]);
 	notifier->pid_namespace = take_fd(&handles->fds[HANDLE_PID_NAMESPACE]);
 	notifier->nested = nests(session);
@@ -219,9 +220,9 @@ int calls_restart(struct session *session, struct error *err)
 	if (!session->policy->sandbox.broker_calls)
 		return 0;
 	notifier_stop(notifier);
-	notifier->init = session->sandbox.init;
 	if (replace(notifier->listener, listener) < 0 ||
 	    replace(notifier->pid_namespace, handles[HANDLE_PID_NAMESPACE]) < 0 ||
+	    replace(notifier->mountinfo, handles[HANDLE_MOUNTINFO]) < 0 ||
 	    replace(notifier->root, handles[HANDLE_ROOT]) < 0)
 		return error_errno(err, "cannot hold the sandbox's handles");
 	return find_files(notifier, session, err) < 0 ? -1 : notifier_start(notifier, err);

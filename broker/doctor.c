@@ -70,11 +70,11 @@ static int try_sealing(struct sandbox *sandbox, struct error *err)
 	view_free(&view);
 	if (result < 0 || filter_compile_guarded(&plan, &guarded, err) < 0)
 		return -1;
-	return sandbox_seal(
-		sandbox,
-		&(struct sandbox_seal){ "/", &environment, landlock_abi() >= LANDLOCK_ABI_RENAMES,
-					filter_allowed(&plan), buffer_slice(&guarded), true },
-		err);
+	return sandbox_seal(sandbox,
+			    &(struct sandbox_seal){
+				    "/", &environment, landlock_abi() >= LANDLOCK_ABI_RENAMES,
+				    filter_allowed(&plan), buffer_slice(&guarded), true, false },
+			    err);
 }
 
 /* Builds a real sandbox, and runs nothing in it. */

@@ -10,6 +10,7 @@
 #include "broker/terminal/prompter.h"
 #include "broker/terminal/suspend.h"
 #include "broker/terminal/terminal.h"
+#include "broker/workspace/watch.h"
 #include "lib/base/report.h"
 
 #define GATE_STOP_TIMEOUT_MS 10000
@@ -43,6 +44,7 @@ void supervise_hold_signals(sigset_t *callers_mask)
 	/* Held for good, so that the calls that would raise them fail instead. */
 	sigaddset(&held, SIGPIPE);
 	sigaddset(&held, SIGXFSZ);
+	watch_add_signals(&held);
 	sigprocmask(SIG_BLOCK, &held, callers_mask);
 	/* If it were ignored, as a caller may leave it, no child could be waited for. */
 	(void)signal(SIGCHLD, SIG_DFL);

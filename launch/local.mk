@@ -9,6 +9,7 @@ libexeat_a_SOURCES += \
 	launch/ns/joiners.c launch/ns/joiners.h \
 	launch/ns/mount_calls.c launch/ns/mount_calls.h \
 	launch/ns/mounts.c launch/ns/mounts.h \
+	launch/ns/pins.c launch/ns/pins.h \
 	launch/ns/plan.c launch/ns/plan.h \
 	launch/ns/program.c launch/ns/program.h \
 	launch/ns/protocol.h \

@@ -49,8 +49,7 @@ struct notifier {
 	const struct policy *policy;
 	bool nested;
 	struct notifier_host host;
-	pid_t init;
-	int listener, root, pid_namespace;
+	int listener, root, pid_namespace, mountinfo;
 	int socket_list;		 /* NETLINK_SOCK_DIAG, opened inside */
 	struct address own_addresses[4]; /* the sandbox's, and its guest's */
 	size_t own_address_count;

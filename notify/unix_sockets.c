@@ -34,7 +34,8 @@ static bool find_device(const struct trap *trap, dev_t *device)
 	scoped_buffer struct buffer text = { 0 };
 	struct mount_entry mount;
 
-	if (mountinfo_read((pid_t)trap->call.pid, &text) < 0)
+	if ((trap->notifier->nested ? mountinfo_read((pid_t)trap->call.pid, &text)
+				    : mountinfo_reread(trap->notifier->mountinfo, &text)) < 0)
 		return false;
 	for (struct slice rest = buffer_slice(&text); mountinfo_next(&rest, &mount);) {
 		if (mount.id == trap->status.stx_mnt_id) {

@@ -3,10 +3,12 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 
 #include "broker/workspace/file_system.h"
 #include "broker/workspace/findings.h"
+#include "broker/workspace/inside.h"
+#include "broker/workspace/watch.h"
+#include "launch/ns/mount_calls.h"
 #include "launch/ns/mounts.h"
 #include "lib/base/alloc.h"
 
@@ -20,7 +22,7 @@ enum cover_state {
 struct cover {
 	struct step step; /* borrows from the view */
 	enum cover_state state;
-	bool was_lost, identified;
+	bool was_on, was_lost, identified;
 	struct statx identity; /* of what shows at its place while it is on */
 };
 
@@ -30,16 +32,16 @@ struct cover {
  */
 struct anchor {
 	const char *place; /* borrows from the view */
-	int fd;
+	int fd, among_pins;
 };
 
-static int root_of(const struct workspace_setup *setup)
+static bool has_pins_apart(const struct covers *covers)
 {
-	return setup->sandbox->handles.fds[HANDLE_ROOT];
+	return setup_handle(covers->setup, HANDLE_PIN_NAMESPACE) >= 0;
 }
 
-/* The deepest anchor at or above `place`, which has one; and the way from there. */
-static int anchor_for(const struct covers *covers, const char *place, const char **way)
+/* From the deepest anchor at or above `place`, which has one. */
+static int open_place(const struct covers *covers, const char *place, bool among_pins, int flags)
 {
 	size_t depth = 0;
 	int fd = -1;
@@ -49,19 +51,11 @@ static int anchor_for(const struct covers *covers, const char *place, const char
 
 		if (pathname_within(place, anchor->place) && strlen(anchor->place) > depth) {
 			depth = strlen(anchor->place);
-			fd = anchor->fd;
+			fd = among_pins && has_pins_apart(covers) ? anchor->among_pins : anchor->fd;
 		}
 	}
-	*way = place[depth] ? place + depth + 1 : ".";
-	return fd;
-}
-
-static int open_place(const struct covers *covers, const char *place)
-{
-	const char *way;
-	int anchor = anchor_for(covers, place, &way);
-
-	return open_without_links(anchor, way, O_PATH | O_NOFOLLOW, 0);
+	return open_without_links(fd, place[depth] ? place + depth + 1 : ".", flags | O_NOFOLLOW,
+				  0);
 }
 
 static bool is_absence(int cause)
@@ -78,7 +72,8 @@ static bool is_same_file(const struct statx *a, const struct statx *b)
 /* A mount follows its file through a rename, so the one at this place may be another's. */
 static enum cover_state look_at(const struct covers *covers, struct cover *cover)
 {
-	scoped_fd int fd = open_place(covers, cover->step.place);
+	scoped_fd int fd =
+		open_place(covers, cover->step.place, cover->step.kind == STEP_PIN, O_PATH);
 	struct statx status;
 
 	if (fd < 0 || statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_INO, &status) < 0)
@@ -86,7 +81,7 @@ static enum cover_state look_at(const struct covers *covers, struct cover *cover
 	if (!(status.stx_attributes & STATX_ATTR_MOUNT_ROOT) ||
 	    (cover->identified && !is_same_file(&status, &cover->identity)))
 		return COVER_OFF;
-	cover->identified = true;
+	cover->was_on = cover->identified = true;
 	cover->identity = status;
 	return COVER_ON;
 }
@@ -99,18 +94,6 @@ static int compare_covers(const void *left, const void *right)
 	int order = strcmp(b->place, a->place);
 
 	return order ? order : (int)a->kind - (int)b->kind;
-}
-
-static void add_directories(struct covers *covers, const char *place, const char *top)
-{
-	for (char *directory = pathname_parent(place);; directory = pathname_parent(directory)) {
-		if (!pathname_within(directory, top) ||
-		    strings_contain(&covers->directories, directory)) {
-			free(directory);
-			return;
-		}
-		strings_adopt(&covers->directories, directory);
-	}
 }
 
 /* The outermost of the host's trees that hold `place` with no scratch space between; or NULL. */
@@ -141,124 +124,148 @@ static bool can_fall_off(const struct view *view, const struct step *step)
 	       (step_is_cover(step) ? step_is_from_host(beneath) : beneath->kind == STEP_WRITE);
 }
 
-static int add_anchor(struct covers *covers, const struct workspace_setup *setup, const char *place)
+static int add_anchor(struct covers *covers, const char *place)
 {
-	int fd;
+	struct anchor *anchor;
 
 	for (size_t i = 0; i < covers->anchor_count; i++)
 		if (strcmp(covers->anchors[i].place, place) == 0)
 			return 0;
-	fd = open_without_links(root_of(setup), place + 1, O_PATH, 0);
+	covers->anchors = xgrow(covers->anchors, covers->anchor_count, sizeof(*anchor));
+	anchor = &covers->anchors[covers->anchor_count++];
+	anchor->place = place;
+	anchor->among_pins = open_without_links(setup_handle(covers->setup, HANDLE_PIN_ROOT),
+						place + 1, O_PATH, 0);
+	anchor->fd =
+		open_without_links(setup_handle(covers->setup, HANDLE_ROOT), place + 1, O_PATH, 0);
+	return anchor->fd < 0 ? -1 : 0;
+}
+
+static void on_change(void *context)
+{
+	struct covers *covers = context;
+	struct error err;
+
+	if (covers_restore(covers, &err) < 0)
+		covers->setup->fail(covers->setup->context, err.text);
+}
+
+static void end_watch(void *watch)
+{
+	watch_end(watch);
+	free(watch);
+}
+
+static void watch_above(struct covers *covers, const char *place, bool wake)
+{
+	scoped_free char *directory = pathname_parent(place);
+	struct watch *watch;
+	int fd;
+
+	if (!directory[1] || table_get(&covers->directories, slice_of(directory)))
+		return;
+	watch_above(covers, directory, wake);
+	fd = open_place(covers, directory, false, O_RDONLY | O_DIRECTORY);
 	if (fd < 0)
-		return -1;
-	covers->anchors = xgrow(covers->anchors, covers->anchor_count, sizeof(struct anchor));
-	covers->anchors[covers->anchor_count++] = (struct anchor){ place, fd };
+		return;
+	watch = xalloc(sizeof(*watch));
+	*watch = (struct watch){ .changed = on_change, .context = covers, .is_urgent = true };
+	table_put(&covers->directories, slice_of(directory), watch);
+	watch_begin(watch, fd);
+	if (file_system_is_foreign(fd))
+		watch_poll(watch);
+	if (wake)
+		watch_wake(watch);
+}
+
+static int add_cover(struct covers *covers, const struct step *step, struct error *err)
+{
+	const struct view *view = covers->setup->view;
+	const char *top = can_fall_off(view, step) ? top_above(view, step->place) : NULL;
+	struct cover cover = { .step = *step };
+
+	if (!top)
+		return 0;
+	/* What could not be reached was never covered. */
+	if (add_anchor(covers, top) < 0 || look_at(covers, &cover) > COVER_OFF)
+		return is_absence(errno) || errno == EACCES || errno == ELOOP
+			       ? 0
+			       : error_errno(err, "cannot watch %s", step->place);
+	if (!step_is_cover(step))
+		cover.step.kind = STEP_FREEZE;
+	covers->items = xgrow(covers->items, covers->count, sizeof(cover));
+	covers->items[covers->count++] = cover;
+	watch_above(covers, step->place, false);
 	return 0;
 }
 
-int covers_list(struct covers *covers, const struct workspace_setup *setup, struct error *err)
+int covers_update(struct covers *covers, struct error *err)
 {
-	const struct view *view = setup->view;
+	const struct view *view = covers->setup->view;
 
-	for (const struct step *step = view->steps; step < view->steps + view->count; step++) {
-		const char *top = can_fall_off(view, step) ? top_above(view, step->place) : NULL;
-		struct cover cover = { .step = *step };
-
-		if (!top)
-			continue;
-		if (add_anchor(covers, setup, top) < 0 || look_at(covers, &cover) > COVER_OFF) {
-			/* What could not be reached was never covered. */
-			if (is_absence(errno) || errno == EACCES || errno == ELOOP)
-				continue;
-			return error_errno(err, "cannot watch %s", step->place);
-		}
-		if (!step_is_cover(step))
-			cover.step.kind = STEP_FREEZE;
-		covers->items = xgrow(covers->items, covers->count, sizeof(cover));
-		covers->items[covers->count++] = cover;
-		add_directories(covers, step->place, top);
-	}
+	while (covers->listed < view->count)
+		if (add_cover(covers, &view->steps[covers->listed++], err) < 0)
+			return -1;
 	if (covers->count)
 		qsort(covers->items, covers->count, sizeof(struct cover), compare_covers);
+	return covers_restore(covers, err);
+}
+
+/* If the host has replaced the file again, the next look will see that. */
+static int mount_cover(const struct covers *covers, struct step step, bool among_pins)
+{
+	scoped_fd int target = open_place(covers, step.place, among_pins, O_PATH);
+	struct mounts mounts = { .root = setup_handle(covers->setup, HANDLE_ROOT) };
+	struct stat status;
+
+	if (target < 0)
+		return is_absence(errno) ? 0 : -1;
+	if (among_pins)
+		step.kind = STEP_PIN;
+	return mounts_cover(&mounts, &step, target) == 0 ||
+			       (fstat(target, &status) == 0 && status.st_nlink == 0)
+		       ? 0
+		       : -1;
+}
+
+static int mount_lost(void *context)
+{
+	const struct covers *covers = context;
+	const struct cover *end = covers->items + covers->count;
+	bool apart = has_pins_apart(covers);
+
+	for (const struct cover *cover = covers->items; cover < end; cover++)
+		if (cover->state == COVER_OFF && !(apart && cover->step.kind == STEP_PIN) &&
+		    mount_cover(covers, cover->step, false) < 0)
+			return -1;
+	if (apart && setns(setup_handle(covers->setup, HANDLE_PIN_NAMESPACE), CLONE_NEWNS) < 0)
+		return -1;
+	for (const struct cover *cover = covers->items; apart && cover < end; cover++)
+		if (cover->state == COVER_OFF && mount_cover(covers, cover->step, true) < 0)
+			return -1;
 	return 0;
 }
 
-void covers_watch(const struct covers *covers, struct directory_watch *watch)
+static bool conceals(const struct step *step)
 {
-	strings_each(directory, &covers->directories) {
-		const char *way;
-		int anchor = anchor_for(covers, *directory, &way);
-
-		directory_watch_add(watch, anchor, way);
-	}
-	for (size_t i = 0; i < covers->anchor_count; i++)
-		if (file_system_is_foreign(covers->anchors[i].fd))
-			directory_watch_poll(watch);
+	return step->kind == STEP_EMPTY || step->kind == STEP_SEAL;
 }
 
-/* Returns 0 or an errno. If the host has replaced the file again, the next look will see that. */
-static int mount_cover(const struct covers *covers, const struct workspace_setup *setup,
-		       const struct step *step)
-{
-	scoped_fd int target = open_place(covers, step->place);
-	struct mounts mounts = { .root = root_of(setup) };
-	struct stat status;
-	int cause;
-
-	if (target < 0)
-		return is_absence(errno) ? 0 : errno;
-	if (mounts_cover(&mounts, step, target) == 0)
-		return 0;
-	cause = errno;
-	return fstat(target, &status) == 0 && status.st_nlink == 0 ? 0 : cause;
-}
-
-/* Returns 0 or an errno. */
-static int mount_inside(const struct covers *covers, const struct workspace_setup *setup)
-{
-	const int *handles = setup->sandbox->handles.fds;
-	int cause = 0;
-
-	if (setns(handles[HANDLE_USER_NAMESPACE], CLONE_NEWUSER) < 0 ||
-	    setns(handles[HANDLE_MOUNT_NAMESPACE], CLONE_NEWNS) < 0)
-		return errno;
-	for (size_t i = 0; !cause && i < covers->count; i++)
-		if (covers->items[i].state == COVER_OFF)
-			cause = mount_cover(covers, setup, &covers->items[i].step);
-	return cause;
-}
-
-/* A process with threads cannot enter a user namespace, and could never leave it. */
-static int mount_from_child(const struct covers *covers, const struct workspace_setup *setup)
-{
-	pid_t child = fork();
-	int status;
-
-	if (child == 0)
-		_exit(mount_inside(covers, setup));
-	if (child < 0)
-		return -1;
-	while (waitpid(child, &status, 0) < 0)
-		if (errno != EINTR)
-			return -1;
-	errno = WIFEXITED(status) ? WEXITSTATUS(status) : EINTR;
-	return errno ? -1 : 0;
-}
-
-/* What lies beneath a STEP_FILE is public: it is replaced only to suit the sandbox. */
+/* Only the host can knock a cover off, unless the workload has namespaces of its own. */
 static void report_loss(const struct workspace_setup *setup, const struct cover *cover)
 {
 	const struct step *step = &cover->step;
 
-	if (step->kind == STEP_FILE)
+	/* What lies beneath a STEP_FILE is public: it is replaced only to suit the sandbox. */
+	if (step->kind == STEP_FILE || !cover->was_on)
 		return;
 	if (setup->policy->sandbox.nested)
 		findings_warn(setup, "protected-file-replaced", step->place,
 			      "it was replaced or removed, which sandbox.nested lets the workload "
 			      "do; unless you did that, read it before anything on the host does");
-	else if (cover->state == COVER_OFF && step->kind != STEP_PIN)
+	else if (cover->state == COVER_OFF && conceals(step))
 		findings_warn(setup, "cover-restored", step->place,
-			      "it was replaced, and was within the workload's reach for a moment");
+			      "it was replaced, and the workload could read it for a moment");
 }
 
 /* Fails where a new cover would be no remedy. */
@@ -273,8 +280,7 @@ static int check_restorable(const struct workspace_setup *setup, const struct co
 		return error_remedy(err, "the directories above it must stay open, and not become "
 					 "links");
 	}
-	if (cover->state == COVER_OFF && setup->policy->sandbox.nested &&
-	    (step->kind == STEP_EMPTY || step->kind == STEP_SEAL))
+	if (cover->state == COVER_OFF && setup->policy->sandbox.nested && conceals(step))
 		return error_set(err,
 				 "stopped the sandbox: %s was replaced, and with sandbox.nested it "
 				 "cannot be hidden again",
@@ -282,7 +288,8 @@ static int check_restorable(const struct workspace_setup *setup, const struct co
 	return 0;
 }
 
-int covers_restore(struct covers *covers, const struct workspace_setup *setup, struct error *err)
+/* Returns 1 if any place has come, gone or been covered again, else 0; or -1. */
+static int restore(struct covers *covers, struct error *err)
 {
 	const char *lost = NULL;
 	bool changed = false;
@@ -293,17 +300,17 @@ int covers_restore(struct covers *covers, const struct workspace_setup *setup, s
 
 		cover->state = look_at(covers, cover);
 		changed |= cover->state != before;
-		cover->was_lost |= cover->state != COVER_ON;
-		if (check_restorable(setup, cover, err) < 0)
+		cover->was_lost |= cover->was_on && cover->state != COVER_ON;
+		if (check_restorable(covers->setup, cover, err) < 0)
 			return -1;
 		if (cover->state == COVER_OFF)
 			lost = cover->step.place;
 		else if (cover->state == COVER_NO_PLACE && before != COVER_NO_PLACE)
-			report_loss(setup, cover);
+			report_loss(covers->setup, cover);
 	}
 	if (!lost)
 		return changed;
-	if (mount_from_child(covers, setup) < 0)
+	if (inside_run(covers->setup, mount_lost, covers) < 0)
 		return error_errno(
 			err, "stopped the sandbox: %s was replaced, and cannot be protected again",
 			lost);
@@ -311,27 +318,61 @@ int covers_restore(struct covers *covers, const struct workspace_setup *setup, s
 		if (covers->items[i].state != COVER_OFF)
 			continue;
 		covers->items[i].identified = false;
-		report_loss(setup, &covers->items[i]);
+		report_loss(covers->setup, &covers->items[i]);
 	}
 	return 1;
 }
 
-void covers_take_stock(struct covers *covers, const struct workspace_setup *setup)
+int covers_restore(struct covers *covers, struct error *err)
 {
-	for (size_t i = 0; setup->policy->sandbox.nested && i < covers->count; i++) {
+	int changed = restore(covers, err);
+
+	if (changed <= 0)
+		return changed;
+	/* Directories may be new too, and what happened before they were watched is unknown. */
+	table_free(&covers->directories, end_watch);
+	for (size_t i = 0; i < covers->count; i++)
+		watch_above(covers, covers->items[i].step.place, i == 0);
+	return 0;
+}
+
+static int make_writable(void *mount)
+{
+	return mount_make_writable(*(int *)mount);
+}
+
+int covers_thaw(struct covers *covers, const char *place, struct error *err)
+{
+	struct view *view = covers->setup->view;
+	scoped_fd int mount = open_place(covers, place, false, O_PATH);
+
+	for (size_t i = 0; i < covers->count; i++)
+		if (covers->items[i].step.kind == STEP_FREEZE &&
+		    strcmp(covers->items[i].step.place, place) == 0)
+			covers->items[i].step.kind = STEP_PIN;
+	for (size_t i = 0; i < view->count; i++)
+		if (view->steps[i].kind == STEP_FREEZE && strcmp(view->steps[i].place, place) == 0)
+			view->steps[i].kind = STEP_PIN;
+	if (mount < 0 ? !is_absence(errno) : inside_run(covers->setup, make_writable, &mount) < 0)
+		return error_errno(err, "cannot make %s writable", place);
+	return 0;
+}
+
+void covers_end(struct covers *covers)
+{
+	for (size_t i = 0; i < covers->count && covers->setup->policy->sandbox.nested; i++) {
 		struct cover *cover = &covers->items[i];
 
 		/* Even if that was said before: denials may have crowded it off the screen. */
 		if (look_at(covers, cover) != COVER_ON || cover->was_lost)
-			report_loss(setup, cover);
+			report_loss(covers->setup, cover);
 	}
-}
-
-void covers_free(struct covers *covers)
-{
-	for (size_t i = 0; i < covers->anchor_count; i++)
+	table_free(&covers->directories, end_watch);
+	for (size_t i = 0; i < covers->anchor_count; i++) {
 		close_fd(&covers->anchors[i].fd);
+		close_fd(&covers->anchors[i].among_pins);
+	}
 	free(covers->anchors);
 	free(covers->items);
-	strings_free(&covers->directories);
+	*covers = (struct covers){ .setup = covers->setup };
 }

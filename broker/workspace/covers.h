@@ -1,27 +1,30 @@
 /* A cover falls off when the host removes or replaces the file beneath it. This puts it back. */
 #pragma once
 
-#include "broker/workspace/directory_watch.h"
 #include "broker/workspace/setup.h"
+#include "lib/base/table.h"
 
+/* All zeroes but for `setup` to begin with. */
 struct covers {
-	struct cover *items; /* children before their parents */
-	size_t count;
+	const struct workspace_setup *setup;
+	struct cover *items;  /* children before their parents */
+	size_t count, listed; /* the second counts the view's steps */
 	struct anchor *anchors;
 	size_t anchor_count;
-	struct strings directories; /* inside: those in which a change can uncover something */
+	struct table directories; /* by place: those in which a change can uncover something */
 };
 
-/* Notes the covers of a sealed sandbox, whose workload has not started. */
-MUST_CHECK int covers_list(struct covers *covers, const struct workspace_setup *setup,
-			   struct error *err);
-void covers_watch(const struct covers *covers, struct directory_watch *watch);
-
-/* Returns 1 if any place has come, gone or been covered again since the last call, else 0; or -1.
+/*
+ * Takes on the covers that the view has gained since the last call, mounts those that are not
+ * there, and from then on keeps them there or fails the run. The sandbox is sealed.
  */
-MUST_CHECK int covers_restore(struct covers *covers, const struct workspace_setup *setup,
-			      struct error *err);
+MUST_CHECK int covers_update(struct covers *covers, struct error *err);
 
-/* Names what a workload with namespaces of its own has replaced since the last look. */
-void covers_take_stock(struct covers *covers, const struct workspace_setup *setup);
-void covers_free(struct covers *covers);
+/* Restores those that are off now, rather than when the loop next turns. */
+MUST_CHECK int covers_restore(struct covers *covers, struct error *err);
+
+/* Makes the view's STEP_FREEZE at `place` a mere pin. */
+MUST_CHECK int covers_thaw(struct covers *covers, const char *place, struct error *err);
+
+/* Names what a workload with namespaces of its own has replaced, and forgets every cover. */
+void covers_end(struct covers *covers);

@@ -4,7 +4,7 @@ libexeat_a_SOURCES += \
 	broker/workspace/config_change.c broker/workspace/config_change.h \
 	broker/workspace/config_save.c broker/workspace/config_save.h \
 	broker/workspace/covers.c broker/workspace/covers.h \
-	broker/workspace/directory_watch.c broker/workspace/directory_watch.h \
+	broker/workspace/inside.c broker/workspace/inside.h \
 	broker/workspace/ephemeral.c broker/workspace/ephemeral.h \
 	broker/workspace/executed.c broker/workspace/executed.h \
 	broker/workspace/file_system.c broker/workspace/file_system.h \
@@ -25,4 +25,5 @@ libexeat_a_SOURCES += \
 	broker/workspace/untrusted.c broker/workspace/untrusted.h \
 	broker/workspace/names.c broker/workspace/names.h broker/workspace/setup.h \
 	broker/workspace/version.c broker/workspace/version.h \
+	broker/workspace/watch.c broker/workspace/watch.h \
 	broker/workspace/workspace.c broker/workspace/workspace.h

@@ -17,6 +17,7 @@
 #include "broker/workspace/leftovers.h"
 #include "broker/workspace/subordinate.h"
 #include "launch/environment.h"
+#include "launch/ns/pins.h"
 #include "launch/ns/plan.h"
 #include "lib/base/alloc.h"
 #include "lib/base/report.h"
@@ -30,7 +31,6 @@ struct workspace {
 	struct ephemeral ephemeral;
 	struct kept kept;
 	struct covers covers;
-	struct directory_watch watch;
 	struct timespec began;
 	bool started;
 	bool lends_kept; /* the kept files are in the sandbox that is there now */
@@ -176,10 +176,13 @@ int workspace_plan(struct workspace **made, const struct workspace_setup *setup,
 	struct workspace *workspace = *made = xalloc(sizeof(*workspace));
 
 	workspace->setup = *setup;
+	workspace->covers.setup = &workspace->setup;
 	if (plan_repository(workspace, err) < 0)
 		return -1;
 	/* Before what is kept joins the view: the host never executes that. */
 	list_roots(workspace->setup.view, &workspace->roots);
+	if (workspace_keeps_pins_apart(workspace))
+		view_add(setup->view, STEP_SCRATCH, PINS_TABLES, NULL);
 	explain_powerless_root(workspace);
 	if ((workspace->setup.policy->sandbox.nested && check_hiding_holds(workspace, err) < 0) ||
 	    kept_plan(&workspace->kept, &workspace->setup, err) < 0 ||
@@ -188,25 +191,11 @@ int workspace_plan(struct workspace **made, const struct workspace_setup *setup,
 	return git_support_plan(&workspace->git, &workspace->setup, &workspace->repository, err);
 }
 
-static void renew_watch(struct workspace *workspace)
-{
-	directory_watch_clear(&workspace->watch);
-	covers_watch(&workspace->covers, &workspace->watch);
-	strings_each(directory, &workspace->guard.git_directories)
-		if (!strings_contain(&workspace->covers.directories, *directory))
-			directory_watch_add(&workspace->watch, AT_FDCWD, *directory);
-}
-
 static int inspect(struct workspace *workspace, struct error *err)
 {
-	int changed = covers_restore(&workspace->covers, &workspace->setup, err);
-
-	/* Directories may be new too, and what happened before they were watched is unknown. */
-	if (changed > 0) {
-		renew_watch(workspace);
-		directory_watch_repeat(&workspace->watch);
-	}
-	return changed < 0 ? -1 : commondir_move_aside(&workspace->setup, &workspace->guard, err);
+	return covers_restore(&workspace->covers, err) < 0
+		       ? -1
+		       : commondir_move_aside(&workspace->setup, &workspace->guard, err);
 }
 
 void workspace_inspect(struct workspace *workspace)
@@ -215,11 +204,6 @@ void workspace_inspect(struct workspace *workspace)
 
 	if (workspace && workspace->started && inspect(workspace, &err) < 0)
 		workspace->setup.fail(workspace->setup.context, err.text);
-}
-
-static void on_change(void *context)
-{
-	workspace_inspect(context);
 }
 
 static void explain_unshared(struct workspace *workspace)
@@ -242,7 +226,6 @@ static void explain_foreign(struct workspace *workspace)
 
 		if (!file_system_is_foreign(fd))
 			continue;
-		directory_watch_poll(&workspace->watch);
 		findings_warn(&workspace->setup, "foreign-file-system", *root,
 			      "its file system does not tell of every change, so a protected file "
 			      "that is replaced is noticed late, and new files may go unnamed; "
@@ -255,12 +238,12 @@ static int move_in(struct workspace *workspace, struct error *err)
 	if (kept_copy_in(&workspace->kept, &workspace->setup, err) < 0)
 		return -1;
 	workspace->lends_kept = true;
-	return covers_list(&workspace->covers, &workspace->setup, err);
+	return covers_update(&workspace->covers, err);
 }
 
 static void move_out(struct workspace *workspace)
 {
-	covers_take_stock(&workspace->covers, &workspace->setup);
+	covers_end(&workspace->covers);
 	if (workspace->lends_kept)
 		kept_copy_out(&workspace->kept, &workspace->setup);
 	workspace->lends_kept = false;
@@ -274,8 +257,6 @@ int workspace_start(struct workspace *workspace, struct error *err)
 	commondir_report_old(&workspace->setup, &workspace->guard);
 	clock_gettime(CLOCK_REALTIME_COARSE, &workspace->began);
 	workspace->started = true;
-	directory_watch_begin(&workspace->watch, on_change, workspace);
-	renew_watch(workspace);
 	explain_foreign(workspace);
 	return inspect(workspace, err);
 }
@@ -286,9 +267,6 @@ int workspace_drop_changes(struct workspace *workspace, struct error *err)
 	if (inspect(workspace, err) < 0)
 		return -1;
 	move_out(workspace);
-	directory_watch_clear(&workspace->watch);
-	covers_free(&workspace->covers);
-	workspace->covers = (struct covers){ 0 };
 	return ephemeral_renew(&workspace->ephemeral, workspace->setup.view, err);
 }
 
@@ -296,13 +274,17 @@ int workspace_restart(struct workspace *workspace, struct error *err)
 {
 	if (move_in(workspace, err) < 0)
 		return -1;
-	renew_watch(workspace);
 	return inspect(workspace, err);
 }
 
 void workspace_sweep(struct workspace *workspace, struct parcel *old)
 {
 	ephemeral_sweep(&workspace->ephemeral, old);
+}
+
+bool workspace_keeps_pins_apart(const struct workspace *workspace)
+{
+	return workspace->roots.count && !workspace->setup.policy->sandbox.nested;
 }
 
 bool workspace_wants_renames(const struct workspace *workspace)
@@ -350,11 +332,9 @@ void workspace_finish(struct workspace *workspace)
 {
 	if (!workspace)
 		return;
-	directory_watch_end(&workspace->watch);
 	if (workspace->started)
 		take_stock(workspace);
 	ephemeral_finish(&workspace->ephemeral, &workspace->setup, workspace->started);
-	covers_free(&workspace->covers);
 	kept_free(&workspace->kept);
 	guard_free(&workspace->guard);
 	strings_free(&workspace->roots);

@@ -18,6 +18,9 @@ MUST_CHECK int workspace_start(struct workspace *workspace, struct error *err);
  */
 void workspace_inspect(struct workspace *workspace);
 
+/* See launch/ns/pins.h. */
+bool workspace_keeps_pins_apart(const struct workspace *workspace);
+
 /* Must renames be trapped? Asked after workspace_plan(). */
 bool workspace_wants_renames(const struct workspace *workspace);
 

@@ -15,6 +15,7 @@
 #include "launch/ns/disk.h"
 #include "launch/ns/etc.h"
 #include "launch/ns/mounts.h"
+#include "launch/ns/pins.h"
 #include "launch/ns/protocol.h"
 #include "launch/ns/restrict.h"
 #include "launch/ns/workload.h"
@@ -103,7 +104,8 @@ static int on_mount(struct init *init, struct slice steps, struct error *err)
 	if (!view_decode(&init->view, steps))
 		return error_set(err, "the sandbox's plan is malformed");
 	for (size_t i = first; i < init->view.count; i++) {
-		if (mounts_apply(&init->mounts, &init->view.steps[i], err) < 0)
+		if (init->view.steps[i].kind != STEP_PIN &&
+		    mounts_apply(&init->mounts, &init->view.steps[i], err) < 0)
 			return -1;
 		buffer_free(&init->view.steps[i].contents);
 	}
@@ -164,8 +166,10 @@ static int open_handles(struct init *init, struct parcel *handles, struct error 
 	fds[HANDLE_USER_NAMESPACE] = open("/proc/self/ns/user", O_RDONLY | O_CLOEXEC);
 	fds[HANDLE_MOUNT_NAMESPACE] = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC);
 	fds[HANDLE_PID_NAMESPACE] = open("/proc/self/ns/pid", O_RDONLY | O_CLOEXEC);
-	if (fds[HANDLE_PID_NAMESPACE] < 0 || fds[HANDLE_USER_NAMESPACE] < 0 ||
-	    fds[HANDLE_MOUNT_NAMESPACE] < 0 || (init->is_first && open_socket_maker(init, fds) < 0))
+	fds[HANDLE_MOUNTINFO] = open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC);
+	if (fds[HANDLE_MOUNTINFO] < 0 || fds[HANDLE_PID_NAMESPACE] < 0 ||
+	    fds[HANDLE_USER_NAMESPACE] < 0 || fds[HANDLE_MOUNT_NAMESPACE] < 0 ||
+	    (init->is_first && open_socket_maker(init, fds) < 0))
 		return error_errno(err, "cannot open the sandbox's handles");
 	return 0;
 }
@@ -191,11 +195,11 @@ static int on_seal(struct init *init, struct slice payload, struct error *err)
 	scoped_parcel struct parcel handles = { 0 };
 	scoped_free char *directory = NULL;
 	struct slice allowed, guarded, block;
-	uint64_t landlock, listens;
+	uint64_t landlock, pins_apart, listens;
 
-	if (!cursor_number(&payload, 1, &landlock) || !cursor_number(&payload, 1, &listens) ||
-	    !cursor_block(&payload, 4, &allowed) || !cursor_block(&payload, 4, &guarded) ||
-	    !cursor_block(&payload, 4, &block))
+	if (!cursor_number(&payload, 1, &landlock) || !cursor_number(&payload, 1, &pins_apart) ||
+	    !cursor_number(&payload, 1, &listens) || !cursor_block(&payload, 4, &allowed) ||
+	    !cursor_block(&payload, 4, &guarded) || !cursor_block(&payload, 4, &block))
 		return error_set(err, "the sandbox's plan is malformed");
 	directory = slice_dup(block);
 	while (cursor_block(&payload, 4, &block))
@@ -203,6 +207,9 @@ static int on_seal(struct init *init, struct slice payload, struct error *err)
 	if (streams_reopen(init->spec->streams, &init->mounts, err) < 0 ||
 	    limit_scratch(init, err) < 0 || mounts_enter(&init->mounts, &init->view, err) < 0 ||
 	    open_handles(init, &handles, err) < 0 ||
+	    (pins_apart ? pins_mount_apart(&init->view, &handles.fds[HANDLE_PIN_NAMESPACE],
+					   &handles.fds[HANDLE_PIN_ROOT], err)
+			: pins_mount(handles.fds[HANDLE_ROOT], &init->view, err)) < 0 ||
 	    (init->spec->root_has_powers ? privilege_narrow : privilege_drop)(err) < 0)
 		return -1;
 	if (chdir(directory) < 0)

@@ -46,6 +46,15 @@ int mount_attach(int mount, int target)
 			    MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH);
 }
 
+int mount_file_on(int dir, const char *path, int target)
+{
+	scoped_fd int copy = (int)syscall(SYS_open_tree, dir, path,
+					  OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH |
+						  AT_SYMLINK_NOFOLLOW);
+
+	return copy < 0 ? -1 : mount_attach(copy, target);
+}
+
 int mount_detach(const char *path)
 {
 	return (int)syscall(SYS_umount2, path, UMOUNT_DETACH);
@@ -59,4 +68,9 @@ int mount_make_private(int tree)
 int mount_make_read_only(int mount)
 {
 	return set_attributes(mount, 0, (struct mount_attr){ .attr_set = MOUNT_ATTR_RDONLY });
+}
+
+int mount_make_writable(int mount)
+{
+	return set_attributes(mount, 0, (struct mount_attr){ .attr_clr = MOUNT_ATTR_RDONLY });
 }

@@ -13,8 +13,12 @@ int mount_new(const char *type, const char *const *options, unsigned int attribu
 int mount_copy(int source, uint64_t attributes);
 
 MUST_CHECK int mount_attach(int mount, int target);
+
+/* Shows the file or the link at `path`, which may be "" for `dir` itself, in place of `target`. */
+MUST_CHECK int mount_file_on(int dir, const char *path, int target);
 MUST_CHECK int mount_detach(const char *path);
 MUST_CHECK int mount_make_private(int tree);
 
 /* Leaves the mounts beneath it as they are. */
 MUST_CHECK int mount_make_read_only(int mount);
+MUST_CHECK int mount_make_writable(int mount);

@@ -219,6 +219,24 @@ static int frozen_copy(int target)
 	return copy < 0 || mount_make_read_only(copy) < 0 ? -1 : take_fd(&copy);
 }
 
+/* The workload may have been there first, and gets whatever it has left. */
+static int private_copy(const struct mounts *mounts, const struct step *step, int target)
+{
+	scoped_free char *parent = pathname_parent(step->source);
+	scoped_free char *file = pathname_join(step->source, pathname_last(step->place));
+	scoped_fd int scratch = open_place(mounts, parent);
+	const char *name = pathname_last(step->source);
+	scoped_free char *link = xformat("%s.link", name);
+	bool is_link = step->kind == STEP_COPY_LINK;
+
+	if (((is_link || is_directory(target) ? mkdirat(scratch, name, 0755)
+					      : mknodat(scratch, name, S_IFREG | 0600, 0)) < 0 &&
+	     errno != EEXIST) ||
+	    (is_link && symlinkat(file, scratch, link) < 0 && errno != EEXIST))
+		return -1;
+	return copy_of(scratch, is_link ? link : name, INERT);
+}
+
 static int make_cover(const struct mounts *mounts, const struct step *step, int target)
 {
 	scoped_free char *backing = xformat(STORE "/%u", step->number);
@@ -227,6 +245,8 @@ static int make_cover(const struct mounts *mounts, const struct step *step, int 
 		return mount_copy(target, INERT);
 	if (step->kind == STEP_FREEZE)
 		return frozen_copy(target);
+	if (step->kind == STEP_COPY || step->kind == STEP_COPY_LINK)
+		return private_copy(mounts, step, target);
 	if (step->kind == STEP_FILE) {
 		if (faccessat(mounts->root, backing, F_OK, 0) < 0 &&
 		    create_file(mounts->root, backing, 0644, buffer_slice(&step->contents)) < 0)

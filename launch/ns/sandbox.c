@@ -120,6 +120,7 @@ int sandbox_seal(struct sandbox *sandbox, const struct sandbox_seal *seal, struc
 	scoped_parcel struct parcel parcel = { 0 };
 
 	buffer_add_number(&parcel.payload, 1, seal->landlock);
+	buffer_add_number(&parcel.payload, 1, seal->pins_apart);
 	buffer_add_number(&parcel.payload, 1, seal->listens);
 	buffer_add_block(&parcel.payload, 4, seal->allowed_calls);
 	buffer_add_block(&parcel.payload, 4, seal->guarded_calls);

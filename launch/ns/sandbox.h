@@ -45,6 +45,7 @@ struct sandbox_seal {
 	struct slice allowed_calls,
 		guarded_calls; /* compiled seccomp filters, loaded in this order */
 	bool listens;	       /* the second one sends notifications */
+	bool pins_apart;       /* see pins.h; the view has scratch space at PINS_TABLES */
 };
 
 /* One that a sandbox lacks is -1. */
@@ -52,6 +53,9 @@ enum sandbox_handle {
 	HANDLE_ROOT, /* O_PATH: the view, as the workload has it */
 	HANDLE_USER_NAMESPACE,
 	HANDLE_MOUNT_NAMESPACE,
+	HANDLE_MOUNTINFO,
+	HANDLE_PIN_NAMESPACE, /* see pins.h, for this and its root */
+	HANDLE_PIN_ROOT,
 	HANDLE_PID_NAMESPACE,
 	HANDLE_SOCKET_MAKER,  /* see socket_maker.h */
 	HANDLE_LISTENER,      /* for seccomp notifications, if there are any */

@@ -121,7 +121,7 @@ static char *place_through(const struct view *view, size_t index, const char *pa
 	return place && view_supplier(view, place) == step ? take_pointer(&place) : NULL;
 }
 
-static bool is_writable(const struct view *view, const char *path, bool layers_count)
+static char *writable_place(const struct view *view, const char *path, bool layers_count)
 {
 	for (size_t i = 0; i < view->count; i++) {
 		const struct step *step = &view->steps[i];
@@ -129,19 +129,28 @@ static bool is_writable(const struct view *view, const char *path, bool layers_c
 		scoped_free char *place = writes ? place_through(view, i, path) : NULL;
 
 		if (place)
-			return true;
+			return take_pointer(&place);
 	}
-	return false;
+	return NULL;
+}
+
+char *view_live_place(const struct view *view, const char *path)
+{
+	return writable_place(view, path, false);
 }
 
 bool view_can_write(const struct view *view, const char *path)
 {
-	return is_writable(view, path, true);
+	scoped_free char *place = writable_place(view, path, true);
+
+	return place != NULL;
 }
 
 bool view_can_change(const struct view *view, const char *path)
 {
-	return is_writable(view, path, false);
+	scoped_free char *place = view_live_place(view, path);
+
+	return place != NULL;
 }
 
 static bool is_shown_anywhere(const struct view *view, const char *path)
@@ -194,7 +203,7 @@ static void pin_ancestors(struct view *view, const char *place)
 }
 
 static void cover_everywhere(struct view *view, enum step_kind kind, const char *path,
-			     struct slice contents)
+			     const char *source, struct slice contents)
 {
 	const char *in_tree = view->root ? pathname_within(path, view->root) : NULL;
 
@@ -210,7 +219,7 @@ static void cover_everywhere(struct view *view, enum step_kind kind, const char 
 		pin_ancestors(view, place);
 		if (!(only_guards && !step_changes_host(&view->steps[i])) &&
 		    !is_planned(view, kind, place))
-			buffer_add(&view_add(view, kind, place, path)->contents, contents);
+			buffer_add(&view_add(view, kind, place, source)->contents, contents);
 	}
 }
 
@@ -221,7 +230,7 @@ static void cover_within(struct view *view, enum step_kind kind, const char *dir
 
 		if (step_is_from_host(step) && !step->is_kept &&
 		    pathname_within(step->source, directory))
-			cover_everywhere(view, kind, step->source, SLICE(""));
+			cover_everywhere(view, kind, step->source, step->source, SLICE(""));
 	}
 }
 
@@ -231,17 +240,22 @@ void view_cover(struct view *view, enum step_kind kind, const char *path)
 
 	trail_follow(path, &trail);
 	strings_each(link, &trail.links)
-		cover_everywhere(view, STEP_PIN, *link, SLICE(""));
+		cover_everywhere(view, STEP_PIN, *link, *link, SLICE(""));
 	/* Where a directory on the way is missing, the trail ends at something else. */
 	if (trail.exists || strcmp(pathname_last(trail.end), pathname_last(path)) == 0)
-		cover_everywhere(view, kind, trail.end, SLICE(""));
+		cover_everywhere(view, kind, trail.end, trail.end, SLICE(""));
 	if (trail.exists && kind >= STEP_EMPTY)
 		cover_within(view, kind, trail.end);
 }
 
 void view_replace(struct view *view, const char *path, struct slice contents)
 {
-	cover_everywhere(view, STEP_FILE, path, contents);
+	cover_everywhere(view, STEP_FILE, path, path, contents);
+}
+
+void view_cover_with(struct view *view, enum step_kind kind, const char *path, const char *source)
+{
+	cover_everywhere(view, kind, path, source, SLICE(""));
 }
 
 static int compare_steps(const void *left, const void *right)

@@ -35,9 +35,11 @@ enum step_kind {
 	STEP_PIN,    /* cannot be renamed or removed */
 	STEP_FREEZE, /* pinned and read-only */
 	STEP_JOIN,   /* a directory that gains the files of ours, `source`, if overlays work */
-	STEP_FILE,   /* replaced by `contents`; created, if its directory is one of ours */
-	STEP_EMPTY,  /* replaced by an empty file or directory */
-	STEP_SEAL,   /* replaced by one that cannot be opened */
+	STEP_COPY, /* replaced by `source`, a file or directory in scratch space, made if need be */
+	STEP_COPY_LINK, /* replaced by a link to a file of the same name in such a directory */
+	STEP_FILE,	/* replaced by `contents`; created, if its directory is one of ours */
+	STEP_EMPTY,	/* replaced by an empty file or directory */
+	STEP_SEAL,	/* replaced by one that cannot be opened */
 	STEP_KINDS,
 };
 
@@ -106,6 +108,9 @@ bool view_replaces(const struct view *view, const char *place);
 /* Would view_add_file() work? It creates nothing in a directory of the host's. */
 bool view_can_add_file(const struct view *view, const char *place);
 
+/* Where a host path, which holds no links, shows so that it can be changed; for free(), or NULL. */
+char *view_live_place(const struct view *view, const char *path);
+
 /* Can the workload write at this host path, which holds no links, under any name? */
 bool view_can_write(const struct view *view, const char *path);
 
@@ -130,6 +135,9 @@ MUST_CHECK int view_check_closed(const struct view *view, const char *directory,
  * with it whatever is shared from within it.
  */
 void view_cover(struct view *view, enum step_kind kind, const char *path);
+
+/* The same for a STEP_COPY or STEP_COPY_LINK, whose `source` is given. `path` holds no links. */
+void view_cover_with(struct view *view, enum step_kind kind, const char *path, const char *source);
 
 /* Replaces a host file wherever it shows. */
 void view_replace(struct view *view, const char *path, struct slice contents);

@@ -5,7 +5,7 @@
 #include "lib/base/loop.h"
 
 #define CHANNEL_PAYLOAD_MAX ((size_t)15 << 20)
-#define CHANNEL_FDS_MAX 10
+#define CHANNEL_FDS_MAX 12
 
 /* One message, for the waiting calls below, which are for start-up and may pass descriptors. */
 struct parcel {

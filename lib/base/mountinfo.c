@@ -6,14 +6,17 @@
 #include "lib/base/alloc.h"
 #include "lib/base/io.h"
 
-#define MOUNTINFO_MAX ((size_t)16 << 20)
-
 int mountinfo_read(pid_t pid, struct buffer *out)
 {
 	scoped_free char *path =
 		pid ? xformat("/proc/%d/mountinfo", pid) : xstrdup("/proc/self/mountinfo");
 
 	return read_file(AT_FDCWD, path, MOUNTINFO_MAX, out);
+}
+
+int mountinfo_reread(int fd, struct buffer *out)
+{
+	return lseek(fd, 0, SEEK_SET) < 0 ? -1 : read_all(fd, MOUNTINFO_MAX, out);
 }
 
 /* The kernel writes white space and backslashes as three octal digits. */

@@ -6,6 +6,8 @@
 
 #include "lib/base/buffer.h"
 
+#define MOUNTINFO_MAX ((size_t)16 << 20)
+
 struct mount_entry {
 	uint64_t id;
 	dev_t device;	     /* of its superblock, which stat() does not always give */
@@ -16,6 +18,9 @@ struct mount_entry {
 
 /* A `pid` of 0 is this process. */
 MUST_CHECK int mountinfo_read(pid_t pid, struct buffer *out);
+
+/* From one that is open, and goes on telling of the mounts that its opener saw. */
+MUST_CHECK int mountinfo_reread(int fd, struct buffer *out);
 
 /* Takes the next entry from the text. False at its end. */
 bool mountinfo_next(struct slice *text, struct mount_entry *entry);
