@@ -10,6 +10,7 @@ import pytest
 pytest.register_assert_rewrite("world", "checks", "guest_checks")
 
 from world import World, enclose  # noqa: E402 (must follow the line above)
+from world.repositories import use_current_git  # noqa: E402
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -57,3 +58,11 @@ def root_exeat(world):
     if os.geteuid() != 0:
         pytest.skip("NOT TESTED: exeat run by real root; run the tests as root to cover it")
     return world.exeat_as_root()
+
+
+@pytest.fixture(params=["debian", "current"])
+def any_git(request, user):
+    """Runs a test once with the system's git on the user's PATH, and once with a current one."""
+    if request.param == "current":
+        use_current_git(user)
+    return request.param

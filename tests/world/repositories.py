@@ -1,10 +1,21 @@
 """Real git repositories in a user's home."""
+import os
 from pathlib import Path
+from unittest import SkipTest
+
 
 from .process import Argument
 from .user import User
 
 NAME, EMAIL = 'Ada "A\\L" Lovelace', "ada@example.test"
+CURRENT_GIT = Path(os.environ.get("EXEAT_TEST_GIT", f"/var/tmp/exeat-test-git-{os.geteuid()}"))
+
+
+def use_current_git(user: User) -> None:
+    """Puts the git of tests/install-git first on the user's PATH, outside a sandbox and in."""
+    if not (CURRENT_GIT / "installed").exists() or CURRENT_GIT.lstat().st_uid != os.geteuid():
+        raise SkipTest("NOT TESTED: a current git; run tests/install-git")
+    user.env["PATH"] = f"{CURRENT_GIT}/env/bin:{user.env['PATH']}"
 
 
 def _introduce(user: User) -> None:
