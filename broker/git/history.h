@@ -1,7 +1,11 @@
 /* What a repository's history held at the launch, whatever the workload has done to it since. */
 #pragma once
 
+#include "broker/git/object.h"
 #include "broker/workspace/version.h"
+
+#define HISTORY_COMMITS_MAX 20000
+#define HISTORY_BYTES_MAX ((size_t)64 << 20)
 
 enum history_answer {
 	HISTORY_LACKS, /* or cannot be read, or lies beyond the ceiling */
@@ -15,9 +19,21 @@ enum history_answer {
  */
 struct history *history_open(const char *git_directory);
 
-/* Did one of those commits, or an ancestor, have this at `path`, from the top of the tree? */
+/*
+ * Did one of those commits, or an ancestor, have this at `path`, from the top of the tree? A
+ * version that does not exist is held if one of them had no file there. Lines may all end in CR LF
+ * where git's have LF, as they do after a checkout that converts them.
+ */
 enum history_answer history_holds(struct history *history, const char *path,
 				  const struct version *version, uint64_t timeout_ms);
+
+/* The same for an entry of a tree or of the index. */
+enum history_answer history_holds_entry(struct history *history, const char *path,
+					unsigned int mode, const struct git_id *id,
+					uint64_t timeout_ms);
+
+/* What tips_read() gave at the time. It lasts as long as the history. */
+struct slice history_tips(const struct history *history);
 
 /* NULL is ignored. */
 void history_free(struct history *history);

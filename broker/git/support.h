@@ -16,5 +16,11 @@ MUST_CHECK int git_support_start(struct git_support *support, struct error *err)
 /* Called before each git of the workload's starts, and after a change in the git directory. */
 MUST_CHECK int git_support_refresh(struct git_support *support, struct error *err);
 
+/*
+ * At exit, before git_support_finish(): adds the absolute path of each submodule in the index that
+ * history did not hold at the launch. The host's `git status` obeys a repository there.
+ */
+void git_support_list_new_submodules(struct git_support *support, struct strings *paths);
+
 /* Every process of the sandbox has ended, or the launch has failed. NULL is ignored. */
 void git_support_finish(struct git_support *support);

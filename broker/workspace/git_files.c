@@ -33,6 +33,18 @@ char *git_follow_pointer(const char *directory, const char *name, const char *pr
 	return line.len ? git_resolve(directory, target) : NULL;
 }
 
+/* A workload can write a commondir, so it counts only if it leads to where git would have it. */
+char *git_common_directory(const char *directory)
+{
+	scoped_free char *parent = pathname_parent(directory), *named = NULL, *above = NULL;
+
+	if (strcmp(pathname_last(parent), "worktrees") != 0)
+		return xstrdup(directory);
+	named = git_follow_pointer(directory, "commondir", "");
+	above = pathname_parent(parent);
+	return xstrdup(named && strcmp(named, above) == 0 ? above : directory);
+}
+
 static bool has_entry(const char *directory, const char *name)
 {
 	scoped_free char *path = pathname_join(directory, name);
@@ -70,6 +82,14 @@ void git_list_user_configs(struct strings *paths)
 		strings_adopt(paths, pathname_join(home, ".config/git/config"));
 	if (home)
 		strings_adopt(paths, pathname_join(home, ".gitconfig"));
+}
+
+bool git_key_matches_any(const char *key, const char *const *patterns)
+{
+	for (; *patterns; patterns++)
+		if (git_key_matches(key, *patterns))
+			return true;
+	return false;
 }
 
 /* Only gitdir conditions are known. Here "*" crosses slashes, which in git only "**" does. */

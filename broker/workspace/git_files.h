@@ -12,6 +12,9 @@ char *git_resolve(const char *directory, const char *name);
 /* Where the one line of the file `name` leads, after `prefix`, from `directory`; or NULL. */
 char *git_follow_pointer(const char *directory, const char *name, const char *prefix);
 
+/* The directory that holds a git directory's objects: itself, unless it is a linked worktree's. */
+char *git_common_directory(const char *directory);
+
 /* Has it what git looks for in a repository's directory? */
 bool git_is_directory(const char *path);
 
@@ -20,6 +23,9 @@ char *git_expand(const char *directory, const char *value);
 
 /* Adds the user's own configuration files, in the order in which git reads them. */
 void git_list_user_configs(struct strings *paths);
+
+/* As git_key_matches(), for a list that ends with NULL. */
+bool git_key_matches_any(const char *key, const char *const *patterns);
 
 struct git_reading {
 	/* NULL to follow every include; else only those that hold for this repository. */

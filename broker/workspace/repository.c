@@ -6,6 +6,7 @@
 
 #include <fcntl.h>
 
+#include "broker/git/run.h"
 #include "broker/workspace/git_files.h"
 #include "broker/workspace/untrusted.h"
 #include "lib/base/alloc.h"
@@ -88,6 +89,7 @@ void repository_find(struct repository *repository, const struct view *view)
 {
 	scoped_free char *path = xstrdup(view->workspace);
 
+	git_run_use_view(view);
 	while (!repository_at(repository, path)) {
 		scoped_free char *below = take_pointer(&path);
 

@@ -15,7 +15,7 @@ struct repository {
 /* The repository whose working tree, or whose bare directory, is exactly `path`. */
 bool repository_at(struct repository *repository, const char *path);
 
-/* The workspace's, which may begin above it. */
+/* The workspace's, which may begin above it. It also calls git_run_use_view(). */
 void repository_find(struct repository *repository, const struct view *view);
 
 /* Shows what git needs and the view lacks. */
