@@ -46,7 +46,7 @@ static bool is_named_as_bin(const char *directory)
 /* Where installers keep their links, and nobody keeps a project. */
 static bool is_installers_place(const struct view *view, const char *link)
 {
-	const char *rest = pathname_within(link, view->home);
+	const char *rest = pathname_within(link, view->callers_home);
 
 	if (!rest || !rest[0])
 		return pathname_within(link, "/run/user") != NULL;
@@ -62,8 +62,9 @@ static bool stays_in_installation(const struct view *view, const char *link, con
 	bool is_in_bin =
 		is_named_as_bin(directory) || strcmp(pathname_last(directory), ".bin") == 0;
 
-	return pathname_within(end, is_in_bin && !pathname_within(view->home, prefix) ? prefix
-										      : directory);
+	return pathname_within(end, is_in_bin && !pathname_within(view->callers_home, prefix)
+					    ? prefix
+					    : directory);
 }
 
 /* The one thing that a virtual environment needs from outside itself. */
@@ -86,8 +87,7 @@ static bool could_be_bait(const struct view *view, const char *link, const struc
 	       (lstat(link, &status) < 0 || status.st_uid == geteuid());
 }
 
-/* What a workload can write, or could in an earlier run, must not choose what it is shown. */
-static bool is_tainted(const struct view *view, const struct trail *trail)
+bool toolchains_distrusts(const struct view *view, const struct trail *trail)
 {
 	strings_each(link, &trail->links)
 		if (view_can_write(view, *link) || could_be_bait(view, *link, trail))
@@ -111,7 +111,7 @@ static bool show(struct search *search, const char *path, struct trail *trail)
 
 	trail_follow(path, trail);
 	if (!trail->exists || search->view->count >= search->first_step + TOOLCHAIN_STEPS_MAX ||
-	    is_tainted(search->view, trail) || would_expose(search->view, trail->end))
+	    toolchains_distrusts(search->view, trail) || would_expose(search->view, trail->end))
 		return false;
 	shown = view_shows(search->view, trail->end);
 	view_mirror(search->view, shown ? STEP_LINK : STEP_READ, trail);
@@ -178,8 +178,8 @@ static void follow_programs(struct search *search, const char *bin, struct strin
 			continue;
 		program = pathname_join(bin, entry->d_name);
 		trail_follow(program, &trail);
-		if (!trail.exists || trail.is_directory || is_tainted(search->view, &trail) ||
-		    access(trail.end, X_OK) < 0)
+		if (!trail.exists || trail.is_directory ||
+		    toolchains_distrusts(search->view, &trail) || access(trail.end, X_OK) < 0)
 			continue;
 		view_mirror(search->view, STEP_LINK, &trail);
 		if (view_shows(search->view, trail.end))
@@ -206,7 +206,8 @@ static void add_directory(struct search *search, const char *path, struct string
 
 	/* The system's own directories are large, and complete already. */
 	if (!step || strings_contain(&search->seen, trail.end) ||
-	    is_tainted(search->view, &trail) || (!is_new && step->number < search->first_step))
+	    toolchains_distrusts(search->view, &trail) ||
+	    (!is_new && step->number < search->first_step))
 		return;
 	strings_add(&search->seen, trail.end);
 	if (is_named_as_bin(trail.end))
