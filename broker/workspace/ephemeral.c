@@ -58,21 +58,19 @@ static int ephemeral_begin(struct ephemeral *ephemeral, const char *id, struct e
 	return 0;
 }
 
-static int add_layer(const struct ephemeral *ephemeral, struct step *step, struct error *err)
+int ephemeral_make_layer(struct step *step, const char *folder, struct error *err)
 {
-	scoped_free char *name = NULL;
-	scoped_fd int layer = -1;
+	scoped_free char *path = xformat("%s/%u", folder, step->number);
+	scoped_fd int layer = mkdir(path, 0700) < 0 ? -1 : open(path, O_PATH | O_CLOEXEC);
 	struct stat status;
 
-	name = xformat("%u", step->number);
-	layer = untrusted_make_directories(ephemeral->lock, name);
 	/* The overlay's top directory shows the mode of the layer's. */
 	if (layer < 0 || stat(step->source, &status) < 0 || mkdirat(layer, LAYER_WORK, 0700) < 0 ||
 	    mkdirat(layer, LAYER_CHANGES, 0700) < 0 ||
 	    fchmodat(layer, LAYER_CHANGES, status.st_mode & 0777, 0) < 0)
-		return error_errno(err, "cannot create a layer in %s", ephemeral->folder);
+		return error_errno(err, "cannot create a layer in %s", folder);
 	free(step->layer);
-	step->layer = pathname_join(ephemeral->folder, name);
+	step->layer = take_pointer(&path);
 	return 0;
 }
 
@@ -87,7 +85,9 @@ static int ephemeral_add(const struct ephemeral *ephemeral, struct view *view,
 				 "--ephemeral cannot keep its layer within %s; set XDG_STATE_HOME "
 				 "to a directory outside it",
 				 directory);
-	return step->kind != STEP_WRITE || step->layer ? 0 : add_layer(ephemeral, step, err);
+	return step->kind != STEP_WRITE || step->layer
+		       ? 0
+		       : ephemeral_make_layer(step, ephemeral->folder, err);
 }
 
 static int ephemeral_add_root(const struct ephemeral *ephemeral, struct view *view,
@@ -99,7 +99,7 @@ static int ephemeral_add_root(const struct ephemeral *ephemeral, struct view *vi
 			"--rootfs cannot keep its layer within %s; set XDG_STATE_HOME to a "
 			"directory outside it",
 			view->root);
-	return add_layer(ephemeral, view_root(view), err);
+	return ephemeral_make_layer(view_root(view), ephemeral->folder, err);
 }
 
 int ephemeral_plan(struct ephemeral *ephemeral, const struct workspace_setup *setup,
@@ -153,7 +153,7 @@ int ephemeral_renew(struct ephemeral *ephemeral, struct view *view, struct error
 		aside = pathname_join(ephemeral->spent, pathname_last(step->layer));
 		if (rename(step->layer, aside) < 0)
 			return error_errno(err, "cannot put %s aside", step->layer);
-		if (add_layer(ephemeral, step, err) < 0)
+		if (ephemeral_make_layer(step, ephemeral->folder, err) < 0)
 			return -1;
 	}
 	return 0;

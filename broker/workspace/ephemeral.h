@@ -26,6 +26,9 @@ void ephemeral_walk(const struct workspace_setup *setup, const struct step *step
 /* Puts every layer aside, and makes an empty one under its name. */
 MUST_CHECK int ephemeral_renew(struct ephemeral *ephemeral, struct view *view, struct error *err);
 
+/* Gives a step an empty layer in `folder`, which holds no links. */
+MUST_CHECK int ephemeral_make_layer(struct step *step, const char *folder, struct error *err);
+
 /* Has those removed in the background. Takes over the `handles` of the sandbox that used them. */
 void ephemeral_sweep(struct ephemeral *ephemeral, struct parcel *handles);
 void ephemeral_finish(struct ephemeral *ephemeral, const struct workspace_setup *setup,

@@ -74,3 +74,14 @@ int mount_make_writable(int mount)
 {
 	return set_attributes(mount, 0, (struct mount_attr){ .attr_clr = MOUNT_ATTR_RDONLY });
 }
+
+/* A reconfiguration empties the cache of names, even if it changes nothing. */
+int mount_forget(int mount)
+{
+	scoped_fd int context =
+		(int)syscall(SYS_fspick, mount, "", FSPICK_CLOEXEC | FSPICK_EMPTY_PATH);
+
+	return context < 0 ? -1
+			   : (int)syscall(SYS_fsconfig, context, FSCONFIG_CMD_RECONFIGURE, NULL,
+					  NULL, 0);
+}

@@ -22,3 +22,6 @@ MUST_CHECK int mount_make_private(int tree);
 /* Leaves the mounts beneath it as they are. */
 MUST_CHECK int mount_make_read_only(int mount);
 MUST_CHECK int mount_make_writable(int mount);
+
+/* Has the file system look every name up afresh, but for those in use. */
+MUST_CHECK int mount_forget(int mount);

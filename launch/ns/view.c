@@ -46,7 +46,7 @@ void view_remove(struct view *view, size_t index)
 	}
 }
 
-static bool is_planned(const struct view *view, enum step_kind kind, const char *place)
+bool view_plans(const struct view *view, enum step_kind kind, const char *place)
 {
 	for (size_t i = 0; i < view->count; i++)
 		if (view->steps[i].kind == kind && strcmp(view->steps[i].place, place) == 0)
@@ -59,7 +59,7 @@ void view_mirror(struct view *view, enum step_kind kind, const struct trail *tra
 	strings_each(link, &trail->links) {
 		scoped_free char *target = pathname_read_link(*link);
 
-		if (target && !is_planned(view, STEP_LINK, *link))
+		if (target && !view_plans(view, STEP_LINK, *link))
 			view_add(view, STEP_LINK, *link, target);
 	}
 	if (kind != STEP_LINK)
@@ -195,7 +195,7 @@ static void pin_ancestors(struct view *view, const char *place)
 		char *next = pathname_parent(ancestor);
 
 		if (step && step_changes_host(step) && strcmp(step->place, ancestor) != 0 &&
-		    !is_planned(view, STEP_PIN, ancestor))
+		    !view_plans(view, STEP_PIN, ancestor))
 			view_add(view, STEP_PIN, ancestor, NULL);
 		free(ancestor);
 		ancestor = next;
@@ -218,7 +218,7 @@ static void cover_everywhere(struct view *view, enum step_kind kind, const char 
 			continue;
 		pin_ancestors(view, place);
 		if (!(only_guards && !step_changes_host(&view->steps[i])) &&
-		    !is_planned(view, kind, place))
+		    !view_plans(view, kind, place))
 			buffer_add(&view_add(view, kind, place, source)->contents, contents);
 	}
 }

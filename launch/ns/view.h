@@ -90,6 +90,8 @@ void view_add_public_file(struct view *view, const char *place, struct slice con
 /* Only before any step has been sent. Later steps move up. */
 void view_remove(struct view *view, size_t index);
 
+bool view_plans(const struct view *view, enum step_kind kind, const char *place);
+
 /* Shows a host path under its own name, with the links that lead to it. */
 void view_mirror(struct view *view, enum step_kind kind, const struct trail *trail);
 
