@@ -89,6 +89,6 @@ enum credential_verdict credentials_judge(const struct git_entry *entry, struct 
 		return CREDENTIAL_WHOLE;
 	if (strcmp(key, entry->key) == 0 && slice_equal(slice_of(value), slice_of(entry->value)))
 		return CREDENTIAL_NONE;
-	*clean = (struct git_entry){ take_pointer(&key), take_pointer(&value) };
+	*clean = (struct git_entry){ .key = take_pointer(&key), .value = take_pointer(&value) };
 	return CREDENTIAL_REMOVED;
 }

@@ -1,12 +1,13 @@
 #include "broker/git/support.h"
 
-#include "broker/workspace/identity.h"
+#include "broker/git/settings.h"
 
 int git_support_plan(struct git_support **support, const struct workspace_setup *setup,
 		     const struct repository *repository, struct error *err)
 {
 	*support = NULL;
-	return identity_plan(setup->view, repository->directory, err);
+	(void)repository;
+	return settings_plan(setup, err);
 }
 
 int git_support_start(struct git_support *support, struct error *err)

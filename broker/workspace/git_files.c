@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <limits.h>
+#include <pwd.h>
 
 #include "broker/workspace/untrusted.h"
 #include "launch/ns/plan.h"
@@ -62,25 +63,42 @@ bool git_is_directory(const char *path)
 
 char *git_expand(const char *directory, const char *value)
 {
-	if (slice_starts(slice_of(value), SLICE("~/")) && plan_host_home())
-		return xformat("%s%s", plan_host_home(), value + 1);
-	return pathname_join(directory, value);
+	const char *rest = strchrnul(value, '/'), *home = NULL;
+
+	if (value[0] == '~' && rest > value + 1) {
+		scoped_free char *name =
+			slice_dup((struct slice){ value + 1, (size_t)(rest - value - 1) });
+		const struct passwd *user = getpwnam(name);
+
+		home = user ? user->pw_dir : NULL;
+	} else if (value[0] == '~') {
+		home = plan_host_home();
+	}
+	return home ? xformat("%s%s", home, rest) : pathname_join(directory, value);
+}
+
+char *git_user_file(const char *name)
+{
+	const char *base = getenv("XDG_CONFIG_HOME"), *home = plan_host_home();
+
+	if (base && base[0] == '/')
+		return xformat("%s/git/%s", base, name);
+	return home ? xformat("%s/.config/git/%s", home, name) : NULL;
 }
 
 void git_list_user_configs(struct strings *paths)
 {
-	const char *named = getenv("GIT_CONFIG_GLOBAL"), *base = getenv("XDG_CONFIG_HOME");
-	const char *home = plan_host_home();
+	const char *named = getenv("GIT_CONFIG_GLOBAL"), *home = plan_host_home();
+	char *first = named ? NULL : git_user_file("config");
 
-	if (named && named[0] == '/') {
-		strings_add(paths, named);
-		return;
+	if (named && named[0]) {
+		scoped_free char *here = getcwd(NULL, 0);
+
+		strings_adopt(paths, pathname_join(here ? here : "/", named));
 	}
-	if (base && base[0] == '/')
-		strings_adopt(paths, pathname_join(base, "git/config"));
-	else if (home)
-		strings_adopt(paths, pathname_join(home, ".config/git/config"));
-	if (home)
+	if (first)
+		strings_adopt(paths, first);
+	if (home && !named)
 		strings_adopt(paths, pathname_join(home, ".gitconfig"));
 }
 

@@ -21,6 +21,9 @@ bool git_is_directory(const char *path);
 /* A path in a configuration file, made absolute. */
 char *git_expand(const char *directory, const char *value);
 
+/* A file in the user's directory for git, such as "ignore"; NULL without a home. */
+char *git_user_file(const char *name);
+
 /* Adds the user's own configuration files, in the order in which git reads them. */
 void git_list_user_configs(struct strings *paths);
 

@@ -14,7 +14,6 @@ libexeat_a_SOURCES += \
 	broker/workspace/git_guard.c broker/workspace/git_guard.h \
 	broker/workspace/git_links.c broker/workspace/git_links.h \
 	broker/workspace/guard.c broker/workspace/guard.h \
-	broker/workspace/identity.c broker/workspace/identity.h \
 	broker/workspace/kept.c broker/workspace/kept.h \
 	broker/workspace/layer_walk.c broker/workspace/layer_walk.h \
 	broker/workspace/leftovers.c broker/workspace/leftovers.h \
