@@ -22,3 +22,7 @@ int command_reload(int argc, char **argv);
 int command_answer(int argc, char **argv);
 int command_reset(int argc, char **argv);
 int command_stop(int argc, char **argv);
+int command_diff(int argc, char **argv);
+int command_undo(int argc, char **argv);
+int command_apply(int argc, char **argv);
+int command_discard(int argc, char **argv);

@@ -153,13 +153,46 @@ static void on_workspace_failure(void *session, const char *cause)
 	session_fail(session, cause);
 }
 
+static enum workspace_mode workspace_mode(const struct run_settings *settings)
+{
+	if (settings->review)
+		return WORKSPACE_REVIEW;
+	return settings->ephemeral ? WORKSPACE_EPHEMERAL : WORKSPACE_LIVE;
+}
+
+static int begin_keeping(struct session *session, struct error *err)
+{
+	const struct run_settings *settings = session->settings;
+	struct keeping_wishes wishes = {
+		.id = session->id,
+		.name = settings->name,
+		/* On an overlay there is nothing to undo. */
+		.checkpoint = (settings->checkpoint || session->policy->files.checkpoint) &&
+			      workspace_mode(settings) == WORKSPACE_LIVE,
+		.review = settings->review,
+		.changes = settings->changes,
+	};
+
+	return keeping_begin(&session->keeping, &wishes, session->sandbox.init, err);
+}
+
+static int start_keeping(struct session *session, struct error *err)
+{
+	const struct run_settings *settings = session->settings;
+	const char *paths[] = { session->log_path, settings->result, settings->changes,
+				settings->learn };
+	scoped_strings struct strings outputs = { 0 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(paths); i++)
+		if (paths[i])
+			strings_add(&outputs, paths[i]);
+	return keeping_start(&session->keeping, &session->workspace_setup, &outputs, err);
+}
+
 static int plan_workspace(struct session *session, struct error *err)
 {
 	const struct run_settings *settings = session->settings;
 
-	run_store_begin(&session->run_store, session->view.workspace, session->id);
-	if (settings->name)
-		run_store_set(&session->run_store, "name", settings->name);
 	session->workspace_setup = (struct workspace_setup){
 		.id = session->id,
 		.policy = session->policy,
@@ -167,8 +200,8 @@ static int plan_workspace(struct session *session, struct error *err)
 		.ledger = &session->ledger,
 		.environment = &session->environment,
 		.sandbox = &session->sandbox,
-		.store = &session->run_store,
-		.mode = settings->ephemeral ? WORKSPACE_EPHEMERAL : WORKSPACE_LIVE,
+		.store = &session->keeping.run,
+		.mode = workspace_mode(settings),
 		.quiet = settings->quiet,
 		.saves_changes = settings->changes != NULL,
 		.traps_execs = session->policy->sandbox.broker_calls && !session->vm,
@@ -229,7 +262,7 @@ int launch(struct session *session, struct error *err)
 	session->reset_obstacle = reset_obstacle(session->settings);
 	/* The sandbox is forked before any secret is read, so that none was ever in its memory. */
 	if (privilege_forbid_tracing(err) < 0 || spawn_sandbox(session, err) < 0 ||
-	    spawn_gate(session, err) < 0)
+	    begin_keeping(session, err) < 0 || spawn_gate(session, err) < 0)
 		return -1;
 	if (!session->settings->root.tree)
 		etc_private_search();
@@ -243,7 +276,8 @@ int launch(struct session *session, struct error *err)
 	seal.directory = session->view.directory;
 	if (etc_private_seal(&session->view, err) < 0 ||
 	    sandbox_mount(sandbox, &session->view, err) < 0 ||
-	    sandbox_seal(sandbox, &seal, err) < 0 || gate_link_start(session, &sockets, err) < 0 ||
+	    sandbox_seal(sandbox, &seal, err) < 0 || start_keeping(session, err) < 0 ||
+	    gate_link_start(session, &sockets, err) < 0 ||
 	    calls_start(session, take_fd(&sockets.fds[SOCKET_LIST]), err) < 0 ||
 	    store_start(&session->store, sandbox->handles.fds[HANDLE_ROOT], err) < 0 ||
 	    workspace_start(session->workspace, err) < 0)

@@ -12,25 +12,32 @@ static const struct command {
 	const char *name;
 	int (*run)(int argc, char **argv);
 	const char *summary;
+	const char *heading; /* of the group that it begins */
 } commands[] = {
-	{ "run", command_run, "run a command in a sandbox" },
-	{ "attach", command_attach, "police a container or a network namespace" },
-	{ "serve", command_serve, "serve as a proxy for what something else launched" },
-	{ "ps", command_ps, "list running sandboxes" },
-	{ "exec", command_exec, "run another command in a running sandbox" },
-	{ "allow", command_allow, "add an allow rule to a running sandbox" },
-	{ "deny", command_deny, "add a deny rule to a running sandbox" },
-	{ "revoke", command_revoke, "end a sandbox's use of a secret" },
-	{ "reload", command_reload, "have a sandbox read its policy files again" },
-	{ "answer", command_answer, "answer what a sandbox asks under --ask" },
-	{ "reset", command_reset, "put an ephemeral sandbox back as it was at its launch" },
-	{ "stop", command_stop, "end a sandbox" },
-	{ "check", command_check, "validate policy files" },
-	{ "explain", command_explain, "say whether a policy allows something, and why" },
-	{ "presets", command_presets, "list the built-in policies, or print one" },
-	{ "import", command_import, "make a policy from another tool's settings" },
-	{ "log", command_log, "show or verify an audit log" },
-	{ "doctor", command_doctor, "say what this host can enforce" },
+	{ "run", command_run, "run a command in a sandbox", "To confine a program" },
+	{ "attach", command_attach, "police a container or a network namespace", NULL },
+	{ "serve", command_serve, "serve as a proxy for what something else launched", NULL },
+	{ "ps", command_ps, "list running sandboxes", "While it runs" },
+	{ "exec", command_exec, "run another command in a running sandbox", NULL },
+	{ "allow", command_allow, "add an allow rule to a running sandbox", NULL },
+	{ "deny", command_deny, "add a deny rule to a running sandbox", NULL },
+	{ "revoke", command_revoke, "end a sandbox's use of a secret", NULL },
+	{ "reload", command_reload, "have a sandbox read its policy files again", NULL },
+	{ "answer", command_answer, "answer what a sandbox asks under --ask", NULL },
+	{ "reset", command_reset, "put an ephemeral sandbox back as it was at its launch", NULL },
+	{ "stop", command_stop, "end a sandbox", NULL },
+	{ "diff", command_diff, "show what a run changed, and what is held back",
+	  "To review what it did" },
+	{ "undo", command_undo, "put back what a checkpointed run changed", NULL },
+	{ "apply", command_apply, "take a reviewed run's changes, or a file that is held back",
+	  NULL },
+	{ "discard", command_discard, "drop the changes that wait to be applied", NULL },
+	{ "log", command_log, "show or verify an audit log", NULL },
+	{ "check", command_check, "validate policy files", "To set things up" },
+	{ "explain", command_explain, "say whether a policy allows something, and why", NULL },
+	{ "presets", command_presets, "list the built-in policies, or print one", NULL },
+	{ "import", command_import, "make a policy from another tool's settings", NULL },
+	{ "doctor", command_doctor, "say what this host can enforce", NULL },
 };
 
 static int print_help(FILE *stream)
@@ -40,11 +47,13 @@ static int print_help(FILE *stream)
 		"Runs untrusted code, lets out only what a policy names, lends it secrets that it\n"
 		"never sees, and logs everything.\n\n"
 		"  exeat run --allow example.com --secret GITHUB_TOKEN@api.github.com -- "
-		"./agent.sh\n\n"
-		"Commands:\n",
+		"./agent.sh\n",
 		stream);
-	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
+		if (commands[i].heading)
+			(void)fprintf(stream, "\n%s:\n", commands[i].heading);
 		(void)fprintf(stream, "  %-10s%s\n", commands[i].name, commands[i].summary);
+	}
 	(void)fputs("\nSee `exeat COMMAND --help` for each, and `exeat --version`.\n", stream);
 	return fflush(stream) == 0 ? EXIT_SUCCESS : EXIT_USAGE;
 }

@@ -2,6 +2,7 @@
 #include "broker/commands.h"
 #include "broker/control/control_options.h"
 #include "broker/image/root_options.h"
+#include "broker/jobs/harvest.h"
 #include "broker/jobs/result.h"
 #include "broker/log_options.h"
 #include "broker/options.h"
@@ -28,6 +29,22 @@ static int set_ephemeral(void *context, const char *value, struct error *err)
 	return 0;
 }
 
+static int set_checkpoint(void *context, const char *value, struct error *err)
+{
+	(void)value;
+	(void)err;
+	((struct run_settings *)context)->checkpoint = true;
+	return 0;
+}
+
+static int set_review(void *context, const char *value, struct error *err)
+{
+	(void)value;
+	(void)err;
+	((struct run_settings *)context)->review = true;
+	return 0;
+}
+
 static int set_learn(void *context, const char *value, struct error *err)
 {
 	return log_option_path(&((struct run_settings *)context)->learn, value, err);
@@ -40,13 +57,7 @@ static int set_result(void *context, const char *value, struct error *err)
 
 static int set_changes(void *context, const char *value, struct error *err)
 {
-	char **path = &((struct run_settings *)context)->changes;
-
-	if (log_option_path(path, value, err) < 0)
-		return -1;
-	for (size_t len = strlen(*path); len > 1 && (*path)[len - 1] == '/'; len--)
-		(*path)[len - 1] = '\0';
-	return 0;
+	return harvest_parse_path(&((struct run_settings *)context)->changes, value, err);
 }
 
 static int add_publication(void *context, const char *value, struct error *err)
@@ -98,6 +109,10 @@ static int set_boot_timeout(void *context, const char *value, struct error *err)
 static const struct option_spec run_options[] = {
 	{ "publish", 0, "[HOSTPORT:]PORT", "let the host's loopback reach a port inside",
 	  add_publication },
+	{ "checkpoint", 0, NULL, "remember the workspace first, for exeat diff and undo",
+	  set_checkpoint },
+	{ "review", 0, NULL, "keep changes to the workspace aside, for exeat diff and apply",
+	  set_review },
 	{ "ephemeral", 0, NULL, "throw away changes to the workspace, and list them",
 	  set_ephemeral },
 	{ "changes", 0, "DIR", "save those changes in DIR, which is new or empty", set_changes },
@@ -153,6 +168,8 @@ static int prepare(struct policy *policy, struct run_settings *settings, struct 
 		if (publish_check(&settings->published[i], policy, err) < 0)
 			return -1;
 	settings->started_in = settings->workspace ? getcwd(NULL, 0) : NULL;
+	if (settings->review && settings->ephemeral)
+		return error_set(err, "--review keeps what --ephemeral throws away; give only one");
 	if (check_vm_flags(settings, err) < 0)
 		return -1;
 	if (settings->tap && tap_check_policy(policy, err) < 0)

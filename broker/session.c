@@ -117,7 +117,7 @@ static void take_down(struct session *session)
 	vm_finish(session);
 	harvest_finish(session);
 	workspace_finish(take_pointer(&session->workspace));
-	run_store_close(&session->run_store);
+	keeping_finish(&session->keeping, &session->workspace_setup);
 	parcel_free(&session->sandbox.handles);
 	learning_finish(session);
 	store_close(&session->store);

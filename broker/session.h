@@ -9,7 +9,7 @@
 #include "broker/publish.h"
 #include "broker/secrets/store.h"
 #include "broker/trust/trust.h"
-#include "broker/undo/run_store.h"
+#include "broker/undo/keeping.h"
 #include "broker/workspace/setup.h"
 
 struct vm_settings {
@@ -29,7 +29,7 @@ struct run_settings {
 	size_t published_count;
 	struct root_settings root;
 	struct vm_settings vm;
-	bool quiet, ephemeral, detach;
+	bool quiet, checkpoint, review, ephemeral, detach;
 };
 
 struct session {
@@ -59,7 +59,7 @@ struct session {
 	struct learning *learning;
 	struct result *result;
 	struct harvest *harvest;
-	struct run_store run_store;
+	struct keeping keeping;
 	struct workspace_setup workspace_setup;
 	struct workspace *workspace;
 	struct limits *limits;

@@ -1,20 +1,30 @@
 #include "broker/jobs/harvest.h"
 
 #include <fcntl.h>
-#include <sched.h>
-#include <sys/wait.h>
 
 #include "broker/jobs/saving.h"
+#include "broker/log_options.h"
 #include "broker/output.h"
+#include "broker/undo/as_owner.h"
+#include "broker/undo/review.h"
 #include "broker/workspace/untrusted.h"
 #include "lib/base/alloc.h"
-#include "lib/base/io.h"
 
 struct harvest {
-	int directory;
+	const struct view *view;
+	int disk, directory;
 };
 
-static int claim(const char *path, struct view *view, struct error *err)
+int harvest_parse_path(char **path, const char *value, struct error *err)
+{
+	if (log_option_path(path, value, err) < 0)
+		return -1;
+	for (size_t len = strlen(*path); len > 1 && (*path)[len - 1] == '/'; len--)
+		(*path)[len - 1] = '\0';
+	return 0;
+}
+
+static int claim(const char *path, const struct view *view, struct error *err)
 {
 	scoped_fd int parent = output_open_directory(path, view, err);
 	const char *name = pathname_last(path);
@@ -31,7 +41,6 @@ static int claim(const char *path, struct view *view, struct error *err)
 	    status.st_uid != geteuid() || (status.st_mode & 0700) != 0700)
 		return error_set(err, "it exists, and is not an empty directory that you own and "
 				      "can write; remove it, or name another");
-	view_cover(view, STEP_FREEZE, path);
 	fd = fcntl(dirfd(directory), F_DUPFD_CLOEXEC, 0);
 	return fd < 0 ? error_errno(err, "cannot hold it") : fd;
 }
@@ -58,48 +67,29 @@ int harvest_plan(struct session *session, struct error *err)
 	directory = claim(path, &session->view, err);
 	if (directory < 0)
 		return error_prefix(err, "--changes %s", path);
+	view_cover(&session->view, STEP_FREEZE, path);
 	session->harvest = xalloc(sizeof(*session->harvest));
 	session->harvest->directory = directory;
 	return 0;
 }
 
-/* In the sandbox's user namespace, no mode or owner that the workload chose is an obstacle. */
-static _Noreturn void save_inside(const struct session *session, int directory, int failure)
+static int save(void *context, struct error *err)
 {
-	struct error err;
+	const struct harvest *harvest = context;
 
-	if (setns(session->sandbox.handles.fds[HANDLE_USER_NAMESPACE], CLONE_NEWUSER) < 0)
-		error_errno(&err, "cannot enter the sandbox's user namespace");
-	else if (saving_save(session, directory, &err) == 0)
-		_exit(EXIT_SUCCESS);
-	if (write_all(failure, err.text, strlen(err.text)) < 0)
-		errno = 0; /* The status says as much. */
-	_exit(EXIT_FAILURE);
+	return saving_save(harvest->view, harvest->disk, harvest->directory, err);
 }
 
-static int save_from_child(const struct session *session, int directory, struct error *err)
+int harvest_save_later(const struct run_store *run, const char *path, struct error *err)
 {
-	scoped_buffer struct buffer failure = { 0 };
-	scoped_fd int from_child = -1;
-	int ends[2], status = -1;
-	pid_t child;
+	scoped_view struct view view = { 0 };
+	scoped_fd int directory =
+		review_recall_layers(run, -1, &view, err) < 0 ? -1 : claim(path, NULL, err);
 
-	if (pipe2(ends, O_CLOEXEC) < 0)
-		return error_errno(err, "cannot make a pipe");
-	from_child = ends[0];
-	child = fork();
-	if (child == 0)
-		save_inside(session, directory, ends[1]);
-	close_fd(&ends[1]);
-	if (child < 0)
-		return error_errno(err, "cannot start a process");
-	while (waitpid(child, &status, 0) < 0 && errno == EINTR)
-		continue;
-	if (status == 0)
-		return 0;
-	if (read_all(from_child, sizeof(err->text), &failure) < 0 || failure.len == 0)
-		return error_set(err, "the process that saves them was killed");
-	return error_set(err, "%s", buffer_text(&failure));
+	if (directory < 0 || as_owner(run_store_is(run, "ids", "wide"), save,
+				      &(struct harvest){ &view, -1, directory }, err) < 0)
+		return error_prefix(err, "--changes %s", path);
+	return 0;
 }
 
 void harvest_finish(struct session *session)
@@ -111,11 +101,14 @@ void harvest_finish(struct session *session)
 
 	if (!harvest || session->sandbox.handles.fd_count == 0)
 		return;
-	if (save_from_child(session, directory, &err) < 0) {
+	*harvest = (struct harvest){ &session->view, session->sandbox.handles.fds[HANDLE_DISK],
+				     directory };
+	if (as_owner_of_sandbox(&session->sandbox, save, harvest, &err) < 0) {
 		error_prefix(&err, "--changes %s", session->settings->changes);
 		session_fail(session, err.text);
 		return;
 	}
+	run_store_set(&session->keeping.run, "unsaved", "");
 	record_init(&record, EVENT_POLICY);
 	record_text(&record, FIELD_ACTION, "save");
 	record_text(&record, FIELD_PATH, session->settings->changes);

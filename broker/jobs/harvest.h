@@ -3,8 +3,14 @@
 
 #include "broker/session.h"
 
+/* Reads the value of the flag. */
+MUST_CHECK int harvest_parse_path(char **path, const char *value, struct error *err);
+
 /* Makes the directory, and keeps the workload from changing it. The layers are planned first. */
 MUST_CHECK int harvest_plan(struct session *session, struct error *err);
 
 /* Every process of the sandbox has ended, and its layers are still there. */
 void harvest_finish(struct session *session);
+
+/* For a run that could not save them, or was killed. */
+MUST_CHECK int harvest_save_later(const struct run_store *run, const char *path, struct error *err);

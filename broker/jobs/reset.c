@@ -10,6 +10,8 @@ const char *reset_obstacle(const struct run_settings *settings)
 	if (settings->vm.wanted)
 		return "a virtual machine would have to boot again; run without --vm, or start "
 		       "another";
+	if (settings->review)
+		return "its changes are kept for review; start it with --ephemeral instead";
 	if (!settings->ephemeral && !settings->root.tree)
 		return "its changes are the host's already; start it with --ephemeral";
 	if (!settings->name && !settings->detach)

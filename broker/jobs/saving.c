@@ -6,7 +6,6 @@
 
 #include <fcntl.h>
 #include <limits.h>
-#include <sys/sendfile.h>
 
 #include "broker/workspace/ephemeral.h"
 #include "broker/workspace/untrusted.h"
@@ -36,21 +35,6 @@ static void note_failure(struct saving *saving, const char *path)
 	saving->failed = true;
 }
 
-/* Holes stay holes. */
-static int copy_contents(int from, int to, off_t size)
-{
-	off_t at = 0, end;
-
-	while ((at = lseek(from, at, SEEK_DATA)) >= 0) {
-		if ((end = lseek(from, at, SEEK_HOLE)) < 0 || lseek(to, at, SEEK_SET) < 0)
-			return -1;
-		while (at < end)
-			if (sendfile(to, from, &at, (size_t)(end - at)) <= 0)
-				return -1;
-	}
-	return errno == ENXIO ? ftruncate(to, size) : -1;
-}
-
 static int save_file(struct saving *saving, const char *relative, int parent, const char *path,
 		     const struct stat *status)
 {
@@ -65,7 +49,7 @@ static int save_file(struct saving *saving, const char *relative, int parent, co
 	to = from < 0 ? -1
 		      : open_without_links(parent, name, O_WRONLY | O_CREAT | O_EXCL,
 					   (status->st_mode & 0755) | 0600);
-	if (to < 0 || copy_contents(from, to, status->st_size) < 0)
+	if (to < 0 || copy_file(from, to, status->st_size) < 0)
 		return -1;
 	if (status->st_nlink > 1)
 		table_put(&saving->copies, key, xstrdup(path));
@@ -163,9 +147,8 @@ static void visit(void *context, enum change change, const char *relative,
 	list(saving, change, path, mode, target, is_saved);
 }
 
-int saving_save(const struct session *session, int directory, struct error *err)
+int saving_save(const struct view *view, int disk, int directory, struct error *err)
 {
-	const struct view *view = &session->view;
 	scoped_fd int list =
 		open_without_links(directory, LIST_NAME, O_WRONLY | O_CREAT | O_EXCL, 0666);
 	struct saving saving = { .walk = { .thorough = true,
@@ -181,7 +164,7 @@ int saving_save(const struct session *session, int directory, struct error *err)
 		return error_errno(err, "cannot create " LIST_NAME);
 	for (saving.step = view->steps; saving.step < view->steps + view->count; saving.step++)
 		if (saving.step->layer)
-			ephemeral_walk(&session->workspace_setup, saving.step, &saving.walk);
+			ephemeral_walk(disk, saving.step, &saving.walk);
 	write_list(&saving);
 	buffer_free(&saving.lines);
 	table_free(&saving.copies, free);

@@ -37,6 +37,23 @@ struct item item_of_version(const struct version *version)
 			      .bytes = (char *)buffer_slice(&version->bytes).at };
 }
 
+bool item_is_untouched(const struct item *then, const struct item *now)
+{
+	return then->mode == now->mode && then->size == now->size && then->inode == now->inode &&
+	       then->mtime_ns == now->mtime_ns && then->ctime_ns == now->ctime_ns;
+}
+
+bool item_is_same(const struct item *a, const struct item *b)
+{
+	if (a->mode != b->mode || a->size != b->size)
+		return false;
+	if (S_ISREG(a->mode) && (a->is_left_out || b->is_left_out))
+		return a->inode == b->inode && a->ctime_ns == b->ctime_ns;
+	if (a->bytes && b->bytes)
+		return memcmp(a->bytes, b->bytes, a->size) == 0;
+	return a->is_left_out == b->is_left_out && a->pack == b->pack && a->offset == b->offset;
+}
+
 void item_free(struct item *item)
 {
 	free(item->bytes);
@@ -76,6 +93,14 @@ struct edit *changeset_add(struct changeset *set, const char *path, const struct
 			   const struct item *after)
 {
 	return append(set, (struct edit){ xstrdup(path), copy_item(before), copy_item(after), 0 });
+}
+
+struct edit *changeset_copy(struct changeset *set, const struct edit *edit)
+{
+	struct edit *copy = changeset_add(set, edit->path, &edit->before, &edit->after);
+
+	copy->flags = edit->flags;
+	return copy;
 }
 
 void changeset_truncate(struct changeset *set, size_t count)

@@ -18,6 +18,7 @@ enum edit_flag {
 	EDIT_HELD = 1,	    /* taken only when it is asked for by name */
 	EDIT_CONTESTED = 2, /* the host may have had a hand in it */
 	EDIT_TAKEN = 4,	    /* applied already */
+	EDIT_IGNORED = 8,   /* left out for being large and ignored by git */
 };
 
 struct edit {
@@ -34,15 +35,21 @@ struct changeset {
 
 #define scoped_changeset __attribute__((cleanup(changeset_free)))
 #define scoped_item __attribute__((cleanup(item_free)))
-#define changeset_each(edit, set) \
-	for (struct edit *edit = (set)->edits; (edit) && (edit) < (set)->edits + (set)->count; \
-	     (edit)++)
+#define changeset_each(each, set) \
+	for (struct edit *each = (set)->edits; (each) && (each) < (set)->edits + (set)->count; \
+	     (each)++)
 
 /* Describes a file, less its contents. */
 struct item item_of_status(const struct stat *status);
 
 /* Borrows the version's bytes. */
 struct item item_of_version(const struct version *version);
+
+/* By their inodes and times alone. */
+bool item_is_untouched(const struct item *then, const struct item *now);
+
+/* For items of one shelf, where contents that are known to be the same have one place. */
+bool item_is_same(const struct item *a, const struct item *b);
 void item_free(struct item *item);
 
 enum change edit_kind(const struct edit *edit);
@@ -51,6 +58,7 @@ bool edit_is_of_directory(const struct edit *edit);
 /* Copies its arguments. Either item may be NULL. The result is valid until the next is added. */
 struct edit *changeset_add(struct changeset *set, const char *path, const struct item *before,
 			   const struct item *after);
+struct edit *changeset_copy(struct changeset *set, const struct edit *edit);
 void changeset_truncate(struct changeset *set, size_t count);
 
 /* In this order, all that a directory holds comes straight after it. */

@@ -66,7 +66,7 @@ static char *fingerprint(const struct item *item)
 {
 	char digest[DIGEST_HEX_LEN + 1];
 
-	digest_hex((struct slice){ item->bytes ? item->bytes : "", item->size }, digest);
+	digest_hex(item->bytes ? (struct slice){ item->bytes, item->size } : SLICE(""), digest);
 	return xformat("%o %s", item->mode, digest);
 }
 

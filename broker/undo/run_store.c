@@ -5,12 +5,14 @@
 #include <time.h>
 
 #include "broker/state.h"
+#include "broker/undo/changeset.h"
 #include "broker/workspace/sweeper.h"
 #include "broker/workspace/untrusted.h"
 #include "lib/base/alloc.h"
 #include "lib/base/digest.h"
 #include "lib/base/io.h"
 
+#define MOMENT "moment"
 #define FACTS "facts"
 #define FACTS_BYTES_MAX ((size_t)16 << 20)
 #define KEY_LEN 32
@@ -43,6 +45,13 @@ void run_store_facts(const struct run_store *store, const char *key, struct stri
 	strings_each(fact, &store->facts)
 		if (value_of(*fact, key))
 			strings_add(values, value_of(*fact, key));
+}
+
+bool run_store_is(const struct run_store *store, const char *key, const char *value)
+{
+	scoped_free char *fact = xformat("%s=%s", key, value);
+
+	return strings_contain(&store->facts, fact);
 }
 
 void run_store_set(struct run_store *store, const char *key, const char *value)
@@ -138,6 +147,23 @@ int run_store_save(struct run_store *store, struct error *err)
 	return error_remedy(err, "make room there, or set XDG_STATE_HOME to another directory");
 }
 
+void run_store_note_moment(const struct run_store *store)
+{
+	scoped_free char *path = pathname_join(store->folder, MOMENT);
+
+	/* Without it, every change counts as the host's too. */
+	if (replace_file(path, 0600, SLICE("")) < 0)
+		unlink(path);
+}
+
+uint64_t run_store_moment(const struct run_store *store)
+{
+	scoped_free char *path = pathname_join(store->folder, MOMENT);
+	struct stat status;
+
+	return stat(path, &status) < 0 ? 0 : item_of_status(&status).mtime_ns;
+}
+
 bool run_store_has(const struct run_store *store, const char *name)
 {
 	scoped_free char *path = store->folder ? pathname_join(store->folder, name) : NULL;
@@ -147,7 +173,7 @@ bool run_store_has(const struct run_store *store, const char *name)
 
 void run_store_remove(const struct run_store *store, const char *name)
 {
-	scoped_free char *path = store->folder ? pathname_join(store->folder, name) : NULL;
+	scoped_free char *path = store->folder ? pathname_spell_out(store->folder, name) : NULL;
 
 	if (path && unlink(path) < 0 && errno == EISDIR)
 		sweeper_remove(path);

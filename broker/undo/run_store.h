@@ -54,7 +54,19 @@ void run_store_set(struct run_store *store, const char *key, const char *value);
 void run_store_add(struct run_store *store, const char *key, const char *value);
 void run_store_facts(const struct run_store *store, const char *key, struct strings *values);
 
+/* Is this one of its values? */
+bool run_store_is(const struct run_store *store, const char *key, const char *value);
+
+/*
+ * What changes on the host after this moment is not the run's doing. It is the time of a file, in
+ * nanoseconds, so that it compares with those of others; or 0 if it was never noted.
+ */
+void run_store_note_moment(const struct run_store *store);
+uint64_t run_store_moment(const struct run_store *store);
+
 bool run_store_has(const struct run_store *store, const char *name);
+
+/* With "" for a name, the whole folder. */
 void run_store_remove(const struct run_store *store, const char *name);
 bool run_store_is_running(const struct run_store *store);
 void run_store_close(struct run_store *store);

@@ -10,8 +10,6 @@
 #define PROGRAM_WIDTH 14
 #define SUBJECT_WIDTH 30
 
-#define COLOUR_RED "\033[31m"
-#define COLOUR_GREEN "\033[32m"
 #define COLOUR_YELLOW "\033[33m"
 
 static const enum audit_field details[] = {

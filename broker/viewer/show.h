@@ -8,6 +8,8 @@
 #define COLOUR_OFF "\033[m"
 #define COLOUR_BOLD "\033[1m"
 #define COLOUR_DIM "\033[2m"
+#define COLOUR_RED "\033[31m"
+#define COLOUR_GREEN "\033[32m"
 
 enum show_style {
 	SHOW_PLAIN, /* every field by name, for grep */

@@ -42,6 +42,10 @@ static const struct tally blank_parts[SUMMARY_PARTS] = {
 					{ "Lent to", COLUMN_TEXT },
 					{ "Program", COLUMN_TEXT },
 					{ "Uses", COLUMN_COUNT } } },
+	[PART_FILES] = { .title = "Files",
+			 .columns = { { "Path", COLUMN_CODE },
+				      { "Change", COLUMN_TEXT },
+				      { "Fate", COLUMN_TEXT } } },
 	[PART_TROUBLE] = { .title = "Limits, failures and warnings",
 			   .columns = { { "What", COLUMN_TEXT }, { "Times", COLUMN_COUNT } } },
 	[PART_EVENTS] = { .title = "Events",
@@ -165,6 +169,23 @@ static void add_trouble(struct summary *summary, const struct record *record)
 	}
 }
 
+static void add_file(struct summary *summary, const struct record *record)
+{
+	static const struct {
+		const char *action, *fate;
+	} fates[] = { { "change", "on the host" },
+		      { "review", "kept for review" },
+		      { "discard", "thrown away" },
+		      { "leave-out", "not in the checkpoint" } };
+
+	for (size_t i = 0; i < ARRAY_SIZE(fates); i++)
+		if (slice_equal(record_get(record, FIELD_ACTION), slice_of(fates[i].action)))
+			tally_find(&summary->parts[PART_FILES],
+				   (struct slice[]){ record_get(record, FIELD_PATH),
+						     record_get(record, FIELD_TYPE),
+						     slice_of(fates[i].fate) });
+}
+
 static void add_event(struct summary *summary, const json_t *object, const struct record *record)
 {
 	scoped_free char *number =
@@ -200,6 +221,8 @@ void summary_add(struct summary *summary, const json_t *object, const struct rec
 		tree_add(&summary->processes, object, record);
 	else if (event == EVENT_CONNECT || event == EVENT_REQUEST || event == EVENT_CLOSE)
 		add_traffic(summary, record);
+	else if (event == EVENT_POLICY && record_has(record, FIELD_PATH))
+		add_file(summary, record);
 	else if (event == EVENT_LEASE && record_has(record, FIELD_PATH))
 		add_uses(summary, record, record_get(record, FIELD_PATH));
 }

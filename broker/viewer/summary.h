@@ -11,6 +11,7 @@ enum summary_part {
 	PART_HOSTS,
 	PART_DENIALS,
 	PART_SECRETS,
+	PART_FILES,
 	PART_TROUBLE,
 	PART_EVENTS, /* the first of them, one by one; for the page alone */
 	SUMMARY_PARTS,

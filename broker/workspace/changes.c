@@ -1,59 +1,74 @@
 #include "broker/workspace/changes.h"
 
 #include "broker/workspace/ephemeral.h"
-#include "broker/workspace/layer_walk.h"
 #include "lib/base/alloc.h"
 #include "lib/base/report.h"
 
-struct listing {
-	const struct workspace_setup *setup;
-	size_t counts[CHANGE_KINDS], total;
+struct discarding {
+	struct listing listing;
 	const struct step *step; /* whose layer is being read */
 };
 
-static void note(void *context, enum change change, const char *relative, const struct stat *status)
+void changes_note(struct listing *listing, enum change change, const char *path, bool is_directory)
 {
-	struct listing *listing = context;
-	const struct workspace_setup *setup = listing->setup;
-	scoped_free char *full = pathname_spell_out(listing->step->place, relative);
-	scoped_free char *path = xformat("%s%s", full, S_ISDIR(status->st_mode) ? "/" : "");
-	const char *rest = pathname_within(path, setup->view->workspace);
+	scoped_free char *marked = NULL;
 	struct record record;
 
 	listing->counts[change]++;
-	if (++listing->total <= CHANGES_PRINTED_MAX && !setup->quiet)
-		report("would have %s %s", change_name(change),
-		       rest && rest[0] && rest[1] ? rest + 1 : path);
-	if (listing->total > CHANGES_LOGGED_MAX)
+	if (++listing->total > CHANGES_LOGGED_MAX)
 		return;
+	marked = xformat("%s%s", path, is_directory ? "/" : "");
 	record_init(&record, EVENT_POLICY);
-	record_text(&record, FIELD_ACTION, "discard");
+	record_text(&record, FIELD_ACTION, listing->action);
 	record_text(&record, FIELD_TYPE, change_name(change));
-	record_text(&record, FIELD_PATH, path);
-	ledger_add(setup->ledger, &record);
+	record_text(&record, FIELD_PATH, marked);
+	ledger_add(listing->setup->ledger, &record);
+}
+
+char *changes_sum_up(const struct listing *listing, bool is_incomplete)
+{
+	char *summary = xformat("%s%zu added, %zu changed, %zu deleted",
+				is_incomplete ? "at least " : "", listing->counts[CHANGE_ADDED],
+				listing->counts[CHANGE_CHANGED], listing->counts[CHANGE_DELETED]);
+	struct record record;
+
+	record_init(&record, EVENT_POLICY);
+	record_text(&record, FIELD_ACTION, listing->action);
+	record_text(&record, FIELD_DETAIL, summary);
+	ledger_add(listing->setup->ledger, &record);
+	return summary;
+}
+
+static void note_discarded(void *context, enum change change, const char *relative,
+			   const struct stat *status)
+{
+	struct discarding *discarding = context;
+	const struct workspace_setup *setup = discarding->listing.setup;
+	scoped_free char *path = pathname_spell_out(discarding->step->place, relative);
+	const char *rest = pathname_within(path, setup->view->workspace);
+
+	changes_note(&discarding->listing, change, path, S_ISDIR(status->st_mode));
+	if (discarding->listing.total <= CHANGES_PRINTED_MAX && !setup->quiet)
+		report("would have %s %s%s", change_name(change), rest && *rest ? rest + 1 : path,
+		       S_ISDIR(status->st_mode) ? "/" : "");
 }
 
 void changes_report(const struct workspace_setup *setup)
 {
 	const struct view *view = setup->view;
-	struct listing listing = { .setup = setup };
+	struct discarding discarding = { .listing = { .setup = setup, .action = "discard" } };
 	struct layer_walk walk = { .entries_max = CHANGES_ENTRIES_MAX,
-				   .visit = note,
-				   .context = &listing };
+				   .visit = note_discarded,
+				   .context = &discarding };
 	scoped_free char *summary = NULL;
-	struct record record;
 
-	for (listing.step = view->steps; listing.step < view->steps + view->count; listing.step++)
-		if (listing.step->layer)
-			ephemeral_walk(setup, listing.step, &walk);
-	summary = xformat("%s%zu added, %zu changed, %zu deleted",
-			  walk.incomplete ? "at least " : "", listing.counts[CHANGE_ADDED],
-			  listing.counts[CHANGE_CHANGED], listing.counts[CHANGE_DELETED]);
-	if (!setup->quiet && (listing.total || walk.incomplete))
+	for (discarding.step = view->steps; discarding.step < view->steps + view->count;
+	     discarding.step++)
+		if (discarding.step->layer)
+			ephemeral_walk(setup_handle(setup, HANDLE_DISK), discarding.step, &walk);
+	summary = changes_sum_up(&discarding.listing, walk.incomplete);
+	if (!setup->quiet && (discarding.listing.total || walk.incomplete))
 		report("thrown away: %s%s", summary,
-		       listing.total > CHANGES_PRINTED_MAX ? "; the log names more" : "");
-	record_init(&record, EVENT_POLICY);
-	record_text(&record, FIELD_ACTION, "discard");
-	record_text(&record, FIELD_DETAIL, summary);
-	ledger_add(setup->ledger, &record);
+		       discarding.listing.total > CHANGES_PRINTED_MAX ? "; the log names more"
+								      : "");
 }

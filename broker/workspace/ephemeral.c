@@ -7,6 +7,7 @@
 #include <sys/xattr.h>
 
 #include "broker/state.h"
+#include "broker/undo/run_store.h"
 #include "broker/workspace/changes.h"
 #include "broker/workspace/git_files.h"
 #include "broker/workspace/untrusted.h"
@@ -33,7 +34,7 @@ static void remove_abandoned(DIR *folders, const char *path)
 	}
 }
 
-static int ephemeral_begin(struct ephemeral *ephemeral, const char *id, struct error *err)
+static int make_passing_folder(struct ephemeral *ephemeral, const char *id, struct error *err)
 {
 	scoped_free char *made = state_make(FOLDER, err);
 	scoped_free char *path = made ? git_resolve("/", made) : NULL;
@@ -49,12 +50,36 @@ static int ephemeral_begin(struct ephemeral *ephemeral, const char *id, struct e
 	    (ephemeral->lock = lock_folder(dirfd(folders), id)) < 0)
 		return error_errno(err, "cannot create a directory in %s", path);
 	ephemeral->folder = pathname_join(path, id);
+	return 0;
+}
+
+/* These layers are the only copy of work that is wanted, so no later run may sweep them away. */
+static int make_kept_folder(struct ephemeral *ephemeral, struct run_store *store, struct error *err)
+{
+	scoped_free char *path = NULL;
+
+	if (run_store_save(store, err) < 0)
+		return -1;
+	path = pathname_join(store->folder, RUN_LAYERS);
+	if (mkdir(path, 0700) < 0 || (ephemeral->lock = lock_folder(AT_FDCWD, path)) < 0)
+		return error_errno(err, "cannot create %s", path);
+	ephemeral->folder = take_pointer(&path);
+	return 0;
+}
+
+static int ephemeral_begin(struct ephemeral *ephemeral, const struct workspace_setup *setup,
+			   struct error *err)
+{
+	ephemeral->is_kept = setup->mode == WORKSPACE_REVIEW || setup->saves_changes;
+	if ((ephemeral->is_kept ? make_kept_folder(ephemeral, setup->store, err)
+				: make_passing_folder(ephemeral, setup->id, err)) < 0)
+		return -1;
 	/* Overlayfs would mount all the same, and then fail to remove directories. */
 	if (fsetxattr(ephemeral->lock, "user.exeat", "", 0, 0) < 0 && errno == ENOTSUP)
 		return error_set(err,
 				 "an overlay needs extended attributes, which %s lacks; set "
 				 "XDG_STATE_HOME to a directory on a local disk",
-				 path);
+				 ephemeral->folder);
 	return 0;
 }
 
@@ -82,7 +107,7 @@ static int ephemeral_add(const struct ephemeral *ephemeral, struct view *view,
 
 	if (!step || pathname_within(ephemeral->folder, step->source))
 		return error_set(err,
-				 "--ephemeral cannot keep its layer within %s; set XDG_STATE_HOME "
+				 "an overlay cannot keep its layer within %s; set XDG_STATE_HOME "
 				 "to a directory outside it",
 				 directory);
 	return step->kind != STEP_WRITE || step->layer
@@ -109,7 +134,7 @@ int ephemeral_plan(struct ephemeral *ephemeral, const struct workspace_setup *se
 
 	if (setup->mode == WORKSPACE_LIVE && !view->root)
 		return 0;
-	if (ephemeral_begin(ephemeral, setup->id, err) < 0 ||
+	if (ephemeral_begin(ephemeral, setup, err) < 0 ||
 	    (view->root && ephemeral_add_root(ephemeral, view, err) < 0))
 		return -1;
 	if (setup->mode == WORKSPACE_LIVE)
@@ -126,10 +151,8 @@ int ephemeral_plan(struct ephemeral *ephemeral, const struct workspace_setup *se
 	return ephemeral_add(ephemeral, view, common, err);
 }
 
-void ephemeral_walk(const struct workspace_setup *setup, const struct step *step,
-		    struct layer_walk *walk)
+void ephemeral_walk(int disk, const struct step *step, struct layer_walk *walk)
 {
-	int disk = setup->sandbox->handles.fds[HANDLE_DISK];
 	scoped_free char *changes =
 		pathname_join(disk < 0 ? step->layer : pathname_last(step->layer), LAYER_CHANGES);
 
@@ -173,7 +196,8 @@ void ephemeral_finish(struct ephemeral *ephemeral, const struct workspace_setup 
 		return;
 	sweeper_finish(&ephemeral->sweeper);
 	free(take_pointer(&ephemeral->spent));
-	sweeper_remove(ephemeral->folder);
+	if (!ephemeral->is_kept)
+		sweeper_remove(ephemeral->folder);
 	close_fd(&ephemeral->lock);
 	free(take_pointer(&ephemeral->folder));
 }

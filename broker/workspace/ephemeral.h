@@ -1,5 +1,4 @@
-/* With --ephemeral or a foreign root, the workload's changes go to layers, which are thrown away.
- */
+/* With --ephemeral, --review or a foreign root, the workload's changes go to layers. */
 #pragma once
 
 #include "broker/workspace/layer_walk.h"
@@ -10,7 +9,8 @@
 struct ephemeral {
 	char *folder; /* holds this run's layers */
 	int lock; /* on the folder; one that nobody has locked was left by a run that was killed */
-	char *spent; /* holds the layers that were last put aside */
+	bool is_kept; /* the folder is the run store's, and outlives the run */
+	char *spent;  /* holds the layers that were last put aside */
 	size_t renewals;
 	struct sweeper sweeper;
 };
@@ -19,9 +19,11 @@ struct ephemeral {
 MUST_CHECK int ephemeral_plan(struct ephemeral *ephemeral, const struct workspace_setup *setup,
 			      const char *common, struct error *err);
 
-/* Carries out `walk`, which is filled in but for its directories, on a step that has a layer. */
-void ephemeral_walk(const struct workspace_setup *setup, const struct step *step,
-		    struct layer_walk *walk);
+/*
+ * Carries out `walk`, which is filled in but for its directories, on a step that has a layer.
+ * `disk` is the sandbox's HANDLE_DISK.
+ */
+void ephemeral_walk(int disk, const struct step *step, struct layer_walk *walk);
 
 /* Puts every layer aside, and makes an empty one under its name. */
 MUST_CHECK int ephemeral_renew(struct ephemeral *ephemeral, struct view *view, struct error *err);

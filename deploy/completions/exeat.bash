@@ -15,7 +15,7 @@ _exeat_value() {
 	case $1 in
 	*PRESET*) _filedir && _exeat_offer_listed presets 1 ;;
 	DIR*) _filedir -d ;;
-	*FILE* | PATH*) _filedir ;;
+	*FILE* | PATH* | RUN) _filedir ;;
 	PID) _pids ;;
 	[[:lower:]]*) _exeat_offer "${1//|/ }" ;;
 	esac
@@ -48,7 +48,7 @@ _exeat() {
 	_init_completion -s -n : || return
 	if ((cword == 1)); then
 		_exeat_offer --help --version \
-			"$("$program" --help | awk '/^Commands:/, /^$/ { if (/^  /) print $1 }')"
+			"$("$program" --help | awk '/:$/, /^$/ { if (/^  /) print $1 }')"
 		return
 	fi
 	_exeat_read_help "${words[1]}"

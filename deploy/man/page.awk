@@ -42,6 +42,10 @@ function help_line(line,    name) {
 	} else if (line ~ /^[A-Z][a-z]*:$/) {
 		heading = toupper(substr(line, 1, length(line) - 1))
 		print ".SH " heading
+	} else if (page == "exeat" && line ~ /^[A-Z][a-z ]*:$/) {
+		if (heading != "COMMANDS")
+			print ".SH " (heading = "COMMANDS")
+		print ".SS " substr(line, 1, length(line) - 1)
 	} else if (line ~ /^ +(-., )?--/) {
 		print flag(line)
 	} else if (heading == "COMMANDS" && match(line, /^  [a-z-]+ +/)) {

@@ -2,8 +2,11 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/fs.h>
 #include <poll.h>
 #include <stdio.h>
+#include <sys/ioctl.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 
 #include "lib/base/alloc.h"
@@ -80,6 +83,26 @@ int replace_file(const char *path, mode_t mode, struct slice contents)
 	unlink(draft);
 	errno = cause;
 	return -1;
+}
+
+int copy_file(int from, int to, off_t size)
+{
+	off_t at = 0, end;
+
+	if (ioctl(to, FICLONE, from) == 0)
+		return ftruncate(to, size);
+	while ((at = lseek(from, at, SEEK_DATA)) >= 0 && at < size) {
+		ssize_t sent = 1;
+
+		if ((end = lseek(from, at, SEEK_HOLE)) < 0 || lseek(to, at, SEEK_SET) < 0)
+			return -1;
+		while (at < end && sent > 0)
+			sent = sendfile(to, from, &at, (size_t)(end - at));
+		if (sent < 0)
+			return -1;
+		at = end;
+	}
+	return at >= 0 || errno == ENXIO ? ftruncate(to, size) : -1;
 }
 
 int make_directories(const char *path, mode_t mode)

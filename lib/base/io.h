@@ -21,6 +21,9 @@ MUST_CHECK int create_file(int dir, const char *path, mode_t mode, struct slice 
 /* A reader sees the old file or the whole of the new, which has `mode` whatever the umask. */
 MUST_CHECK int replace_file(const char *path, mode_t mode, struct slice contents);
 
+/* Into an empty file, as a reflink if that can be. Holes stay holes. */
+MUST_CHECK int copy_file(int from, int to, off_t size);
+
 /* Like mkdir -p. */
 MUST_CHECK int make_directories(const char *path, mode_t mode);
 

@@ -3,6 +3,7 @@ import json
 
 import pytest
 
+from undo_checks import kept_runs
 from world.images import entry, grant_subordinate_ids, tarred, write_image, write_tree
 
 JOB = """rm /etc/old; echo >>/etc/kept; mkdir -m 700 /opt; echo new >/opt/new; touch ~/own
@@ -34,4 +35,4 @@ def test_a_root_is_reset_and_its_changes_are_saved(exeat, user, form, limits):
         "root/opt/new": "added", "root/root/own": "added"}
     assert user.run("cat", "../saved/root/opt/new") == "new\n"
     assert json.loads(user.path("../result").read_text())["limits_reached"] == list(limits)
-    assert list(user.path("~/.local/state/exeat/ephemeral").iterdir()) == []
+    assert kept_runs(user) == []

@@ -37,7 +37,7 @@ def _command(program: Path, words: tuple[str, ...], summary: str = "") -> Comman
 def commands(program: Path) -> list[Command]:
     """The program itself comes first, and each subcommand after its command."""
     found = [_command(program, (), "run untrusted code with policed egress and brokered secrets")]
-    for name, summary in re.findall(r"^  (\S+) +(.*)", found[0].help.split("Commands:")[1], re.M):
+    for name, summary in re.findall(r"^  (\S+) {2,}(.*)", found[0].help, re.M):
         found.append(command := _command(program, (name,), summary))
         found += [_command(program, (name, word))
                   for word in re.findall(rf"^ +exeat {name} ([a-z]+)(?: |$)", command.help, re.M)]

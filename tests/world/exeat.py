@@ -38,7 +38,7 @@ class Exeat:
         self._serial = itertools.count(1)
 
     def start(self, *args: Argument, under: Sequence[str] = (), **options: Any) -> Process:
-        if {"--ephemeral", "--rootfs", "--image"} & set(args):
+        if {"--ephemeral", "--review", "--rootfs", "--image"} & set(args):
             state = self.user.path("~/.local/state")
             _skip_without_attributes(state if state.is_mount() else self.user.home)
         process = self.user.start(*under, self.program, *args, **options)

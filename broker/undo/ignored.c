@@ -1,0 +1,91 @@
+/* The confined git cannot read the working tree, so it is shown a model of the way to the path. */
+#include "broker/undo/ignored.h"
+
+#include <fcntl.h>
+
+#include "broker/git/run.h"
+#include "broker/undo/git_state.h"
+#include "broker/workspace/repository.h"
+#include "broker/workspace/sweeper.h"
+#include "broker/workspace/untrusted.h"
+#include "lib/base/alloc.h"
+#include "lib/base/io.h"
+
+#define RULES ".gitignore"
+#define RULES_BYTES_MAX ((size_t)1 << 20)
+
+static bool find_repository(const char *path, struct repository *repository)
+{
+	scoped_free char *above = pathname_parent(path);
+
+	while (!repository_at(repository, above) && above[1]) {
+		scoped_free char *below = take_pointer(&above);
+
+		above = pathname_parent(below);
+	}
+	return repository->top && repository->vouched;
+}
+
+static void add_rules(const char *directory, const char *name, struct buffer *rules)
+{
+	scoped_free char *path = pathname_join(directory, name);
+
+	if (untrusted_read(AT_FDCWD, path, RULES_BYTES_MAX, rules) == 0)
+		buffer_add_byte(rules, '\n');
+}
+
+/* `rest` leads from the top of the tree, and begins with a slash. */
+static int make_model(const struct repository *repository, const char *rest, const char *model)
+{
+	scoped_buffer struct buffer rules = { 0 };
+
+	/* Later rules win, as the tree's own do over these. */
+	add_rules(repository->common, "info/exclude", &rules);
+	for (const char *end = rest; end; end = strchr(end + 1, '/')) {
+		scoped_free char *real =
+			xformat("%s%.*s", repository->top, (int)(end - rest), rest);
+		scoped_free char *copy = xformat("%s%.*s", model, (int)(end - rest), rest);
+		scoped_free char *file = pathname_join(copy, RULES);
+
+		add_rules(real, RULES, &rules);
+		if (make_directories(copy, 0700) < 0 ||
+		    replace_file(file, 0600, buffer_slice(&rules)) < 0)
+			return -1;
+		buffer_clear(&rules);
+	}
+	return 0;
+}
+
+static bool ask(const struct repository *repository, const char *rest, bool is_directory,
+		const char *model)
+{
+	scoped_free char *index = pathname_join(model, ".git");
+	scoped_free char *asked = xformat(".%s%s", rest, is_directory ? "/" : "");
+	const char *const is_ignored[] = { "-C",	   model,	 "--no-literal-pathspecs",
+					   "check-ignore", "--no-index", "-q",
+					   asked,	   NULL };
+	const char *const tracked[] = { "ls-files", "--", rest + 1, NULL };
+	struct git_call in_model = { .directory = repository->directory,
+				     .arguments = is_ignored,
+				     .index = index };
+	struct git_call in_index = { .directory = repository->directory, .arguments = tracked };
+	scoped_buffer struct buffer out = { 0 };
+	struct error no;
+
+	return make_model(repository, rest, model) == 0 && git_run(&in_model, 0, &out, &no) == 0 &&
+	       git_run(&in_index, 0, &out, &no) == 0;
+}
+
+bool ignored_by_git(const char *path, bool is_directory, const char *scratch)
+{
+	scoped_free char *model = pathname_join(scratch, "model");
+	struct repository repository = { 0 };
+	bool is_ignored =
+		!git_state_directory_len(path) && strcmp(pathname_last(path), ".git") != 0 &&
+		find_repository(path, &repository) &&
+		ask(&repository, pathname_within(path, repository.top), is_directory, model);
+
+	sweeper_remove(model);
+	repository_free(&repository);
+	return is_ignored;
+}

@@ -1,0 +1,278 @@
+#include "broker/undo/keeping.h"
+
+#include "broker/state.h"
+#include "broker/undo/as_owner.h"
+#include "broker/undo/checkpoint.h"
+#include "broker/undo/outcome.h"
+#include "broker/undo/progress.h"
+#include "broker/undo/prune.h"
+#include "broker/undo/renames.h"
+#include "broker/undo/review.h"
+#include "broker/undo/witness.h"
+#include "broker/workspace/changes.h"
+#include "broker/workspace/repository.h"
+#include "lib/base/alloc.h"
+#include "lib/base/report.h"
+
+#define UNSAVED_NAMED_MAX 5
+
+int keeping_begin(struct keeping *keeping, const struct keeping_wishes *wishes, pid_t init,
+		  struct error *err)
+{
+	struct run_store *run = &keeping->run;
+	scoped_free char *workspace = getcwd(NULL, 0);
+
+	/* If there is none, the view will say so. */
+	run_store_begin(run, workspace ? workspace : "", wishes->id);
+	if (wishes->name)
+		run_store_set(run, "name", wishes->name);
+	if (wishes->changes)
+		run_store_set(run, "unsaved", wishes->changes);
+	if (wishes->review)
+		run_store_set(run, "kind", KIND_REVIEW);
+	if (!wishes->checkpoint || !workspace)
+		return 0;
+	run_store_set(run, "kind", KIND_CHECKPOINT);
+	strings_adopt(&run->facts, xformat("pid=%d", getpid()));
+	if (run_store_save(run, err) < 0 || (keeping->witness = witness_start(run, init, err)) < 0)
+		return error_prefix(err, "cannot take a checkpoint");
+	return 0;
+}
+
+static void say_unsaved(const struct run_store *run)
+{
+	const char *id = run_store_fact(run, "id");
+
+	report("the changes of run %s were not saved in %s, and are kept; save them with exeat "
+	       "apply %s --changes DIR, or drop them with exeat discard %s",
+	       id, run_store_fact(run, "unsaved"), id, id);
+}
+
+static void name_unsaved(const char *workspace)
+{
+	struct error no_home;
+	scoped_free char *shelf = shelf_of(workspace, &no_home);
+	scoped_run_list struct run_list runs = { 0 };
+	size_t count = 0;
+
+	run_list_read(&runs, shelf);
+	run_list_each(run, &runs)
+		if (outcome_is_unsaved(run) && !run_store_is_running(run) &&
+		    ++count <= UNSAVED_NAMED_MAX)
+			say_unsaved(run);
+}
+
+static void note_roots(struct run_store *run, const struct view *view)
+{
+	struct repository repository = { 0 };
+	const char *top = view->workspace;
+
+	repository_find(&repository, view);
+	if (repository.top && view_can_change(view, repository.top))
+		top = repository.top;
+	run_store_add(run, "root", top);
+	if (repository.vouched && !pathname_within(repository.common, top) &&
+	    !pathname_within(top, repository.common))
+		run_store_add(run, "root", repository.common);
+	else if (repository.vouched && !pathname_within(repository.common, top))
+		run_store_set(run, "root", repository.common);
+	repository_free(&repository);
+}
+
+static void note_paths(struct run_store *run, const char *key, const struct strings *paths)
+{
+	strings_each(path, paths) {
+		scoped_free char *real = realpath(*path, NULL);
+
+		if (real)
+			run_store_add(run, key, real);
+	}
+}
+
+/* The lock is the child's alone, so it goes with a child that is interrupted. */
+static int lock_shelf(const struct workspace_setup *setup, const char *doing, struct error *err)
+{
+	if (!setup->quiet)
+		progress_begin(doing);
+	return shelf_lock(setup->store->shelf, true) < 0
+		       ? error_errno(err, "cannot lock %s", setup->store->shelf)
+		       : 0;
+}
+
+static int take_checkpoint(void *context, struct error *err)
+{
+	const struct workspace_setup *setup = context;
+
+	return lock_shelf(setup, "taking a checkpoint", err) < 0
+		       ? -1
+		       : checkpoint_take(setup->store, err);
+}
+
+static void name_left_out(const struct workspace_setup *setup)
+{
+	scoped_changeset struct changeset left_out = { 0 };
+
+	if (changeset_load(setup->store->folder, RUN_LEFT_OUT, &left_out) < 0)
+		return;
+	for (size_t i = 0; i < size_min(left_out.count, CHANGES_LOGGED_MAX); i++) {
+		const struct edit *edit = &left_out.edits[i];
+		scoped_free char *path =
+			xformat("%s%s", edit->path, S_ISDIR(edit->after.mode) ? "/" : "");
+		const char *why = edit->flags & EDIT_IGNORED
+					  ? "it is large, and git ignores it"
+					  : "it cannot be read, or is past a ceiling";
+		struct record record;
+
+		if (i < CHANGES_PRINTED_MAX && !(setup->quiet && (edit->flags & EDIT_IGNORED)))
+			report("the checkpoint leaves out %s: %s",
+			       outcome_shorten(setup->store, path), why);
+		record_init(&record, EVENT_POLICY);
+		record_text(&record, FIELD_ACTION, "leave-out");
+		record_text(&record, FIELD_PATH, path);
+		record_text(&record, FIELD_DETAIL, why);
+		ledger_add(setup->ledger, &record);
+	}
+	if (left_out.count > CHANGES_PRINTED_MAX)
+		report("the checkpoint leaves out %zu paths in all", left_out.count);
+}
+
+int keeping_start(struct keeping *keeping, const struct workspace_setup *setup,
+		  const struct strings *outputs, struct error *err)
+{
+	struct run_store *run = &keeping->run;
+	scoped_strings struct strings state = { 0 };
+
+	if (setup->mode != WORKSPACE_LIVE && !setup->quiet) {
+		name_unsaved(setup->view->workspace);
+		renames_explain(setup);
+	}
+	if (!run_store_has(run, RUN_LAYERS) && !keeping->witness)
+		return 0;
+	review_note_layers(run, setup->view);
+	note_paths(run, "guard", &setup->policy->sources);
+	note_paths(run, "guard", &setup->policy->network.ca_files);
+	if (setup_handle(setup, HANDLE_DISK) >= 0)
+		run_store_set(run, "layers-in", "memory");
+	if (!keeping->witness) {
+		run_store_note_moment(run);
+		return run_store_save(run, err);
+	}
+	note_roots(run, setup->view);
+	strings_adopt(&state, pathname_spell_out(run->shelf, "../.."));
+	note_paths(run, "skip", &state);
+	note_paths(run, "skip", outputs);
+	if (run_store_save(run, err) < 0 ||
+	    as_owner_of_sandbox(setup->sandbox, take_checkpoint, (void *)setup, err) < 0) {
+		error_prefix(err, "cannot take a checkpoint");
+		return error_remedy(err, "to do without, leave out --checkpoint, and set "
+					 "files.checkpoint to false");
+	}
+	name_left_out(setup);
+	return 0;
+}
+
+static int settle(void *context, struct error *err)
+{
+	const struct workspace_setup *setup = context;
+
+	if (lock_shelf(setup, "looking for changes", err) < 0 ||
+	    outcome_settle(setup->store, setup_handle(setup, HANDLE_DISK), true, err) < 0)
+		return -1;
+	prune(setup->store->shelf);
+	return 0;
+}
+
+/* A directory that came or went is one change, and so are git's own files. */
+static void list_changes(const struct changeset *changes, struct listing *listing)
+{
+	const struct run_store *run = listing->setup->store;
+	scoped_free char *whole = NULL;
+
+	changeset_each(edit, changes) {
+		size_t git_len = outcome_git_len(run, edit->path);
+		enum change change = edit_kind(edit);
+		bool is_directory = S_ISDIR((edit->after.mode ? edit->after : edit->before).mode);
+
+		if (whole && pathname_within(edit->path, whole))
+			continue;
+		free(take_pointer(&whole));
+		if (git_len)
+			whole = slice_dup((struct slice){ edit->path, git_len });
+		else if (change != CHANGE_CHANGED || !edit_is_of_directory(edit))
+			whole = xstrdup(edit->path);
+		changes_note(listing, git_len ? CHANGE_CHANGED : change, whole ? whole : edit->path,
+			     git_len || is_directory);
+	}
+}
+
+static int tell(const struct workspace_setup *setup, struct error *err)
+{
+	const struct run_store *run = setup->store;
+	bool is_review = !outcome_is_on_host(run);
+	struct listing listing = { .setup = setup, .action = is_review ? "review" : "change" };
+	scoped_changeset struct changeset changes = { 0 };
+	scoped_free char *summary = NULL;
+	const char *name = outcome_name(run);
+
+	if ((is_review ? outcome_waiting : outcome_done)(run, &changes, err) < 0)
+		return -1;
+	list_changes(&changes, &listing);
+	summary = changes_sum_up(&listing, false);
+	if (setup->quiet || !changes.count)
+		return 0;
+	if (!is_review) {
+		report("run %s: %s; see exeat diff, or put them back with exeat undo", name,
+		       summary);
+		return 0;
+	}
+	report("run %s is kept for review: %s; see exeat diff, then exeat apply or exeat discard",
+	       name, summary);
+	outcome_name_held(run, &changes);
+	return 0;
+}
+
+static void conclude(struct keeping *keeping, const struct workspace_setup *setup)
+{
+	struct run_store *run = &keeping->run;
+	bool is_review = run_store_is(run, "kind", KIND_REVIEW);
+	struct error err;
+
+	/* Layers in memory go with the sandbox, so what --changes failed to save is copied now. */
+	if (outcome_is_unsaved(run) && run_store_is(run, "layers-in", "memory")) {
+		run_store_set(run, "unsaved", "");
+		if (!keeping->witness)
+			run_store_set(run, "kind", KIND_REVIEW);
+		is_review = !keeping->witness;
+	}
+	if (outcome_is_unsaved(run))
+		say_unsaved(run);
+	else if (!is_review)
+		run_store_remove(run, RUN_LAYERS);
+	if (keeping->witness)
+		run_store_note_moment(run);
+	if (!(is_review || keeping->witness) || !outcome_is_unsettled(run))
+		return;
+	if (run_store_save(run, &err) < 0 ||
+	    as_owner_of_sandbox(setup->sandbox, settle, (void *)setup, &err) < 0 ||
+	    tell(setup, &err) < 0) {
+		error_prefix(&err, "cannot list what run %s changed", outcome_name(run));
+		error_remedy(&err, "exeat diff will try again");
+		setup->fail(setup->context, err.text);
+	}
+}
+
+void keeping_finish(struct keeping *keeping, const struct workspace_setup *setup)
+{
+	struct run_store *run = &keeping->run;
+
+	/* Without that fact, the workload never started. */
+	if (run->folder && !*run_store_fact(run, "layer"))
+		run_store_remove(run, RUN_LAYERS);
+	if (run->folder)
+		conclude(keeping, setup);
+	witness_dismiss(keeping->witness);
+	if (run->folder && !run_store_has(run, RUN_CHANGES) && !outcome_is_unsettled(run) &&
+	    !outcome_waits(run))
+		run_store_remove(run, "");
+	run_store_close(run);
+}

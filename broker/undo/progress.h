@@ -1,0 +1,10 @@
+/* Telling the user that copying goes on, once it has taken long enough to wonder. */
+#pragma once
+
+#include <stdint.h>
+
+/* Until this is called, nothing is said. */
+void progress_begin(const char *doing);
+
+/* One more file has been dealt with. */
+void progress_note(uint64_t bytes);
