@@ -15,6 +15,7 @@ static const struct option_spec policy_options[] = {
 			  "lend the variable NAME to these hosts, unseen", NULL },
 	[FLAG_READ] = { "read", 0, "PATH[:DEST]", "show a file or a directory, read-only", NULL },
 	[FLAG_WRITE] = { "write", 0, "PATH[:DEST]", "show a file or a directory, writable", NULL },
+	[FLAG_HIDE] = { "hide", 0, "PATTERN", "show these files as empty, as in '**/*.key'", NULL },
 	[FLAG_ENV] = { "env", 'e', "NAME[=VALUE]", "pass or set a variable", NULL },
 	[FLAG_INSPECT] = { "inspect", 0, NULL, "inspect and log every HTTPS request", NULL },
 };

@@ -4,6 +4,8 @@ libexeat_a_SOURCES += \
 	launch/ns/disk.c launch/ns/disk.h \
 	launch/ns/etc.c launch/ns/etc.h \
 	launch/ns/etc_private.c launch/ns/etc_private.h \
+	launch/ns/grants.c launch/ns/grants.h \
+	launch/ns/hide.c launch/ns/hide.h \
 	launch/ns/id_map.c launch/ns/id_map.h \
 	launch/ns/init.c launch/ns/init.h \
 	launch/ns/joiners.c launch/ns/joiners.h \
@@ -18,6 +20,7 @@ libexeat_a_SOURCES += \
 	launch/ns/sandbox.c launch/ns/sandbox.h \
 	launch/ns/socket_maker.c launch/ns/socket_maker.h \
 	launch/ns/streams.c launch/ns/streams.h \
+	launch/ns/survey.c launch/ns/survey.h \
 	launch/ns/toolchains.c launch/ns/toolchains.h \
 	launch/ns/tree.c launch/ns/tree.h \
 	launch/ns/view.c launch/ns/view.h \

@@ -5,6 +5,7 @@
 
 #include "lib/base/alloc.h"
 #include "lib/base/text.h"
+#include "lib/policy/grants.h"
 #include "lib/policy/load.h"
 #include "lib/policy/parent_proxy.h"
 #include "lib/policy/rule_set.h"
@@ -162,6 +163,18 @@ static void print_list(struct printer *printer, const char *key, const struct st
 	print_leave(printer);
 }
 
+static void print_grants(struct printer *printer, const char *key, const struct strings *paths)
+{
+	print_enter(printer, key);
+	strings_each(path, paths) {
+		scoped_buffer struct buffer text = { 0 };
+
+		grant_format(&(struct file_grant){ .source = *path }, &text);
+		print_yaml_item(printer, buffer_text(&text));
+	}
+	print_leave(printer);
+}
+
 static void print_network(const struct import *import, struct buffer *out)
 {
 	struct printer printer = { .out = out };
@@ -186,8 +199,8 @@ static void print_files(const struct import *import, struct buffer *out)
 	struct printer printer = { .out = out };
 
 	print_enter(&printer, "files");
-	print_list(&printer, "read", &import->read);
-	print_list(&printer, "write", &import->write);
+	print_grants(&printer, "read", &import->read);
+	print_grants(&printer, "write", &import->write);
 	print_list(&printer, "hide", &import->hide);
 }
 

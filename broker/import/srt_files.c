@@ -80,6 +80,16 @@ static bool lies_within(const char *path, const struct strings *directories)
 	return false;
 }
 
+static bool is_our_pattern(const char *text)
+{
+	struct policy *policy = policy_new();
+	struct error ignored;
+	bool is_valid = policy_add_flag(policy, FLAG_HIDE, text, &ignored) == 0;
+
+	policy_free(policy);
+	return is_valid && !strpbrk(text, "?[]");
+}
+
 static void hide(struct files *files, const struct node *item)
 {
 	scoped_place struct place place = { 0 };
@@ -90,12 +100,16 @@ static void hide(struct files *files, const struct node *item)
 		import_fail(import, LINE_OF(item), "a denial cannot be carried: %s", err.text);
 		return;
 	}
+	if (place.was_pattern && is_our_pattern(item->text)) {
+		strings_add_once(&import->hide, item->text);
+		return;
+	}
 	if (pathname_within(files->workspace, place.absolute) && place.was_pattern)
-		import_warn(
-			import, LINE_OF(item),
-			"THE WORKSPACE IS HIDDEN, because '%s' is a pattern; in files.hide, name "
-			"each file in place of %s",
-			item->text, place.written);
+		import_warn(import, LINE_OF(item),
+			    "THE WORKSPACE IS HIDDEN, because '%s' needs more than * and **; in "
+			    "files.hide, write "
+			    "patterns with only those in place of %s",
+			    item->text, place.written);
 	else if (pathname_within(files->workspace, place.absolute))
 		import_warn(
 			import, LINE_OF(item),
@@ -105,7 +119,7 @@ static void hide(struct files *files, const struct node *item)
 			place.written);
 	else if (place.was_pattern)
 		import_warn(import, LINE_OF(item),
-			    "paths are not patterns here, so for '%s' all of %s is hidden",
+			    "patterns here have only * and **, so for '%s' all of %s is hidden",
 			    item->text, place.written);
 	strings_add_once(&import->hide, place.written);
 	strings_add(&files->hidden, place.absolute);
@@ -127,9 +141,7 @@ static bool is_always_protected(const char *path)
 static const char *objection_to(const struct files *files, const struct place *place, bool writable)
 {
 	if (place->was_pattern)
-		return "paths are not patterns here";
-	if (strchr(place->written, ':'))
-		return "a grant's path cannot hold a colon";
+		return "a grant cannot be a pattern";
 	if (lies_within(place->absolute, &files->hidden) &&
 	    strcmp(place->absolute, files->workspace) != 0)
 		return "what is hidden cannot be shown again in part";
@@ -193,14 +205,11 @@ static void keep_read_only(struct files *files, const struct node *item)
 	    !lies_within(place.absolute, &files->writable) ||
 	    lies_within(place.absolute, &files->hidden))
 		return;
-	if (strchr(place.written, ':'))
-		import_fail(files->import, LINE_OF(item),
-			    "a path with a colon cannot be made read-only; rename it");
 	if (access(place.absolute, F_OK) < 0)
 		import_warn(
 			files->import, LINE_OF(item),
 			"%s can be kept read-only only if it exists, and no run starts until it "
-			"does; create it",
+			"does; create it, or write {path: PATH, optional: true}",
 			place.written);
 	strings_add_once(&files->import->read, place.written);
 }

@@ -77,8 +77,8 @@ static int prepare_source(struct store *store, struct secret_lease *lease, struc
 
 		if (inputs[i] != from && !is_optional && input_read(inputs[i], &value, err) < 0)
 			return -1;
-		if (inputs[i]->kind == SOURCE_FILE)
-			view_cover(view, STEP_SEAL, inputs[i]->location);
+		if (input_seal(inputs[i], view, err) < 0)
+			return -1;
 	}
 	lease->setup.https = &store->https;
 	return source->prepare ? source->prepare(lease->secret, view, &lease->setup, err) : 0;

@@ -20,10 +20,8 @@ int token_prepare(struct token *token, const struct sink *sink, struct view *vie
 	for (size_t i = 0; i < count; i++) {
 		scoped_secret struct secret value = { 0 };
 
-		if (input_read(inputs[i], &value, err) < 0)
+		if (input_read(inputs[i], &value, err) < 0 || input_seal(inputs[i], view, err) < 0)
 			return error_prefix(err, "its token");
-		if (inputs[i]->kind == SOURCE_FILE)
-			view_cover(view, STEP_SEAL, inputs[i]->location);
 	}
 	source = source_of(&token->secret);
 	if (source->prepare && source->prepare(&token->secret, view, &token->setup, err) < 0)

@@ -2,16 +2,16 @@
 #include "broker/workspace/kept.h"
 
 #include <fcntl.h>
-#include <stdio.h>
 
 #include "broker/state.h"
-#include "broker/workspace/findings.h"
+#include "broker/workspace/beside.h"
 #include "broker/workspace/git_files.h"
+#include "broker/workspace/synced.h"
 #include "broker/workspace/untrusted.h"
+#include "launch/ns/hide.h"
 #include "launch/ns/plan.h"
 #include "lib/base/alloc.h"
 #include "lib/base/digest.h"
-#include "lib/base/io.h"
 
 static const char *const file_endings[] = {
 	".json", ".jsonl", ".toml", ".yaml", ".yml", ".ini", ".conf", ".txt", "history",
@@ -117,7 +117,7 @@ static bool is_within_another(const struct strings *places, const char *place)
 	return false;
 }
 
-int kept_plan(struct kept *kept, const struct workspace_setup *setup, struct error *err)
+static int plan_state(struct kept *kept, const struct workspace_setup *setup, struct error *err)
 {
 	const struct strings *paths = &setup->policy->files.state;
 	struct view *view = setup->view;
@@ -143,68 +143,82 @@ int kept_plan(struct kept *kept, const struct workspace_setup *setup, struct err
 	return 0;
 }
 
-static int copy_in(const struct view *view, int root, const char *slot, const char *place)
+/* Elsewhere a program could not make the file that it would rename. */
+static void plan_granted_files(struct view *view)
 {
-	const char *top = view_supplier(view, place)->place, *name = pathname_last(place);
-	scoped_free char *parent = pathname_parent(pathname_within(place, top));
-	scoped_fd int scratch = open_without_links(root, top + 1, O_PATH, 0);
-	scoped_fd int directory = scratch < 0 ? -1 : untrusted_make_directories(scratch, parent);
-	scoped_buffer struct buffer contents = { 0 };
+	for (struct step *step = view->steps; step < view->steps + view->count; step++) {
+		scoped_free char *parent = step->is_granted && step_changes_host(step)
+						   ? pathname_parent(step->place)
+						   : NULL;
+		const struct step *above = parent ? view_supplier(view, parent) : NULL;
 
-	if (directory < 0)
-		return -1;
-	if (untrusted_read(AT_FDCWD, slot, KEPT_FILE_MAX, &contents) < 0)
-		return errno == ENOENT ? 0 : -1;
-	if (unlinkat(directory, name, 0) < 0 && errno != ENOENT)
-		return -1;
-	return create_file(directory, name, 0600, buffer_slice(&contents));
+		step->is_synced =
+			above && above->kind == STEP_SCRATCH && synced_suits(step->source);
+	}
 }
 
-int kept_copy_in(const struct kept *kept, const struct workspace_setup *setup, struct error *err)
+int kept_plan(struct kept *kept, const struct workspace_setup *setup, struct error *err)
 {
-	strings_each(place, &kept->files) {
-		scoped_free char *slot = slot_of(kept, *place);
-
-		if (copy_in(setup->view, setup->sandbox->handles.fds[HANDLE_ROOT], slot, *place) <
-		    0)
-			return error_errno(err, "files.state: cannot copy %s to %s", slot, *place);
-	}
+	if ((setup->policy->sandbox.nested && hide_check_nested(setup->view, err) < 0) ||
+	    plan_state(kept, setup, err) < 0)
+		return -1;
+	plan_granted_files(setup->view);
 	return 0;
 }
 
-static int copy_out(const struct workspace_setup *setup, const char *slot, const char *place)
+static int add_synced(struct kept *kept, const struct workspace_setup *setup, enum synced_kind kind,
+		      const char *path, const char *place, struct error *err)
 {
-	scoped_free char *draft = xformat("%s.%s", slot, setup->id);
-	scoped_buffer struct buffer contents = { 0 };
-	int cause;
+	struct synced *file = synced_begin(setup, kind, path, place);
 
-	if (untrusted_read(setup->sandbox->handles.fds[HANDLE_ROOT], place + 1, KEPT_FILE_MAX,
-			   &contents) < 0)
-		return errno == ENOENT && (unlink(slot) == 0 || errno == ENOENT) ? 0 : -1;
-	if (create_file(AT_FDCWD, draft, 0600, buffer_slice(&contents)) == 0 &&
-	    rename(draft, slot) == 0)
-		return 0;
-	cause = errno;
-	unlink(draft);
-	errno = cause;
-	return -1;
+	if (!file)
+		return error_errno(err, "cannot copy %s to %s in the sandbox", path, place);
+	kept->synced = xgrow(kept->synced, kept->synced_count, sizeof(struct synced *));
+	kept->synced[kept->synced_count++] = file;
+	return 0;
 }
 
-void kept_copy_out(const struct kept *kept, const struct workspace_setup *setup)
+int kept_copy_in(struct kept *kept, const struct workspace_setup *setup, struct error *err)
 {
+	const struct view *view = setup->view;
+
 	strings_each(place, &kept->files) {
 		scoped_free char *slot = slot_of(kept, *place);
 
-		if (copy_out(setup, slot, *place) < 0)
-			findings_warn(
-				setup, "state-not-kept", *place,
-				"not kept, as only a regular file of up to %zu MiB can be: %s",
-				KEPT_FILE_MAX >> 20, strerror(errno));
+		if (add_synced(kept, setup, SYNCED_STATE, slot, *place, err) < 0)
+			return error_prefix(err, "files.state");
 	}
+	for (const struct step *step = view->steps; step < view->steps + view->count; step++)
+		if (step->is_synced && !view_replaces(view, step->place) &&
+		    add_synced(kept, setup, SYNCED_GRANT, step->source, step->place, err) < 0)
+			return -1;
+	/* A tree's home is part of a system that is thrown away. */
+	if (setup->mode != WORKSPACE_EPHEMERAL && !view->root)
+		kept->beside = beside_begin(setup, &kept->files);
+	return 0;
+}
+
+static void let_go(struct kept *kept)
+{
+	while (kept->synced_count)
+		synced_free(kept->synced[--kept->synced_count]);
+	free(take_pointer(&kept->synced));
+	beside_free(take_pointer(&kept->beside));
+}
+
+void kept_copy_out(struct kept *kept, const struct workspace_setup *setup)
+{
+	(void)setup;
+	for (size_t i = 0; i < kept->synced_count; i++)
+		synced_finish(kept->synced[i]);
+	if (kept->beside)
+		beside_finish(kept->beside);
+	let_go(kept);
 }
 
 void kept_free(struct kept *kept)
 {
+	let_go(kept);
 	free(kept->folder);
 	strings_free(&kept->files);
 }

@@ -1,20 +1,25 @@
 /*
- * files.state: what is kept between runs in one workspace. A directory is mounted. A file is copied
- * in and out, because programs save files by renaming, which a mount would refuse.
+ * What outlives a run though it is written in scratch space: files.state, granted files, and what
+ * is left beside the workspace. A directory of files.state is mounted; for the rest, see synced.h
+ * and beside.h.
  */
 #pragma once
 
 #include "broker/workspace/setup.h"
 
-#define KEPT_FILE_MAX ((size_t)64 << 20)
-
 struct kept {
-	char *folder;	      /* this workspace's */
+	char *folder;	      /* this workspace's, for files.state */
 	struct strings files; /* their places inside */
+	struct synced **synced;
+	size_t synced_count;
+	struct beside *beside;
 };
 
+/* After the layers are planned. */
 MUST_CHECK int kept_plan(struct kept *kept, const struct workspace_setup *setup, struct error *err);
-MUST_CHECK int kept_copy_in(const struct kept *kept, const struct workspace_setup *setup,
+
+/* Before the workload starts, and after it has ended. */
+MUST_CHECK int kept_copy_in(struct kept *kept, const struct workspace_setup *setup,
 			    struct error *err);
-void kept_copy_out(const struct kept *kept, const struct workspace_setup *setup);
+void kept_copy_out(struct kept *kept, const struct workspace_setup *setup);
 void kept_free(struct kept *kept);

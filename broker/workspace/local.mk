@@ -1,4 +1,5 @@
 libexeat_a_SOURCES += \
+	broker/workspace/beside.c broker/workspace/beside.h \
 	broker/workspace/changes.c broker/workspace/changes.h \
 	broker/workspace/commondir.c broker/workspace/commondir.h \
 	broker/workspace/config_change.c broker/workspace/config_change.h \
@@ -19,8 +20,10 @@ libexeat_a_SOURCES += \
 	broker/workspace/leftovers.c broker/workspace/leftovers.h \
 	broker/workspace/library_path.c broker/workspace/library_path.h \
 	broker/workspace/repository.c broker/workspace/repository.h \
+	broker/workspace/rescue.c broker/workspace/rescue.h \
 	broker/workspace/subordinate.c broker/workspace/subordinate.h \
 	broker/workspace/sweeper.c broker/workspace/sweeper.h \
+	broker/workspace/synced.c broker/workspace/synced.h \
 	broker/workspace/untrusted.c broker/workspace/untrusted.h \
 	broker/workspace/names.c broker/workspace/names.h broker/workspace/setup.h \
 	broker/workspace/version.c broker/workspace/version.h \

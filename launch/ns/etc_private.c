@@ -1,27 +1,37 @@
 #include "launch/ns/etc_private.h"
 
 #include <fcntl.h>
-#include <limits.h>
+#include <linux/magic.h>
 #include <pthread.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 
-#define DEPTH_MAX 32
-#define LISTING_SIZE 8192
+#include "launch/ns/survey.h"
+#include "lib/base/alloc.h"
+
+#define SETTINGS_DEPTH_MAX 32
 /* It holds hundreds of links and nothing else, so only its owner has it searched. */
 #define LINK_FARM "/etc/alternatives"
+
+static const char *const settings_tops[] = { "/etc", "/usr/local/etc" };
+static const char *const software_tops[] = { "/opt", "/usr/local" };
 
 static struct {
 	pthread_t thread;
 	bool has_thread;
-	char path[PATH_MAX]; /* where it has got to */
+	uid_t user;
+	char *search_path, *workspace;
+	struct strings programs; /* the directories on PATH, without links */
 	struct strings found;
 	int failure;
 } search;
 
-/* Is there nothing here that the workload could read either? */
-static bool is_out_of_reach(int error)
+/* Otherwise there is nothing here that the workload could read either. */
+static void note_failure(struct survey *survey)
 {
-	return error == ENOENT || error == ENOTDIR || error == EACCES;
+	(void)survey;
+	if (errno != ENOENT && errno != ENOTDIR && errno != EACCES)
+		search.failure = errno;
 }
 
 static bool is_public(const struct stat *status)
@@ -31,88 +41,215 @@ static bool is_public(const struct stat *status)
 	return (status->st_mode & public) == public;
 }
 
-static void search_directory(int parent, const char *name, size_t depth);
-
-static void examine(int directory, const char *name, size_t depth)
+static size_t depth_of(const char *path)
 {
-	size_t len = strlen(search.path);
-	struct stat status;
+	size_t depth = 0;
 
-	if (fstatat(directory, name, &status, AT_SYMLINK_NOFOLLOW) < 0) {
-		search.failure = is_out_of_reach(errno) ? search.failure : errno;
-		return;
-	}
-	if (is_public(&status) && !S_ISDIR(status.st_mode))
-		return;
-	search.path[len] = '/';
-	if (!memccpy(search.path + len + 1, name, '\0', sizeof(search.path) - len - 2))
-		search.failure = ENAMETOOLONG;
-	else if (!is_public(&status) || depth == DEPTH_MAX) {
-		if (faccessat(directory, name, S_ISDIR(status.st_mode) ? X_OK : R_OK, AT_EACCESS) ==
-			    0 ||
-		    !is_out_of_reach(errno))
-			strings_add(&search.found, search.path);
-	} else if (strcmp(search.path, LINK_FARM) != 0 || status.st_uid == geteuid())
-		search_directory(directory, name, depth + 1);
-	search.path[len] = '\0';
+	for (; *path; path++)
+		depth += *path == '/';
+	return depth;
 }
 
-/* Not through opendir(), which costs another call and an allocation for each of hundreds. */
-static void search_directory(int parent, const char *name, size_t depth)
+/* False for a link, and for a public file, which nearly all are. */
+static bool is_notable(struct survey *survey, int directory, const struct dirent64 *entry,
+		       struct stat *status)
 {
-	scoped_fd int directory = openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	_Alignas(struct dirent64) char listing[LISTING_SIZE];
-	const struct dirent64 *entry;
-	ssize_t len = -1;
+	if (entry->d_type == DT_LNK)
+		return false;
+	if (fstatat(directory, entry->d_name, status, AT_SYMLINK_NOFOLLOW) == 0)
+		return S_ISDIR(status->st_mode) || !is_public(status);
+	note_failure(survey);
+	return false;
+}
 
-	while (directory >= 0 && (len = getdents64(directory, listing, sizeof(listing))) > 0) {
-		for (ssize_t at = 0; at < len; at += entry->d_reclen) {
-			entry = (const void *)(listing + at);
-			if (entry->d_type != DT_LNK && strcmp(entry->d_name, ".") != 0 &&
-			    strcmp(entry->d_name, "..") != 0)
-				examine(directory, entry->d_name, depth);
-		}
+static void add_if_readable(const char *path, const struct stat *status)
+{
+	if (faccessat(AT_FDCWD, path, S_ISDIR(status->st_mode) ? X_OK : R_OK, AT_EACCESS) == 0 ||
+	    (errno != ENOENT && errno != EACCES))
+		strings_add(&search.found, path);
+}
+
+static void on_setting(struct survey *survey, int directory, const struct dirent64 *entry)
+{
+	scoped_free char *path = NULL;
+	struct stat status;
+
+	if (!is_notable(survey, directory, entry, &status))
+		return;
+	path = pathname_join(survey->path, entry->d_name);
+	if (!is_public(&status) || depth_of(path) > SETTINGS_DEPTH_MAX)
+		add_if_readable(path, &status);
+	else if (strcmp(path, LINK_FARM) != 0 || status.st_uid == search.user)
+		survey_enter(survey, entry->d_name);
+}
+
+static bool leads_to_programs(const char *directory)
+{
+	strings_each(programs, &search.programs)
+		if (pathname_within(*programs, directory))
+			return true;
+	return false;
+}
+
+/*
+ * Under a umask of 077 nothing that is installed is public. What is on PATH is there to be run, so
+ * its programs and their libraries show whatever their modes.
+ */
+static bool is_needed(const struct survey *survey, const char *path, const struct stat *status)
+{
+	const char *name = pathname_last(path);
+
+	if (!S_ISDIR(status->st_mode))
+		return strcmp(name, "pyvenv.cfg") == 0 ||
+		       ((status->st_mode & S_IXUSR) &&
+			strings_contain(&search.programs, survey->path));
+	return leads_to_programs(survey_is_bulk(name) ? survey->path : path);
+}
+
+static bool is_worth_entering(const char *path, const struct stat *status)
+{
+	bool is_users = (search.user != 0 && status->st_uid == search.user) ||
+			(status->st_mode & (S_IWGRP | S_IWOTH));
+
+	return !survey_is_bulk(pathname_last(path)) && strcmp(path, "/usr/local/etc") != 0 &&
+	       strcmp(path, search.workspace) != 0 && !strings_contain(&search.programs, path) &&
+	       (is_users || depth_of(path) <= PRIVATE_SYSTEM_DEPTH_MAX);
+}
+
+static void on_software(struct survey *survey, int directory, const struct dirent64 *entry)
+{
+	scoped_free char *path = NULL;
+	struct stat status;
+
+	if (!is_notable(survey, directory, entry, &status))
+		return;
+	path = pathname_join(survey->path, entry->d_name);
+	if (!is_public(&status) && !is_needed(survey, path, &status))
+		add_if_readable(path, &status);
+	else if (S_ISDIR(status.st_mode) && is_worth_entering(path, &status))
+		survey_enter(survey, entry->d_name);
+}
+
+static bool is_distributions(const char *path)
+{
+	static const char *const tops[] = { "/usr", "/bin", "/sbin", "/nix/store", "/gnu/store" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(tops); i++)
+		if (pathname_within(path, tops[i]))
+			return !pathname_within(path, "/usr/local");
+	return false;
+}
+
+/* Windows's directories, which WSL adds, have no modes and are slow to look at. */
+static void list_programs(void)
+{
+	for (char *rest = search.search_path, *entry; (entry = strsep(&rest, ":"));) {
+		scoped_free char *path = entry[0] == '/' ? realpath(entry, NULL) : NULL;
+		struct statfs system;
+
+		if (path && !pathname_within(path, search.workspace) && !is_distributions(path) &&
+		    statfs(path, &system) == 0 && system.f_type != V9FS_MAGIC)
+			strings_add_once(&search.programs, path);
 	}
-	if (len < 0 && !is_out_of_reach(errno))
-		search.failure = errno;
 }
 
 static void *search_all(void *unused)
 {
-	static const char *const tops[] = { "/etc", "/usr/local/etc" };
+	struct survey settings = { on_setting, note_failure, .entries_left = SIZE_MAX };
+	struct survey software = { on_software, note_failure,
+				   .entries_left = PRIVATE_SOFTWARE_ENTRIES_MAX };
 
-	for (size_t i = 0; i < ARRAY_SIZE(tops); i++) {
-		memcpy(search.path, tops[i], strlen(tops[i]) + 1);
-		search_directory(AT_FDCWD, tops[i], 0);
-	}
+	for (size_t i = 0; i < ARRAY_SIZE(settings_tops); i++)
+		strings_add(&settings.queue, settings_tops[i]);
+	survey_run(&settings);
+	for (size_t i = 0; i < ARRAY_SIZE(software_tops); i++)
+		strings_add(&software.queue, software_tops[i]);
+	list_programs();
+	strings_each(programs, &search.programs)
+		strings_add(&software.queue, *programs);
+	survey_run(&software);
 	return unused;
+}
+
+static void prepare(void)
+{
+	const char *search_path = getenv("PATH");
+	char *workspace = getcwd(NULL, 0);
+
+	search.user = geteuid();
+	search.search_path = xstrdup(search_path ? search_path : "");
+	search.workspace = workspace ? workspace : xstrdup("/nonexistent");
 }
 
 void etc_private_search(void)
 {
+	prepare();
 	search.has_thread = pthread_create(&search.thread, NULL, search_all, NULL) == 0;
 }
 
-static bool is_system_place(const char *place)
+/* A grant of all /etc or /usr does not ask for what is private there. */
+static bool is_unasked(const struct view *view, const char *path)
 {
-	return strcmp(place, "/etc") == 0 || strcmp(place, "/usr") == 0;
+	const struct step *step = view_supplier(view, path);
+
+	return step && step->kind == STEP_READ && view_shows(view, path) &&
+	       (!step->is_granted || strcmp(step->place, "/etc") == 0 ||
+		strcmp(step->place, "/usr") == 0);
+}
+
+static void add_entry(struct survey *survey, int directory, const struct dirent64 *entry)
+{
+	(void)directory;
+	if (entry->d_type != DT_LNK)
+		strings_adopt(&search.found, pathname_join(survey->path, entry->d_name));
+}
+
+static bool leads_to_mount(const struct view *view, const char *path)
+{
+	for (const struct step *step = view->steps; step < view->steps + view->count; step++)
+		if (step->kind < STEP_LINK && pathname_within(step->place, path) &&
+		    strcmp(step->place, path) != 0)
+			return true;
+	return false;
 }
 
 int etc_private_seal(struct view *view, struct error *err)
 {
+	if (!search.workspace && !view_shows(view, "/etc") && !view_shows(view, "/usr"))
+		return 0;
+	if (!search.workspace)
+		prepare();
 	if (search.has_thread)
 		pthread_join(search.thread, NULL);
-	else if (view_shows(view, "/etc") || view_shows(view, "/usr"))
+	else
 		search_all(NULL);
-	strings_each(path, &search.found) {
-		const struct step *step = view_supplier(view, *path);
+	for (size_t i = 0; i < search.found.count; i++) {
+		const char *path = search.found.items[i];
+		struct survey within = { add_entry, note_failure, .entries_left = SIZE_MAX };
 
-		/* Unless a grant names something there on purpose. */
-		if (step && step->kind == STEP_READ && is_system_place(step->place) &&
-		    !view_replaces(view, *path))
-			view_add(view, STEP_SEAL, *path, *path);
+		if (!is_unasked(view, path) || view_replaces(view, path))
+			continue;
+		/* A seal would take with it the workspace or the grant, so the rest is sealed. */
+		if (leads_to_mount(view, path) && !pathname_within(path, "/etc"))
+			strings_add(&within.queue, path);
+		else
+			view_add(view, STEP_SEAL, path, path);
+		survey_run(&within);
 	}
 	strings_free(&search.found);
 	errno = search.failure;
-	return errno ? error_errno(err, "cannot search /etc for private files") : 0;
+	return errno ? error_errno(err, "cannot search /etc, /opt and PATH for private files") : 0;
+}
+
+bool etc_private_holds(const struct view *view, const char *directory)
+{
+	scoped_free char *path = xstrdup(directory);
+	struct stat status;
+
+	while (depth_of(path) > 1 && pathname_within(path, "/etc")) {
+		if (lstat(path, &status) == 0 && !is_public(&status) && is_unasked(view, path))
+			return true;
+		*strrchr(path, '/') = '\0';
+	}
+	return false;
 }

@@ -3,10 +3,12 @@
 #include <pwd.h>
 
 #include "launch/ns/etc.h"
+#include "launch/ns/grants.h"
+#include "launch/ns/hide.h"
 #include "launch/ns/toolchains.h"
 #include "launch/ns/tree.h"
 #include "lib/base/alloc.h"
-#include "lib/policy/presets/presets.h"
+#include "lib/policy/grants.h"
 
 #define FALLBACK_HOME "/home/sandbox"
 
@@ -101,58 +103,6 @@ int plan_check_place(const char *place, struct error *err)
 	return 0;
 }
 
-/* The root itself is always ours, so granting / grants what is in it. */
-static int add_root_entries(struct view *view, enum step_kind kind, struct error *err)
-{
-	scoped_dir DIR *root = opendir("/");
-	scoped_trail struct trail trail = { 0 };
-	struct error reserved;
-
-	if (!root)
-		return error_errno(err, "cannot list /");
-	for (const struct dirent *entry; (entry = readdir(root));) {
-		scoped_free char *path = pathname_join("/", entry->d_name);
-
-		trail_follow(path, &trail);
-		if (trail.exists && trail.end[1] && plan_check_place(path, &reserved) == 0)
-			view_mirror(view, trail.links.count ? STEP_LINK : kind, &trail);
-	}
-	return 0;
-}
-
-static int add_grant(struct view *view, const struct file_grant *grant, struct error *err)
-{
-	enum step_kind kind = grant->writable ? STEP_WRITE : STEP_READ;
-	scoped_free char *source = pathname_join(view->workspace, grant->source);
-	scoped_free char *spelled = NULL, *place = NULL;
-	scoped_trail struct trail trail = { 0 };
-
-	/* The apt preset shares the host's list, where a tree's dpkg must find its own. */
-	if (view->root && !grant->destination && strcmp(source, PRESET_INSTALLED_PACKAGES) == 0)
-		return 0;
-	trail_follow(source, &trail);
-	if (!trail.exists) {
-		error_errno(err, "cannot share %s", source);
-		return error_remedy(err, "create it, or remove the grant");
-	}
-	if (!grant->destination && !trail.end[1])
-		return add_root_entries(view, kind, err);
-	if (plan_check_place(trail.end, err) < 0)
-		return -1;
-	if (!grant->destination) {
-		view_mirror(view, kind, &trail);
-		return 0;
-	}
-	spelled = pathname_spell_out(view->workspace, grant->destination);
-	place = view->root && !pathname_within(spelled, view->workspace)
-			? tree_resolve(view, spelled)
-			: take_pointer(&spelled);
-	if (!place[1])
-		return error_set(err, "%s cannot take the place of /", trail.end);
-	view_add(view, kind, place, trail.end);
-	return plan_check_place(place, err);
-}
-
 /* Within the tree too, a grant for writing would lift the guard of whatever it was led to. */
 static bool could_mislead(const char *tree, const char *link, const struct file_grant *grant,
 			  const char *end)
@@ -188,9 +138,8 @@ static int add_workspace(struct view *view, const struct files_policy *files, st
 	scoped_trail struct trail home = { 0 };
 	size_t first_grant = view->count;
 
-	for (size_t i = 0; i < files->grant_count; i++)
-		if (add_grant(view, &files->grants[i], err) < 0)
-			return -1;
+	if (grants_add(view, files, err) < 0)
+		return -1;
 	for (size_t i = first_grant; i < view->count; i++)
 		if (strcmp(view->steps[i].place, view->workspace) == 0 ||
 		    (!view->workspace[1] && strcmp(view->steps[i].place, "/usr") == 0))
@@ -266,7 +215,7 @@ int plan_view(struct view *view, const struct plan_tree *tree, const struct file
 	}
 	if (!view->directory)
 		view->directory = xstrdup(view->workspace);
-	return plan_covers(view, files, err);
+	return grants_seal_fifos(view, err) < 0 ? -1 : plan_covers(view, files, err);
 }
 
 int plan_cover(struct view *view, enum step_kind kind, const char *path, struct error *err)
@@ -293,14 +242,14 @@ int plan_covers(struct view *view, const struct files_policy *files, struct erro
 	for (size_t i = 0; i < files->grant_count; i++) {
 		scoped_free char *path = pathname_join(view->workspace, files->grants[i].source);
 
-		if (!files->grants[i].writable)
+		if (!files->grants[i].writable &&
+		    !grant_is_void(&files->grants[i], view->workspace))
 			view_cover(view, STEP_PIN, path);
 	}
-	strings_each(hidden, &files->hide) {
-		scoped_free char *path = pathname_join(view->workspace, *hidden);
-
-		if (plan_cover(view, STEP_EMPTY, path, err) < 0)
+	if (hide_find(view, &files->hide, err) < 0)
+		return -1;
+	strings_each(path, &view->hidden)
+		if (plan_cover(view, STEP_EMPTY, *path, err) < 0)
 			return -1;
-	}
 	return 0;
 }

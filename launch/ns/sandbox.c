@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 
 #include "launch/ns/diagnose.h"
+#include "launch/ns/grants.h"
 #include "launch/ns/init.h"
 #include "launch/ns/protocol.h"
 #include "lib/base/cursor.h"
@@ -106,6 +107,7 @@ int sandbox_mount(struct sandbox *sandbox, struct view *view, struct error *err)
 {
 	scoped_parcel struct parcel steps = { 0 };
 
+	grants_spare_mounts(view);
 	view_encode(view, &steps.payload);
 	return tell_and_keep(sandbox, INIT_MOUNT, &steps, err);
 }

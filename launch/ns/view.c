@@ -121,6 +121,18 @@ static char *place_through(const struct view *view, size_t index, const char *pa
 	return place && view_supplier(view, place) == step ? take_pointer(&place) : NULL;
 }
 
+char *view_exposed_place(const struct view *view, const char *path)
+{
+	for (size_t i = 0; i < view->count; i++) {
+		scoped_free char *place =
+			view->steps[i].layer ? NULL : place_through(view, i, path);
+
+		if (place && !view_replaces(view, place))
+			return take_pointer(&place);
+	}
+	return NULL;
+}
+
 static char *writable_place(const struct view *view, const char *path, bool layers_count)
 {
 	for (size_t i = 0; i < view->count; i++) {
@@ -273,11 +285,13 @@ static int compare_steps(const void *left, const void *right)
 
 void view_encode(struct view *view, struct buffer *out)
 {
-	size_t count = view->count - view->sent;
-	scoped_free const struct step **order = xresize(NULL, count, sizeof(struct step *));
+	scoped_free const struct step **order =
+		xresize(NULL, view->count - view->sent, sizeof(struct step *));
+	size_t count = 0;
 
-	for (size_t i = 0; i < count; i++)
-		order[i] = &view->steps[view->sent + i];
+	for (size_t i = view->sent; i < view->count; i++)
+		if (!view->steps[i].is_synced)
+			order[count++] = &view->steps[i];
 	qsort(order, count, sizeof(struct step *), compare_steps);
 	for (size_t i = 0; i < count; i++) {
 		buffer_add_number(out, 1, order[i]->kind);
@@ -330,6 +344,8 @@ void view_free(struct view *view)
 	free(view->home);
 	free(view->directory);
 	free(view->root);
+	strings_free(&view->hidden);
+	strings_free(&view->searched);
 	*view = (struct view){ 0 };
 }
 

@@ -50,9 +50,11 @@ struct step {
 	char *source;
 	char *layer; /* NULL, or the host's directory that takes the changes instead of `source` */
 	struct buffer contents;
-	bool is_public; /* a file that is created is not for its owner alone */
-	bool is_kept;	/* `source` is in exeat's own folder, and shows though that is covered */
-	bool in_home;	/* known only to init: its place is in the view's home */
+	bool is_public;	 /* a file that is created is not for its owner alone */
+	bool is_kept;	 /* `source` is in exeat's own folder, and shows though that is covered */
+	bool is_granted; /* the policy names it */
+	bool is_synced;	 /* a file that is not mounted, because the broker keeps a copy in step */
+	bool in_home;	 /* known only to init: its place is in the view's home */
 };
 
 struct view {
@@ -62,6 +64,8 @@ struct view {
 	char *workspace, *callers_home; /* on the host */
 	char *home, *directory;		/* inside; the workload starts in the second */
 	char *root;			/* the source of the STEP_ROOT; NULL without one */
+	struct strings hidden;		/* the host's paths that files.hide has led to */
+	struct strings searched;	/* the sources in which its patterns have been sought */
 	struct id_map ids;
 	bool ignores_modes; /* the workload can open what its owner has closed */
 };
@@ -112,6 +116,9 @@ bool view_can_add_file(const struct view *view, const char *place);
 
 /* Where a host path, which holds no links, shows so that it can be changed; for free(), or NULL. */
 char *view_live_place(const struct view *view, const char *path);
+
+/* A place where the workload sees this host path live, with no cover on it, for free(); or NULL. */
+char *view_exposed_place(const struct view *view, const char *path);
 
 /* Can the workload write at this host path, which holds no links, under any name? */
 bool view_can_write(const struct view *view, const char *path);

@@ -6,6 +6,7 @@ libexeat_a_SOURCES += \
 	lib/policy/created_files.c lib/policy/created_files.h \
 	lib/policy/document.c lib/policy/document.h \
 	lib/policy/floor.c lib/policy/floor.h \
+	lib/policy/grants.c lib/policy/grants.h \
 	lib/policy/host.c lib/policy/host.h \
 	lib/policy/host_pattern.c lib/policy/host_pattern.h \
 	lib/policy/judge.c lib/policy/judge.h \

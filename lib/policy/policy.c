@@ -3,6 +3,7 @@
 #include "lib/base/alloc.h"
 #include "lib/policy/advice.h"
 #include "lib/policy/floor.h"
+#include "lib/policy/grants.h"
 #include "lib/policy/load.h"
 #include "lib/policy/rule_set.h"
 #include "lib/policy/secrets/section_ssh_agent.h"
@@ -48,8 +49,9 @@ static const struct {
 	[FLAG_ALLOW] = { "--allow", network_add_allow, NULL },
 	[FLAG_DENY] = { "--deny", network_add_deny, NULL },
 	[FLAG_SECRET] = { "--secret", secrets_add_flag, NULL },
-	[FLAG_READ] = { "--read", files_add_read, NULL },
-	[FLAG_WRITE] = { "--write", files_add_write, NULL },
+	[FLAG_READ] = { "--read", grants_add_read, NULL },
+	[FLAG_WRITE] = { "--write", grants_add_write, NULL },
+	[FLAG_HIDE] = { "--hide", files_add_hidden, NULL },
 	[FLAG_ENV] = { "--env", env_add_flag, NULL },
 	[FLAG_INSPECT] = { "--inspect", network_set_inspect, "all" },
 };

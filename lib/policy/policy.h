@@ -47,14 +47,15 @@ struct file_grant {
 	char *source;
 	char *destination; /* NULL: at its own path */
 	bool writable;
+	bool optional; /* a run starts without it */
 };
 
 struct files_policy {
 	struct file_grant *grants;
 	size_t grant_count;
 	struct strings create; /* PATH=TEXT, where PATH starts with / or ~/ */
-	struct strings hide, state;
-	struct strings brokered; /* patterns: * stays within a name, and ** crosses them */
+	struct strings state;
+	struct strings hide, brokered; /* patterns: * stays within a name, and ** crosses them */
 	bool checkpoint;
 };
 
@@ -103,6 +104,7 @@ enum policy_flag {
 	FLAG_SECRET,
 	FLAG_READ,
 	FLAG_WRITE,
+	FLAG_HIDE,
 	FLAG_ENV,
 	FLAG_INSPECT,
 };

@@ -1,6 +1,7 @@
 #include "lib/base/alloc.h"
 #include "lib/base/pathname.h"
 #include "lib/policy/floor.h"
+#include "lib/policy/grants.h"
 #include "lib/policy/judge.h"
 #include "lib/policy/rule_list.h"
 #include "lib/policy/rule_set.h"
@@ -220,7 +221,8 @@ static int check_grants(struct vantage from, const struct files_policy *files,
 			const struct policy *most, struct error *err)
 {
 	for (size_t i = 0; i < files->grant_count; i++)
-		if (check_grant(from, files->grants[i].source, files->grants[i].writable, most,
+		if (!grant_is_void(&files->grants[i], from.here) &&
+		    check_grant(from, files->grants[i].source, files->grants[i].writable, most,
 				err) < 0)
 			return -1;
 	strings_each(pattern, &files->brokered)

@@ -18,7 +18,7 @@ MUST_CHECK int secrets_finish(struct policy *policy, struct error *err);
 void secrets_free(struct policy *policy);
 
 extern const struct key files_keys[];
-text_reader files_add_read, files_add_write;
+text_reader files_add_hidden;
 void files_free(struct files_policy *files);
 
 extern const struct key env_keys[];

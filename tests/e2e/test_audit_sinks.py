@@ -105,14 +105,22 @@ def test_runs_that_share_a_file_each_send_their_own_records(world, exeat, user):
         if record["sandbox"] in names]
 
 
+def test_a_token_in_a_directory_that_is_shared_live_is_refused(world, exeat, user):
+    token = user.write("keys/token", CANARY)
+    policy = sinks(exeat, {"to": SplunkCollector(world, CANARY).url, "token": {"file": str(token)}})
+    run = exeat("run", *policy, "--", "true")
+    assert run.status == 125 and f"the directory of {token}" in run.stderr
+    assert exeat("run", *policy, "--hide", "keys", "--", "ls", "keys").succeeded() == ""
+
+
 def test_what_a_dead_collector_missed_is_said_and_pending_sends_it(world, exeat, user):
     collector = SplunkCollector(world, CANARY)
-    token = user.write("token", CANARY)
+    token = user.write("~/token", CANARY)
     policy = sinks(exeat, {"to": collector.url, "token": {"file": str(token)}})
     boxes = [exeat.sandbox(*policy) for _ in range(2)]
     for box in boxes:
         await_record(collector, sandbox=box.log.find("start")["sandbox"])
-        assert CANARY not in box.run("sh", "-c", "cat token; env").stdout
+        assert CANARY not in box.run("sh", "-c", "cat ~/token; env").stdout
     collector.outage = DOWN
     assert exeat("log", "ship", "--pending").succeeded() == "0 records delivered\n"
     boxes[1].process.signal(signal.SIGKILL)

@@ -242,3 +242,138 @@ def test_the_home_can_be_the_workspace_when_granted_but_the_log_stays_out_of_rea
                 "touch made; cat .local/state/exeat/logs/*; true", cwd="~/")
     assert run.succeeded() == ""
     assert user.path("~/made").exists()
+
+
+@pytest.mark.parametrize("name, rest, place", [
+    ("run 12:30", "", "~/run 12:30"), ("a:b:ro", "", "~/a:b:ro"), ("run 12:30", ":/mnt", "/mnt")])
+def test_a_flag_can_name_a_path_with_colons(exeat, user, name, rest, place):
+    user.write(f"~/{name}/file", "text")
+    flags, script = ["--read", f"{user.home}/{name}{rest}"], ["cat", user.path(place) / "file"]
+    assert exeat("run", *flags, *script).succeeded() == "text"
+    printed = user.write("~/p.yaml", exeat("explain", *flags, "--effective").succeeded())
+    assert exeat("run", "-p", printed, *script).succeeded() == "text"
+
+
+def test_a_name_with_a_colon_cannot_take_over_a_grant_that_has_a_destination(exeat, user):
+    user.write("data/file", "meant")
+    user.write("data:/mnt/file", "planted")
+    assert exeat("run", "--read", "data:/mnt", "cat", "/mnt/file").succeeded() == "meant"
+
+
+def test_a_grant_has_a_long_form_and_can_be_optional(exeat, user):
+    user.write("~/a:b/file", "text")
+    box = exeat.sandbox(*exeat.policy(files={
+        "read": [{"path": "~/a:b", "at": "/data", "optional": True},
+                 {"path": "sub/absent", "optional": True}],
+        "write": {"path": "~/absent", "optional": True}}))
+    assert box.read("/data/file") == "text"
+    assert box.listdir(user.home) == ["project"]
+    box.output("sh", "-ec", "mkdir sub; touch sub/absent; rm -r sub")
+
+
+def test_all_missing_grants_are_named_at_once(exeat, user):
+    policy = exeat.policy(files={"read": [{"path": "one", "optional": True}, "~/two"]})
+    run = exeat("run", *policy, "--read", "three", "--write", "~/four", "--write", "~/two", "true")
+    assert run.status == FAILURE
+    assert f"{user.home}/two, {user.workspace}/three, {user.home}/four:" in run.stderr
+    assert "optional: true" in run.stderr
+    many = exeat("run", *(f"--read=/absent/{number}" for number in range(200)), "true")
+    assert " more: No such file" in many.stderr and "optional: true" in many.stderr
+
+
+def test_a_ceiling_bounds_an_optional_grant_only_if_it_is_there(exeat, user):
+    policy = exeat.policy(files={"read": {"path": "~/data", "optional": True}},
+                          ceiling={"files": {"write": ["."]}})
+    exeat("run", *policy, "true").succeeded()
+    user.mkdir("~/data")
+    assert "above the ceiling" in exeat("run", *policy, "true").stderr
+
+
+def test_a_grant_within_a_writable_directory_can_be_removed_and_replaced(exeat, user):
+    user.write("dist/old", "")
+    user.write("notes", "old")
+    exeat("run", "--write", "dist", "--write", "notes", "--", "sh", "-ec",
+          "ln notes dist/link; rm -rf dist; mkdir dist; touch dist/new; sed -i s/old/new/ notes"
+          ).succeeded()
+    assert os.listdir(user.path("dist")) == ["new"]
+    assert user.path("notes").read_text() == "new"
+
+
+def test_such_a_grant_still_holds_what_is_hidden_in_it_in_place(exeat, user):
+    user.write("dist/key", CANARY)
+    run = exeat("run", "--write", "dist", "--hide", "dist/key", "mv", "dist", "moved")
+    assert run.status == 1 and user.path("dist/key").exists()
+
+
+def written_to_fifo(exeat, user, fifo, place, *flags):
+    user.mkdir(user.path(fifo).parent)
+    user.run("mkfifo", user.path(fifo))
+    reader = os.open(user.path(fifo), os.O_RDONLY | os.O_NONBLOCK)
+    exeat("run", *flags, "--", "sh", "-c", f"printf sent >{place}").finished()
+    with open(reader, "rb") as file:
+        return file.read()
+
+
+@pytest.mark.parametrize("nested", [False, True])
+@pytest.mark.parametrize("grant, fifo, place", [
+    ("~/data", "~/data/deep/pipe", "~/data/deep/pipe"), ("~/data:/mnt", "~/data/pipe", "/mnt/pipe"),
+    ("part", "part/pipe", "part/pipe"), ("~/pipe", "~/pipe", "~/pipe")])
+@pytest.mark.parametrize("flag, received", [("--read", b""), ("--write", b"sent")])
+def test_a_fifo_can_be_written_only_in_a_grant_for_writing(exeat, user, nested, grant, fifo, place,
+                                                           flag, received):
+    policy = exeat.policy(sandbox={"nested": nested})
+    assert written_to_fifo(exeat, user, fifo, place, *policy, flag, grant) == received
+
+
+def test_the_search_for_fifos_is_bounded_and_takes_the_shallow_ones_first(exeat, user):
+    bulk = user.mkdir("~/data/many")
+    for number in range(10000):
+        (bulk / str(number)).touch()
+    for fifo, received in (("~/data/pipe", b""), ("~/data/many/deep/pipe", b"sent")):
+        assert written_to_fifo(exeat, user, fifo, fifo, "--read", "~/data") == received
+
+
+def with_opt(user):
+    """The command that shows ~/opt as /opt."""
+    return ["unshare", "-m", "sh", "-c", f'mount --bind {user.home}/opt /opt && exec "$@"', "-"]
+
+
+def test_private_files_under_opt_are_shown_only_when_asked_for(exeat, user):
+    private = ["key", "tool/.env", "tool/a/b/c/d/key", "closed/public"]
+    for path in private:
+        user.write(f"~/opt/{path}", CANARY, 0o644 if "public" in path else 0o600)
+    user.path("~/opt/closed").chmod(0o700)
+    user.write("~/opt/tool/README", "public")
+    command = ["cat", "/opt/tool/README", *(f"/opt/{path}" for path in private)]
+    assert exeat.sandbox(via=with_opt(user)).run(*command).stdout == "public"
+    assert exeat.sandbox("--read", "/opt", via=with_opt(user)).output(*command).count(CANARY) == 4
+
+
+def test_a_workspace_in_a_private_directory_under_opt_shows_and_its_neighbours_do_not(exeat, user):
+    user.write("~/opt/mine/app/own", "own", 0o600)
+    user.write("~/opt/mine/other/file", CANARY)
+    user.path("~/opt/mine").chmod(0o700)
+    box = exeat.sandbox("--workspace", "/opt/mine/app", via=with_opt(user))
+    assert box.run("cat", "own", "../other/file").stdout == "own"
+
+
+def test_a_private_toolchain_runs_without_the_private_files_beside_it(exeat, user):
+    user.write("~/opt/tool/bin/tool", "#!/bin/sh\ncat /opt/tool/lib/answer\n", 0o700)
+    user.write("~/opt/tool/lib/answer", "works", 0o600)
+    user.write("~/opt/tool/token", CANARY, 0o600)
+    token = user.write("~/bin/token", CANARY, 0o600)
+    user.run("chmod", "-R", "go=", user.path("~/opt/tool"))
+    box = exeat.sandbox(via=with_opt(user),
+                        env={"PATH": f"/opt/tool/bin:{token.parent}:{user.env['PATH']}"})
+    assert box.output("tool") == "works"
+    assert box.run("cat", "/opt/tool/token", token).stdout == ""
+
+
+def test_the_search_of_opt_is_bounded_and_takes_the_shallow_files_first(exeat, user):
+    bulk = user.mkdir("~/opt/many")
+    for number in range(4096):
+        (bulk / str(number)).touch()
+    user.write("~/opt/key", CANARY, 0o600)
+    user.write("~/opt/many/deep/key", "beyond", 0o600)
+    box = exeat.sandbox(via=with_opt(user))
+    assert box.run("cat", "/opt/key", "/opt/many/deep/key").stdout == "beyond"

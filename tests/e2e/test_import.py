@@ -132,10 +132,11 @@ def test_srt_masked_variables_become_secrets(imported):
     ({"denyWrite": [".env", "/elsewhere"]}, {"read": [".env"]}, "only if it exists"),
     ({"allowWrite": ["a/b"], "denyWrite": ["./a/"]}, {"read": ["."]}, "denyWrite covers it"),
     ({"allowWrite": [".", ".git/hooks"]}, None, "protects it regardless"),
-    ({"allowWrite": [".", "a:/b"]}, None, "colon"),
-    ({"denyRead": ["~/.ssh/id_*"], "allowRead": ["~/.ssh/config", "src"]}, {"hide": ["~/.ssh"]},
+    ({"allowWrite": [".", "a:/b"]}, {"write": [{"path": "a:/b"}]}, "sees only"),
+    ({"denyRead": ["~/.ssh/id_?sa"], "allowRead": ["~/.ssh/config", "src"]}, {"hide": ["~/.ssh"]},
      "all of ~/.ssh is hidden"),
-    ({"denyRead": ["**/*.pem"]}, {"hide": ["."]}, "THE WORKSPACE IS HIDDEN"),
+    ({"denyRead": ["**/*.pem"]}, {"hide": ["**/*.pem"]}, "sees only"),
+    ({"denyRead": ["**/*.pe[m]"]}, {"hide": ["."]}, "THE WORKSPACE IS HIDDEN"),
     ({"denyRead": ["/"], "allowRead": ["."]}, {"hide": ["/"]}, "hides the workspace too"),
 ])
 def test_srt_files(imported, theirs, ours, warning):

@@ -252,9 +252,9 @@ def test_no_value_is_anywhere_inside_and_no_minting_credential_is_in_the_gate(
     sources = {
         "ENV": {"env": "ENV"},
         "FILE": {"file": {"field": "access", "path": str(user.write(
-            "tokens.json", json.dumps({"access": values["FILE"], "refresh": beside})))}},
+            "~/tokens.json", json.dumps({"access": values["FILE"], "refresh": beside})))}},
         "COMMAND": {"command": ["cat", str(user.write("~/token", values["COMMAND"]))]},
-        "OAUTH": login.source(client_secret={"file": str(user.write("client", CLIENT_SECRET))}),
+        "OAUTH": login.source(client_secret={"file": str(user.write("~/client", CLIENT_SECRET))}),
         "GITHUB": github.source(),
     }
     box = exeat.sandbox(*exeat.policy(network={"allow": ["api.test"]}, secrets={

@@ -109,6 +109,8 @@ GOOD = [
     {"network": {"allow": [{"host": "a.test", "mcp": {"tools": []}}], "idle_timeout": "1h30m"}},
     {"limits": {"memory": "2G", "cpus": 1.5, "pids": "512", "disk": "10G", "log": 1 << 30}},
     {"env": {"set": {"A": 1, "B": True}}, "ceiling": ["a.test"]},
+    {"files": {"read": ["a:/b", {"path": "c:d", "at": "ro"}], "hide": "**/*.key",
+               "write": {"path": 1, "optional": "yes"}, "checkpoint": True}},
     {"audit": {"sinks": "syslog+tcp://a.test", "required": True}},
     {"network": {"allow": "a.test"}, "secrets": {"A": {
         "from": {"aws": {"region": "eu-west-1"}}, "hosts": "a.test", "max_uses": 5}}},
@@ -123,6 +125,7 @@ BAD = [
     {"network": {"allow": [{"host": "a.test", "ports": 65536}]}},
     {"network": {"allow": [{"host": "a.test", "git": {"push": "refs/heads/a"}}]}},
     {"network": {"deny": [{"host": "a.test", "upload": "1M"}]}},
+    {"files": {"read": [{"at": "/a"}]}},
     {"limits": {"time": 30}},
     {"limits": {"memory": "lots"}},
     {"sandbox": {"nested": "maybe"}},

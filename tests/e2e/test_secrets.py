@@ -153,11 +153,34 @@ def test_a_secret_can_come_from_a_file_beside_the_policy(world, exeat, user, end
     assert box.run("cat", file).stdout == ""
 
 
-def test_a_secrets_file_in_the_workspace_cannot_be_read_inside(exeat, user):
+@pytest.mark.parametrize("path, flags", [
+    ("keys/token", []), ("~/keys/token", ["--read", "~/keys"])])
+def test_a_secrets_file_in_a_directory_that_is_shared_live_is_refused(exeat, user, path, flags):
+    file = user.write(path, CANARY, 0o600)
+    policy = secret_policy(exeat, **{"from": {"file": str(file)}})
+    run = exeat("run", *policy, *flags, "--", "true")
+    assert run.status == FAILURE and str(file) in run.stderr and "--hide" in run.stderr
+    box = exeat.sandbox(*policy, *flags, "--hide", file.parent)
+    user.write(f"{path}.new", CANARY).rename(file)
+    assert box.listdir(file.parent) == []
+
+
+def test_a_secrets_file_in_etc_needs_a_directory_that_is_not_public(exeat, user):
+    file = user.write("~/etc/keys/token", CANARY, 0o600)
+    via = ["unshare", "-m", "sh", "-c", 'mount --bind ~/etc /etc/default && exec "$@"', "-"]
+    policy = secret_policy(exeat, **{"from": {"file": "/etc/default/keys/token"}})
+    assert "sees the directory" in exeat("run", *policy, "--", "true", via=via).stderr
+    file.parent.chmod(0o700)
+    assert "denied" in exeat("run", *policy, "--", "ls", "/etc/default/keys", via=via).stderr
+
+
+def test_a_secrets_file_on_an_overlay_is_sealed(exeat, user):
     file = user.write("token", CANARY, 0o600)
     user.write("notes", "public")
-    box = exeat.sandbox(*secret_policy(exeat, **{"from": {"file": str(file)}}))
+    box = exeat.sandbox("--ephemeral", *secret_policy(exeat, **{"from": {"file": str(file)}}))
     assert box.run("cat", "token", "notes").stdout == "public"
+    user.write("new", CANARY).rename(file)
+    assert box.run("cat", "token").stdout == ""
 
 
 def test_passing_a_secrets_variable_does_not_reveal_it(exeat):

@@ -45,9 +45,9 @@ def test_what_an_editor_adds_to_a_file_is_no_part_of_the_value(world, user, text
 
 def test_a_workload_cannot_lead_a_source_to_another_file(world, user):
     user.write("~/other", "other")
-    user.write("keys/token", CANARY)
-    borrower = Borrower(world, {"file": str(user.symlink("link", "keys/token"))})
-    for script in ("ln -sf ~/other link", "ln -sf ~/other keys/token", "mv keys aside"):
+    token = user.write("~/token", CANARY)
+    borrower = Borrower(world, {"file": str(user.symlink("keys/link", token))})
+    for script in ("ln -sf ~/other keys/link", "mv keys aside"):
         assert borrower.box.run("sh", "-c", script).returncode != 0
     assert borrower.value() == CANARY
 

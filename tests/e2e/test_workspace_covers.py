@@ -54,12 +54,11 @@ def test_the_hosts_git_can_change_the_configuration_meanwhile(exeat, user):
     assert user.run("git", "config", "core.pager") == "less\n"
 
 
-def test_hidden_files_secrets_and_read_only_grants_are_covered_again(exeat, user):
-    paths = [".env", "token", "settings"]
-    files = [user.write(path, "old-value-of-the-file") for path in paths]
-    box = exeat.sandbox(*exeat.policy(
-        network={"allow": ["api.test"]}, files={"hide": [".env"], "read": ["settings"]},
-        secrets={"TOKEN": {"from": {"file": str(files[1])}, "hosts": ["api.test"]}}))
+def test_hidden_files_and_read_only_grants_are_covered_again(exeat, user):
+    paths = [".env", "settings"]
+    for path in paths:
+        user.write(path, "old-value-of-the-file")
+    box = exeat.sandbox(*exeat.policy(files={"hide": [".env"], "read": ["settings"]}))
     for path in paths:
         save_by_rename(user, path, CANARY)
         await_restored(box, user, path)

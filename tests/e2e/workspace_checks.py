@@ -1,4 +1,5 @@
 """What the tests of the workspace's protection share."""
+import signal
 import time
 
 from world.waiting import eventually
@@ -28,6 +29,14 @@ def warnings_of(box):
     box.finish()
     return {(record["warning"], record["path"]) for record in box.log.all("policy")
             if "warning" in record}
+
+
+def killed(box):
+    """Kills the broker, and waits for every process of the run."""
+    tasks = box.process.descendants()
+    box.process.signal(signal.SIGKILL)
+    box.await_status()
+    assert all(task.ends() for task in tasks)
 
 
 def let_files_age():

@@ -93,7 +93,7 @@ class GitHubApi(TokenService):
         self.pem = self._key.private_bytes(
             serialization.Encoding.PEM, serialization.PrivateFormat.TraditionalOpenSSL,
             serialization.NoEncryption()).decode()
-        self.key_file = world.user.write("app.pem", self.pem, 0o600)
+        self.key_file = world.user.write("~/app.pem", self.pem, 0o600)
         self.narrowings: list[object] = []
         self.clock_error = 0
         super().__init__(world, "github.test")

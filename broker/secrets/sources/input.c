@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "launch/ns/etc_private.h"
 #include "lib/base/io.h"
 #include "lib/base/json.h"
 #include "lib/base/text.h"
@@ -82,3 +83,25 @@ static int fetch(struct errand *errand)
 
 const struct source source_env = { .default_life_ms = LEASE_FOREVER, .fetch = fetch };
 const struct source source_file = { .default_life_ms = 0, .fetch = fetch };
+
+/* A seal is a mount on the file, and falls off when the host renames a new value over it. */
+int input_seal(const struct secret_source *input, struct view *view, struct error *err)
+{
+	scoped_trail struct trail trail = { 0 };
+	scoped_free char *directory = NULL, *place = NULL;
+
+	if (input->kind != SOURCE_FILE)
+		return 0;
+	trail_follow(input->location, &trail);
+	directory = pathname_parent(trail.end);
+	place = trail.exists ? view_exposed_place(view, directory) : NULL;
+	if (place && !etc_private_holds(view, place))
+		return error_set(
+			err,
+			"the workload sees the directory of %s, and could read the file "
+			"whenever it is replaced; move it to a directory that is not shared, "
+			"such as ~/.config/exeat, or to one that you hide with --hide",
+			trail.end);
+	view_cover(view, STEP_SEAL, input->location);
+	return 0;
+}
