@@ -7,6 +7,7 @@ network:
     - POST https://api.anthropic.com/api/oauth/**
     - GET,POST https://platform.claude.com/v1/oauth/**
 files:
+  checkpoint: true
   state: [~/.claude]
 env:
   set:

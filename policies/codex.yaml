@@ -8,6 +8,7 @@ network:
     - POST https://auth.openai.com/api/accounts/deviceauth/**
     - POST https://auth.openai.com/oauth/**
 files:
+  checkpoint: true
   state: [~/.codex]
 sandbox:
   # It runs its commands under bubblewrap.

@@ -99,7 +99,11 @@ static const struct command_spec discard_command = {
 
 static int list_all(const struct run_store *run, struct changeset *set, struct error *err)
 {
-	return outcome_done(run, set, err) < 0 ? -1 : outcome_waiting(run, set, err);
+	if (outcome_done(run, set, err) < 0)
+		return -1;
+	changeset_each(edit, set)
+		edit->flags = 0;
+	return outcome_waiting(run, set, err);
 }
 
 static int list_of_runs(const struct run_store *run, struct changeset *set, struct error *err)

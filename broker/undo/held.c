@@ -31,6 +31,12 @@ static void remove_file(const struct run_store *store, const char *path, const c
 	unlink(file);
 }
 
+static void remove_answers(const struct run_store *store, const char *path)
+{
+	remove_file(store, path, BEGUN);
+	remove_file(store, path, APPLIED);
+}
+
 int held_put(struct run_store *store, const char *path, const struct version *host,
 	     const struct version *held, struct error *err)
 {
@@ -44,8 +50,7 @@ int held_put(struct run_store *store, const char *path, const struct version *ho
 	file = file_of(store, path, "");
 	changeset_add(&set, path, &before, &after)->flags = EDIT_HELD;
 	held_mark_suspect(held);
-	remove_file(store, path, BEGUN);
-	remove_file(store, path, APPLIED);
+	remove_answers(store, path);
 	if (make_directories(folder, 0700) == 0 && changeset_save(folder, file, &set) == 0)
 		return 0;
 	error_errno(err, "cannot keep a held change in %s", folder);
@@ -57,8 +62,7 @@ void held_drop(struct run_store *store, const char *path)
 	if (!store->folder)
 		return;
 	remove_file(store, path, "");
-	remove_file(store, path, BEGUN);
-	remove_file(store, path, APPLIED);
+	remove_answers(store, path);
 }
 
 /* An answer says which version it is to, since the run may have put another meanwhile. */
@@ -89,13 +93,16 @@ bool held_was_applied(struct run_store *store, const char *path)
 	       is_answered(store, set.edits, BEGUN);
 }
 
-int held_note_applied(const struct run_store *store, const char *path, const struct item *held,
-		      bool is_finished)
+int held_answer(const struct run_store *store, const char *path, const struct item *held,
+		enum held_answer answer)
 {
-	scoped_free char *file = file_of(store, path, is_finished ? APPLIED : BEGUN);
-	scoped_free char *answer = fingerprint(held);
+	scoped_free char *file = file_of(store, path, answer == HELD_APPLIED ? APPLIED : BEGUN);
+	scoped_free char *version = fingerprint(held);
 
-	return replace_file(file, 0600, slice_of(answer)) < 0 && errno != ENOENT ? -1 : 0;
+	if (answer != HELD_TAKEN_BACK)
+		return replace_file(file, 0600, slice_of(version)) < 0 && errno != ENOENT ? -1 : 0;
+	remove_answers(store, path);
+	return 0;
 }
 
 int held_list(const struct run_store *store, struct changeset *set, struct error *err)

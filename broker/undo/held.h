@@ -18,10 +18,16 @@ void held_drop(struct run_store *store, const char *path);
 /* Has `exeat apply` taken the change that was last put for `path`, or begun to? */
 bool held_was_applied(struct run_store *store, const char *path);
 
+enum held_answer {
+	HELD_BEGUN,
+	HELD_APPLIED,
+	HELD_TAKEN_BACK, /* by an undo, so that it waits again */
+};
+
 /* For the commands. The first adds the changes that wait, as EDIT_HELD. */
 MUST_CHECK int held_list(const struct run_store *store, struct changeset *set, struct error *err);
-MUST_CHECK int held_note_applied(const struct run_store *store, const char *path,
-				 const struct item *held, bool is_finished);
+MUST_CHECK int held_answer(const struct run_store *store, const char *path, const struct item *held,
+			   enum held_answer answer);
 void held_discard(const struct run_store *store);
 
 /*

@@ -20,9 +20,9 @@ void progress_begin(const char *doing)
 	progress.files = progress.bytes = 0;
 }
 
-void progress_note(uint64_t bytes)
+void progress_note(uint64_t files, uint64_t bytes)
 {
-	progress.files++;
+	progress.files += files;
 	progress.bytes += bytes;
 	if (!progress.doing || loop_now() < progress.due)
 		return;

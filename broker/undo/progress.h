@@ -6,5 +6,5 @@
 /* Until this is called, nothing is said. */
 void progress_begin(const char *doing);
 
-/* One more file has been dealt with. */
-void progress_note(uint64_t bytes);
+/* Adds to what has been done. */
+void progress_note(uint64_t files, uint64_t bytes);

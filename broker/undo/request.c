@@ -152,10 +152,12 @@ static int search(struct request *request, request_lister *list, struct changese
 	}
 	if (!request->paths.count)
 		return error_set(err, "no run here has anything held back");
-	return error_set(
-		err, "no run here is called %s, or has a change to %s to %s; see exeat diff",
-		request->operands.items[0], request->paths.count > 1 ? "each of those paths" : "it",
-		strcmp(request->verb, "diff") == 0 ? "show" : request->verb);
+	return error_set(err,
+			 "no run here is called %s, or has a change to %s for exeat %s; see exeat "
+			 "diff --stat",
+			 request->operands.items[0],
+			 request->paths.count > 1 ? "each of those paths" : "that path",
+			 request->verb);
 }
 
 int request_choose(struct request *request, request_lister *list, struct run_store *fallback,

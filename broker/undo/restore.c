@@ -147,7 +147,7 @@ static int put_new(struct packs *packs, const struct edit *step, bool is_resumed
 		return make_directory(parent, step);
 	if (is_resumed && is_now(packs, step->path, &step->after))
 		return 0;
-	progress_note(step->after.size);
+	progress_note(1, step->after.size);
 	if (replace(packs, parent, step,
 		    needs_removal(step) ? &(struct item){ 0 } : &step->before) == 0)
 		return 0;
@@ -192,58 +192,66 @@ static void take_steps(struct restoring *restoring, bool is_resumed)
 			drop(restoring, &steps[i]);
 }
 
-/* Tells the source of the changes, which may still be running, of those that are held. */
-static int answer_held(struct restoring *restoring, const struct run_store *source,
-		       bool is_finished)
+/* Tells the run that held them, which may still be going. */
+static int answer_held(struct restoring *restoring, const struct run_store *origin,
+		       enum held_answer answer)
 {
 	for (size_t i = 0; i < restoring->steps.count; i++) {
 		const struct edit *step = &restoring->steps.edits[i];
-		scoped_version struct version version = { .mode = step->after.mode };
+		const struct item *held = answer == HELD_TAKEN_BACK ? &step->before : &step->after;
+		scoped_version struct version version = { .mode = held->mode };
 
 		if (!(step->flags & EDIT_HELD) || restoring->is_dropped[i])
 			continue;
-		if (held_note_applied(source, step->path, &step->after, is_finished) < 0)
+		if (held_answer(origin, step->path, held, answer) < 0)
 			return -1;
-		if (is_finished && step->after.size <= VERSION_BYTES_MAX &&
-		    packs_read(restoring->packs, &step->after, &version.bytes) == 0)
+		if (answer == HELD_BEGUN || held->size > VERSION_BYTES_MAX ||
+		    packs_read(restoring->packs, held, &version.bytes) < 0)
+			continue;
+		if (answer == HELD_APPLIED)
 			held_clear_suspect(&version);
+		else
+			held_mark_suspect(&version);
 	}
 	return 0;
 }
 
-static int note_taken(struct restoring *restoring, const struct run_store *source)
+static int note_taken(struct restoring *restoring, const struct run_store *origin, bool takes)
 {
 	scoped_changeset struct changeset changes = { 0 };
-	bool is_whole = !*run_store_fact(source, "root-layer");
+	bool is_whole = !*run_store_fact(origin, "root-layer");
 
-	if (answer_held(restoring, source, true) < 0)
+	if (answer_held(restoring, origin, takes ? HELD_APPLIED : HELD_TAKEN_BACK) < 0)
 		return -1;
-	if (outcome_is_on_host(source) || !run_store_has(source, RUN_CHANGES))
+	if (outcome_is_on_host(origin) || !run_store_has(origin, RUN_CHANGES))
 		return 0;
-	if (changeset_load(source->folder, RUN_CHANGES, &changes) < 0)
+	if (changeset_load(origin->folder, RUN_CHANGES, &changes) < 0)
 		return -1;
 	changeset_each(edit, &changes) {
 		const struct edit *step = changeset_find(&restoring->steps, edit->path);
 
 		if (step && !restoring->is_dropped[step - restoring->steps.edits])
-			edit->flags |= EDIT_TAKEN;
+			edit->flags = (edit->flags & ~(unsigned int)EDIT_TAKEN) |
+				      (takes ? EDIT_TAKEN : 0);
 		is_whole &= (edit->flags & EDIT_TAKEN) != 0;
 	}
-	if (changeset_save(source->folder, RUN_CHANGES, &changes) < 0)
+	if (changeset_save(origin->folder, RUN_CHANGES, &changes) < 0)
 		return -1;
 	if (is_whole)
-		run_store_remove(source, RUN_LAYERS);
+		run_store_remove(origin, RUN_LAYERS);
 	return 0;
 }
 
 static int carry_out(struct restoring *restoring, struct run_store *record,
-		     const struct run_store *applied, bool is_resumed, struct error *err)
+		     const struct run_store *origin, bool is_resumed, struct error *err)
 {
-	if (applied && answer_held(restoring, applied, false) < 0)
-		return error_errno(err, "cannot write in %s", applied->folder);
+	bool takes = run_store_is(record, "takes", "yes");
+
+	if (origin && takes && answer_held(restoring, origin, HELD_BEGUN) < 0)
+		return error_errno(err, "cannot write in %s", origin->folder);
 	take_steps(restoring, is_resumed);
-	if (applied && note_taken(restoring, applied) < 0)
-		return error_errno(err, "cannot write in %s", applied->folder);
+	if (origin && note_taken(restoring, origin, takes) < 0)
+		return error_errno(err, "cannot write in %s", origin->folder);
 	for (size_t i = 0; i < restoring->steps.count; i++)
 		restoring->steps.edits[i].flags |= restoring->is_dropped[i] ? EDIT_TAKEN : 0;
 	if (changeset_save(record->folder, RUN_CHANGES, &restoring->steps) < 0)
@@ -262,7 +270,7 @@ static int carry_out(struct restoring *restoring, struct run_store *record,
 		       : 0;
 }
 
-int restore(struct run_store *record, const struct run_store *source, struct packs *packs,
+int restore(struct run_store *record, const struct run_store *origin, struct packs *packs,
 	    bool is_resumed, struct error *err)
 {
 	struct restoring restoring = { .record = record, .packs = packs };
@@ -271,9 +279,7 @@ int restore(struct run_store *record, const struct run_store *source, struct pac
 	if (changeset_load(record->folder, RUN_CHANGES, &restoring.steps) < 0)
 		return error_errno(err, "cannot read the changes in %s", record->folder);
 	restoring.is_dropped = xalloc(restoring.steps.count + 1);
-	result = carry_out(&restoring, record,
-			   run_store_is(record, "kind", KIND_APPLY) ? source : NULL, is_resumed,
-			   err);
+	result = carry_out(&restoring, record, origin, is_resumed, err);
 	free(restoring.is_dropped);
 	changeset_free(&restoring.steps);
 	return result;

@@ -9,7 +9,9 @@
 
 /*
  * Takes the steps that `record` has saved, and that are not yet taken. One that cannot be taken is
- * named, and dropped; the rest go ahead, and then this fails. `source` is NULL if it is gone.
+ * named, and dropped; the rest go ahead, and then this fails.
+ *
+ * `origin`, unless it is NULL, is the run whose changes these steps apply, or take back.
  */
-MUST_CHECK int restore(struct run_store *record, const struct run_store *source,
+MUST_CHECK int restore(struct run_store *record, const struct run_store *origin,
 		       struct packs *packs, bool is_resumed, struct error *err);

@@ -110,30 +110,49 @@ static bool read_version(struct packs *packs, const struct item *item, struct ve
 	       packs_read(packs, item, &version->bytes) == 0;
 }
 
-static bool is_guarded(const struct run_store *run, const char *path)
+/* From the top of the workspace, or of the root if it lies outside. */
+static const char *relative_to(const struct run_store *run, const char *path)
 {
 	const char *rest = pathname_within(path, run_store_fact(run, "workspace"));
 
-	return names_guard((rest && *rest ? rest : path) + 1) || run_store_is(run, "guard", path);
+	return (rest && *rest ? rest : path) + 1;
+}
+
+static bool is_refreshed_index(struct packs *packs, const struct edit *edit)
+{
+	scoped_buffer struct buffer before = { 0 };
+	scoped_buffer struct buffer after = { 0 };
+
+	return git_state_is_index(edit->path) && !edit->before.is_left_out &&
+	       edit->before.size + edit->after.size <= GIT_INDEX_BYTES_MAX &&
+	       packs_read(packs, &edit->before, &before) == 0 &&
+	       packs_read(packs, &edit->after, &after) == 0 &&
+	       git_state_same_index(buffer_slice(&before), buffer_slice(&after));
+}
+
+/* The one place that decides what a review holds back. */
+static bool hold_if_guarded(const struct run_store *run, struct packs *packs,
+			    const struct edit *edit)
+{
+	scoped_version struct version after = { 0 };
+
+	if (edit_is_of_directory(edit) ||
+	    !(names_guard(relative_to(run, edit->path)) || run_store_is(run, "guard", edit->path)))
+		return false;
+	if (read_version(packs, &edit->after, &after))
+		held_mark_suspect(&after);
+	return true;
 }
 
 static void judge(const struct run_store *run, uint64_t began, struct packs *packs,
 		  struct edit *edit)
 {
-	scoped_version struct version before = { 0 };
-	scoped_version struct version after = { 0 };
-
 	if (!S_ISDIR(edit->before.mode) && edit->before.ctime_ns > began)
 		edit->flags |= EDIT_CONTESTED;
-	if (git_state_is_index(edit->path) && read_version(packs, &edit->before, &before) &&
-	    read_version(packs, &edit->after, &after) &&
-	    git_state_same_index(buffer_slice(&before.bytes), buffer_slice(&after.bytes)))
+	if (is_refreshed_index(packs, edit))
 		edit->flags |= EDIT_TAKEN;
-	if (edit_is_of_directory(edit) || !is_guarded(run, edit->path))
-		return;
-	edit->flags |= EDIT_HELD;
-	if (read_version(packs, &edit->after, &after))
-		held_mark_suspect(&after);
+	if (hold_if_guarded(run, packs, edit))
+		edit->flags |= EDIT_HELD;
 }
 
 /* A file and a directory of one name cannot both be there, so one waits for the other. */

@@ -79,7 +79,7 @@ int scan_keep(struct packs *packs, int dir, const char *path, struct item *item)
 	if (!S_ISREG(item->mode) || !item->size)
 		return 0;
 	item->is_left_out = file < 0;
-	progress_note(item->size);
+	progress_note(0, item->size);
 	return file < 0 ? 0 : packs_add(packs, file, item);
 }
 
@@ -224,6 +224,7 @@ static bool visit(struct walk *walk, int dir, const char *name, size_t depth)
 		return false;
 	if (!item.mode)
 		return true;
+	progress_note(1, 0);
 	add(walk, walk->path, known, &item);
 	if (walk->found->edits[index].after.is_left_out)
 		return true;
@@ -247,6 +248,7 @@ static int keep(struct walk *walk, struct edit *edit)
 		if (file >= 0 && packs_match(walk->scan->packs, &known->after, file)) {
 			now->pack = known->after.pack;
 			now->offset = known->after.offset;
+			progress_note(0, now->size);
 			return 0;
 		}
 	}

@@ -53,20 +53,25 @@ static int tell(const struct run_store *record, struct error *err)
 	return 0;
 }
 
+static const struct run_store *origin_of(const struct request *request,
+					 const struct run_store *record)
+{
+	run_list_each(run, &request->runs)
+		if (run_store_is(record, "origin", run_store_fact(run, "id")))
+			return run;
+	return NULL;
+}
+
 static int resume(void *context, struct error *err)
 {
 	const struct transfer *transfer = context;
 	struct run_store *record = transfer->unfinished;
 	scoped_packs struct packs packs = PACKS_CLOSED;
-	const struct run_store *source = NULL;
 
-	run_list_each(run, &transfer->request->runs)
-		if (run_store_is(record, "source", run_store_fact(run, "id")))
-			source = run;
 	report("finishing exeat %s, which was cut short", run_store_fact(record, "command"));
 	progress_begin("writing");
 	if (packs_open(&packs, record->shelf, err) < 0 ||
-	    restore(record, source, &packs, true, err) < 0)
+	    restore(record, origin_of(transfer->request, record), &packs, true, err) < 0)
 		return -1;
 	return tell(record, err);
 }
@@ -98,6 +103,7 @@ static int record_and_restore(const struct request *request, const struct plan *
 {
 	scoped_run_store struct run_store record = { 0 };
 	scoped_free char *command = spell(request);
+	bool is_apply = strcmp(request->verb, KIND_APPLY) == 0;
 	char id[SANDBOX_ID_LEN + 1] = "";
 
 	random_text(id, SANDBOX_ID_LEN, "0123456789abcdef");
@@ -106,15 +112,20 @@ static int record_and_restore(const struct request *request, const struct plan *
 	run_store_set(&record, "source", run_store_fact(request->run, "id"));
 	run_store_set(&record, "command", command);
 	run_store_set(&record, "state", "begun");
-	if (request->paths.count && strcmp(request->verb, KIND_UNDO) == 0)
+	/* What is applied and then undone waits again. */
+	run_store_set(&record, "origin", run_store_fact(request->run, is_apply ? "id" : "origin"));
+	run_store_set(&record, "takes",
+		      is_apply || run_store_is(request->run, "takes", "no") ? "yes" : "no");
+	if (request->paths.count && !is_apply)
 		run_store_set(&record, "extent", "part");
 	if (run_store_save(&record, err) < 0)
 		return -1;
 	if (changeset_save(record.folder, RUN_CHANGES, &plan->steps) < 0)
 		return error_errno(err, "cannot write in %s", record.folder);
 	progress_begin("writing");
-	return restore(&record, request->run, plan->packs, false, err) < 0 ? -1
-									   : tell(&record, err);
+	return restore(&record, origin_of(request, &record), plan->packs, false, err) < 0
+		       ? -1
+		       : tell(&record, err);
 }
 
 static int carry_out(void *context, struct error *err)
@@ -146,7 +157,8 @@ static bool leads_to_named(const struct request *request, const struct edit *edi
 static bool is_asked_for(const struct request *request, const struct changeset *changes,
 			 const struct edit *edit)
 {
-	if (request->takes_held || !(edit->flags & EDIT_HELD))
+	if (request->takes_held || strcmp(request->verb, KIND_UNDO) == 0 ||
+	    !(edit->flags & EDIT_HELD))
 		return !request->paths.count || request_names(request, edit->path) ||
 		       leads_to_named(request, edit);
 	strings_each(path, &request->paths) {
@@ -176,7 +188,7 @@ static int transfer_changes(struct request *request, const struct changeset *cha
 			       edit);
 	if (transfer.wishes.count)
 		result = as_owner(false, carry_out, &transfer, err);
-	if (result == 0)
+	if (result == 0 && strcmp(request->verb, KIND_APPLY) == 0)
 		outcome_name_held(request->run, &transfer.passed_over);
 	if (result == 0 && !transfer.wishes.count)
 		result = error_set(err, "nothing was applied");
@@ -191,8 +203,7 @@ static int list_reversed(const struct run_store *run, struct changeset *set, str
 	if (outcome_done(run, set, err) < 0)
 		return -1;
 	changeset_each(edit, set)
-		*edit = (struct edit){ edit->path, edit->after, edit->before,
-				       edit->flags & EDIT_CONTESTED };
+		*edit = (struct edit){ edit->path, edit->after, edit->before, edit->flags };
 	return 0;
 }
 
@@ -205,20 +216,22 @@ static struct run_store *latest_whole(const struct request *request)
 	return NULL;
 }
 
-static int refuse_undo(const struct request *request, struct error *err)
+/* Says why not, and which earlier run the user may have meant. */
+static void explain_no_undo(const struct request *request, const char *why, struct error *err)
 {
-	const char *name = outcome_name(request->run);
+	error_set(err, "run %s %s", outcome_name(request->run), why);
+	for (const struct run_store *run = request->run + 1;
+	     run < request->runs.runs + request->runs.count; run++) {
+		scoped_changeset struct changeset done = { 0 };
+		struct error unreadable;
 
-	if (run_store_is(request->run, "kind", KIND_REVIEW))
-		return error_set(err,
-				 "run %s changed only an overlay; drop that with exeat discard %s",
-				 name, name);
-	error_set(err, "run %s has no checkpoint", name);
-	run_list_each(run, &request->runs)
-		if (run_store_is(run, "kind", KIND_CHECKPOINT))
-			return error_remedy(err, "for the latest that has: exeat undo %s",
-					    outcome_name(run));
-	return error_remedy(err, "next time, run with --checkpoint");
+		if (run_store_is(run, "kind", KIND_CHECKPOINT) &&
+		    outcome_done(run, &done, &unreadable) == 0 && done.count) {
+			error_remedy(err, "for an earlier run: exeat undo %s",
+				     run_store_fact(run, "id"));
+			return;
+		}
+	}
 }
 
 int transfer_undo(struct request *request, struct error *err)
@@ -230,12 +243,19 @@ int transfer_undo(struct request *request, struct error *err)
 		return finished < 0 ? -1 : 0;
 	if (request_choose(request, list_reversed, latest_whole(request), &changes, err) < 0)
 		return -1;
-	if (!outcome_is_on_host(request->run))
-		return refuse_undo(request, err);
+	if (!outcome_is_on_host(request->run)) {
+		explain_no_undo(request,
+				run_store_is(request->run, "kind", KIND_REVIEW)
+					? "changed only an overlay, which exeat discard drops"
+					: "was not run with --checkpoint",
+				err);
+		return -1;
+	}
 	if (request_check_ended(request->run, err) < 0)
 		return -1;
 	if (!changes.count) {
-		report("run %s changed nothing", outcome_name(request->run));
+		explain_no_undo(request, "changed nothing", err);
+		report("%s", err->text);
 		return 0;
 	}
 	if (!run_store_moment(request->run))

@@ -33,8 +33,11 @@ def test_undo_restores_the_start_and_can_be_undone(exeat, user):
         assert state(user.workspace) == expected
 
 
-def test_a_policy_can_ask_for_a_checkpoint(exeat, user):
-    exeat("run", *exeat.policy(files={"checkpoint": True}), "--", "touch", "new").succeeded()
+@pytest.mark.parametrize("preset", ["claude-code", "codex"])
+def test_an_agents_preset_asks_for_a_checkpoint_and_a_later_policy_can_decline(exeat, user, preset):
+    exeat("run", "-p", preset, *exeat.policy(files={"checkpoint": False}), "--", "true").succeeded()
+    assert kept_runs(user) == []
+    exeat("run", "-p", preset, "--", "touch", "new").succeeded()
     exeat("undo").succeeded()
     assert state(user.workspace) == {}
 
@@ -129,9 +132,17 @@ def test_paths_are_undone_one_by_one_and_then_the_rest(exeat, user):
     assert "made" not in now and "removed" not in now
     assert all(now[path] == start[path] for path in ("gone/deep/file", "edited"))
     refused(exeat("undo", "never"), "never")
-    assert "changed nothing" in exeat("undo").stderr
-    exeat("undo", kept_runs(user)[0].name.split("-")[1], cwd="~/").succeeded()
+    [earlier] = re.findall(r"changed nothing; .*exeat undo (\w+)", exeat("undo").stderr)
+    exeat("undo", earlier, cwd="~/").succeeded()
     assert state(user.workspace) == start
+
+
+def test_a_detached_run_is_undone(exeat, user):
+    exeat("run", "--checkpoint", "--detach", "--name", "box", "--", "sleep", "infinity").succeeded()
+    exeat("exec", "box", "--", "touch", "new").succeeded()
+    exeat("stop", "box").succeeded()
+    exeat("undo", "box").succeeded()
+    assert state(user.workspace) == {}
 
 
 def test_a_run_is_found_by_its_name(exeat, user):
@@ -212,6 +223,13 @@ def test_what_is_large_and_ignored_is_named_and_left_out(exeat, user):
     undo = exeat("undo")
     assert undo.status == 0 and "app/node_modules was left out" in undo.stderr
     assert user.path("forced/1100").exists() and user.path("data/1100").exists()
+
+
+def test_git_is_asked_only_so_often(exeat, user):
+    make_repository(user)
+    user.run("sh", "-ec", "echo '*.iso' >.gitignore; seq -f %g.iso 257 | xargs truncate -s 33M")
+    stderr = checkpointed(exeat, "true").stderr
+    assert stderr.count("git ignores it") == 50 and "leaves out 256 paths in all" in stderr
 
 
 def test_ignoring_and_stuffing_directories_does_not_defeat_undo(exeat, user):
@@ -303,7 +321,7 @@ def test_a_slow_checkpoint_shows_its_progress(exeat, user):
         user.write(name, name)
     slowly = traced(user.path("~/trace"), "-e", "trace=pread64",
                     "-e", "inject=pread64:delay_exit=1100000:when=1")
-    assert "taking a checkpoint: 2 files" in checkpointed(exeat, "true", under=slowly).stderr
+    assert "taking a checkpoint: 4 files" in checkpointed(exeat, "true", under=slowly).stderr
 
 
 def test_a_checkpoint_that_cannot_be_written_stops_the_launch(exeat, user):

@@ -8,8 +8,7 @@ import signal
 import pytest
 
 from checks import CANARY, FAILURE
-from undo_checks import (MESS, SHELVES, furnish, kept_runs, kill, killed_at, refused, run, state,
-                         stored_bytes)
+from undo_checks import MESS, furnish, kept_runs, kill, killed_at, refused, run, state, stored_bytes
 from world.repositories import make_repository
 
 
@@ -35,6 +34,8 @@ def test_a_review_changes_nothing_until_it_is_applied_and_that_can_be_undone(exe
     assert exeat("diff").succeeded() == "" and "nothing to apply" in exeat("apply").stderr
     exeat("undo").succeeded()
     assert state(user.workspace) == start
+    exeat("apply").succeeded()
+    assert state(user.workspace) == end
 
 
 @pytest.mark.parametrize("flag", ["--review", "--checkpoint"])
@@ -122,12 +123,14 @@ def test_the_runs_own_policy_is_held_too(exeat, user):
 
 def test_what_is_held_stays_suspect_until_it_is_applied_and_the_marks_are_bounded(exeat, user):
     def marks():
-        return list(user.path(SHELVES).glob("suspects/*/*"))
+        return list(user.path("~/state/exeat/undo").glob("suspects/*/*"))
 
+    user.env["XDG_STATE_HOME"] = str(user.path("~/state"))
     reviewed(exeat, "echo planted >.envrc")
     [mark] = marks()
-    exeat("apply", ".envrc").succeeded()
-    assert marks() == []
+    for words, expected in (("apply .envrc", []), ("undo", [mark]), ("apply --held", [])):
+        exeat(*words.split()).succeeded()
+        assert marks() == expected
     for number in range(256):
         user.write(mark.parent / str(number), "")
     reviewed(exeat, "mkdir app; echo planted >app/.envrc")
