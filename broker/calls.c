@@ -68,8 +68,6 @@ int calls_prepare(struct session *session, struct sandbox_seal *seal, struct err
 			uses_landlock(session) && landlock_abi() >= LANDLOCK_ABI_SOCKETS,
 		.traps_calls = policy->sandbox.broker_calls,
 		.traps_opens = policy->files.brokered.count || session->store.hydrated.count,
-		.serves_files = session->vm != NULL,
-		.traps_renames = workspace_wants_renames(session->workspace),
 	};
 
 	if (policy->network.sockets.count && !plan.landlock_guards_sockets && !plan.traps_calls)
@@ -112,9 +110,12 @@ static void on_hydrate(void *session, size_t index, struct trap *trap)
 	store_hydrate(&((struct session *)session)->store, index, on_hydrated, trap, 0);
 }
 
-static int on_rename(void *session, const char *from, const char *to, const struct record *who)
+static bool on_exec(void *context, pid_t pid, const char *path)
 {
-	return workspace_on_rename(((struct session *)session)->workspace, from, to, who);
+	struct session *session = context;
+
+	workspace_on_exec(session->workspace, pid, path);
+	return !session->failed;
 }
 
 static int find_brokered_mounts(struct notifier *notifier, const struct view *view)
@@ -190,7 +191,7 @@ int calls_start(struct session *session, int socket_list, struct error *err)
 		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
 	notifier->policy = session->policy;
 	notifier->host = (struct notifier_host){ session,     on_record,  on_commit,
-						 on_catch_up, on_hydrate, on_rename };
+						 on_catch_up, on_hydrate, on_exec };
 	notifier->mountinfo = take_fd(&handles->fds[HANDLE_MOUNTINFO]);
 	notifier->listener = take_fd(&handles->fds[HANDLE_LISTENER]);
 	notifier->pid_namespace = take_fd(&handles->fds[HANDLE_PID_NAMESPACE]);

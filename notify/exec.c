@@ -1,4 +1,5 @@
-/* Recording the process tree. Nothing is decided here, so every exec continues. */
+/* Recording the process tree. Nothing is decided here, so every exec continues while the run does.
+ */
 #include <fcntl.h>
 #include <seccomp.h>
 
@@ -49,6 +50,10 @@ static void record_exec(struct trap *trap)
 			record_number(&record, FIELD_PPID, (uint64_t)parent.pid);
 		if (trap_is_live(trap))
 			host->record(host->context, &record);
+		if (!host->exec(host->context, who.pid, who.exe)) {
+			trap_return(trap, EIO);
+			return;
+		}
 	}
 	trap_continue(trap);
 }

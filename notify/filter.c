@@ -141,13 +141,6 @@ static void add_traps(struct filter *filter, const struct filter_plan *plan)
 		if (!plan->is_root)
 			TRAP(openat2);
 	}
-	if (plan->traps_renames) {
-		/* The one that the C library's rename() makes, and so git. */
-		if (SCMP_SYS(rename) >= 0 && !plan->serves_files)
-			TRAP(rename);
-		else
-			TRAP(renameat);
-	}
 }
 
 int filter_compile_guarded(const struct filter_plan *plan, struct buffer *out, struct error *err)

@@ -11,8 +11,7 @@ struct filter_plan {
 	bool landlock_guards_sockets; /* it, and not the broker, keeps the host's unix sockets away
 				       */
 	bool traps_calls;	      /* connect and exec */
-	bool traps_opens, traps_renames;
-	bool serves_files; /* the workload makes a guest's renames, with renameat() */
+	bool traps_opens;
 };
 
 /* The calls that exist at all; the rest fail with ENOSYS. */

@@ -4,16 +4,14 @@
 
 #include "notify/notifier.h"
 
-/* These two run on the receiving thread, and leave in the trap what they found out. */
+/* This runs on the receiving thread, and leaves in the trap what it found out. */
 bool open_is_of_interest(struct trap *trap);
-bool rename_is_of_interest(struct trap *trap);
 
 /* So does this, which answers at once where nothing is to be logged or waited for. */
 void connect_handle(struct trap *trap);
 
 void exec_handle(struct trap *trap);
 void open_handle(struct trap *trap);
-void rename_handle(struct trap *trap);
 
 /* Answers an open of a hydrated file with `contents`, or if `failure` is not NULL, refuses it. */
 void open_hydrated(struct trap *trap, struct slice contents, const char *failure);

@@ -11,7 +11,6 @@ libexeat_a_SOURCES += \
 	notify/open.c \
 	notify/perform.c notify/perform.h \
 	notify/process.c notify/process.h \
-	notify/rename.c \
 	notify/trap.c notify/trap.h \
 	notify/unix_sockets.c notify/unix_sockets.h
 

@@ -76,7 +76,6 @@ void notifier_post(struct trap *trap, void (*then)(struct trap *))
 static void dispatch(struct trap *trap)
 {
 	int number = trap->call.data.nr;
-	bool renames = number == SCMP_SYS(rename) || number == SCMP_SYS(renameat);
 
 	if (trap->notifier->pending > PENDING_CALLS_MAX)
 		notifier_post(trap, refuse_as_too_many);
@@ -84,8 +83,8 @@ static void dispatch(struct trap *trap)
 		connect_handle(trap);
 	else if (number == SCMP_SYS(execve) || number == SCMP_SYS(execveat))
 		notifier_post(trap, exec_handle);
-	else if (renames ? rename_is_of_interest(trap) : open_is_of_interest(trap))
-		notifier_post(trap, renames ? rename_handle : open_handle);
+	else if (open_is_of_interest(trap))
+		notifier_post(trap, open_handle);
 	else
 		trap_continue(trap);
 }

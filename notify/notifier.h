@@ -23,8 +23,8 @@ struct notifier_host {
 	void (*catch_up)(void *context);
 	/* Must lead to open_hydrated() for the trap. */
 	void (*hydrate)(void *context, size_t index, struct trap *trap);
-	/* See workspace_on_rename(). */
-	int (*rename)(void *context, const char *from, const char *to, const struct record *who);
+	/* A process, by its number inside, is about to start a program. False if it must not. */
+	bool (*exec)(void *context, pid_t pid, const char *path);
 };
 
 struct file_identity {

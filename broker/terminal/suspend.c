@@ -54,7 +54,7 @@ static enum waking sleep_once(struct session *session, struct standstill *stands
 	pid_t sentry = -1;
 
 	if (standstill_begin(standstill) == 0) {
-		workspace_inspect(session->workspace);
+		workspace_pause(session->workspace);
 		if (session->failed || !ledger_commit(&session->ledger))
 			return CONTINUED;
 		sentry = standstill_post_sentry(standstill);
@@ -70,8 +70,12 @@ bool suspend(struct session *session, int number, bool whole_job)
 	struct standstill standstill = { .root = session->sandbox.handles.fds[HANDLE_ROOT] };
 	enum waking waking = sleep_once(session, &standstill, number, whole_job);
 
+	/* If a process has run meanwhile, a changed file may be its doing. */
+	bool stayed_still = waking != DISTURBED && waking != NEVER_SLEPT;
+
 	while (waking == DISTURBED && !limits_out_of_time(session))
 		waking = sleep_once(session, &standstill, number, false);
+	workspace_resume(session->workspace, stayed_still);
 	/* A sandbox that could not be guarded is not to run again. */
 	if (session->failed)
 		sandbox_destroy(&session->sandbox);

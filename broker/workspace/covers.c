@@ -248,7 +248,8 @@ static int mount_lost(void *context)
 
 static bool conceals(const struct step *step)
 {
-	return step->kind == STEP_EMPTY || step->kind == STEP_SEAL;
+	return step->kind == STEP_EMPTY || step->kind == STEP_SEAL ||
+	       ((step->kind == STEP_COPY || step->kind == STEP_COPY_LINK) && !step->is_public);
 }
 
 /* Only the host can knock a cover off, unless the workload has namespaces of its own. */

@@ -6,7 +6,8 @@
 #define BYTE_ORDER_MARK SLICE("\xef\xbb\xbf")
 
 struct scanner {
-	struct slice rest;
+	struct slice text, rest;
+	size_t header_start;
 	bool ended;
 };
 
@@ -23,6 +24,11 @@ static char next(struct scanner *in)
 	c = in->rest.at[0];
 	in->rest = slice_skip(in->rest, 1);
 	return c;
+}
+
+static size_t offset(const struct scanner *in)
+{
+	return in->text.len - in->rest.len;
 }
 
 static bool is_space(char c)
@@ -68,6 +74,7 @@ static bool read_header(struct scanner *in, struct buffer *header)
 	char c;
 
 	buffer_clear(header);
+	in->header_start = offset(in) - 1;
 	for (c = next(in); is_name_part(c) || c == '.'; c = next(in))
 		buffer_add_byte(header, ascii_lower(c));
 	return header->len && (c == ']' || (is_space(c) && read_subsection(in, c, header))) &&
@@ -88,19 +95,20 @@ static bool read_escape(struct scanner *in, struct buffer *value)
 static bool read_value(struct scanner *in, struct buffer *value)
 {
 	bool quoted = false;
-	size_t spaces = 0;
+	scoped_buffer struct buffer blanks = { 0 };
 
 	for (char c; (c = next(in)) != '\n';) {
 		if (!quoted && is_space(c)) {
-			spaces += value->len > 0;
+			if (value->len)
+				buffer_add_byte(&blanks, c);
 			continue;
 		}
 		if (!quoted && (c == '#' || c == ';')) {
 			skip_line(in);
 			break;
 		}
-		for (; spaces; spaces--)
-			buffer_add_byte(value, ' ');
+		buffer_add(value, buffer_slice(&blanks));
+		buffer_clear(&blanks);
 		if (c == '"')
 			quoted = !quoted;
 		else if (c != '\\')
@@ -115,6 +123,8 @@ static bool read_entry(struct scanner *in, char c, struct slice header, struct g
 {
 	scoped_buffer struct buffer key = { 0 };
 	scoped_buffer struct buffer value = { 0 };
+	size_t start = offset(in) - 1;
+	struct slice name = slice_skip(in->text, start);
 
 	if (header.len == 0 || !is_letter(c))
 		return false;
@@ -127,16 +137,22 @@ static bool read_entry(struct scanner *in, char c, struct slice header, struct g
 	if (c != '\n' && (c != '=' || !read_value(in, &value)))
 		return false;
 	config->entries = xgrow(config->entries, config->count, sizeof(struct git_entry));
+	while (start && strchr(" \t", in->text.at[start - 1]))
+		start--;
 	config->entries[config->count++] =
-		(struct git_entry){ slice_dup(buffer_slice(&key)),
-				    c == '=' ? slice_dup(buffer_slice(&value)) : NULL };
+		(struct git_entry){ .key = slice_dup(buffer_slice(&key)),
+				    .value = c == '=' ? slice_dup(buffer_slice(&value)) : NULL,
+				    .name = slice_dup(slice_head(name, key.len - header.len - 1)),
+				    .header_start = in->header_start,
+				    .start = start,
+				    .end = offset(in) };
 	return true;
 }
 
 int git_config_parse(struct slice text, struct git_config *config, struct error *err)
 {
 	scoped_buffer struct buffer header = { 0 };
-	struct scanner in = { .rest = text };
+	struct scanner in = { .text = text, .rest = text };
 
 	if (slice_find(text, SLICE("\0")))
 		return error_set(err, "it holds a NUL");
@@ -151,7 +167,7 @@ int git_config_parse(struct slice text, struct git_config *config, struct error 
 				  : !is_space(c) &&
 					    !read_entry(&in, c, buffer_slice(&header), config))
 			return error_set(err, "its syntax is wrong at byte %zu",
-					 text.len - in.rest.len);
+					 offset(&in));
 		if (config->count > GIT_CONFIG_ENTRIES_MAX)
 			return error_set(err, "it has more than %d entries",
 					 GIT_CONFIG_ENTRIES_MAX);
@@ -172,6 +188,7 @@ void git_config_free(struct git_config *config)
 	for (size_t i = 0; i < config->count; i++) {
 		free(config->entries[i].key);
 		free(config->entries[i].value);
+		free(config->entries[i].name);
 	}
 	free(config->entries);
 	*config = (struct git_config){ 0 };

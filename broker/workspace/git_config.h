@@ -11,6 +11,8 @@
 struct git_entry {
 	char *key;   /* SECTION[.SUBSECTION].NAME, as `git config --list` prints it */
 	char *value; /* NULL for a name that stands alone */
+	char *name;  /* the last part of the key, as it was spelled; may be NULL */
+	size_t header_start, start, end; /* in the text; the last is past its line's end */
 };
 
 struct git_config {

@@ -2,17 +2,17 @@
 
 #include <fcntl.h>
 
-#include "broker/workspace/executed.h"
+#include "broker/workspace/config_mask.h"
 #include "broker/workspace/git_files.h"
 #include "broker/workspace/untrusted.h"
 #include "lib/base/alloc.h"
 
 /* A program, and the script that it may be the interpreter of. */
 #define COMMAND_WORDS 2
+#define SUBMODULE_DEPTH_MAX 32
 
 static const char *const path_keys[] = {
 	"core.hookspath",
-	"core.attributesfile",
 	"init.templatedir",
 	NULL,
 };
@@ -35,16 +35,6 @@ static const char *const command_keys[] = {
 	"hook.*.command",
 	NULL,
 };
-/* Where git keeps data, and never another repository. */
-static const char *const data_names[] = {
-	"objects", "refs", "logs", "hooks", "info", "lfs", "rr-cache", "modules", "worktrees", NULL,
-};
-
-struct search {
-	struct guard *guard;
-	size_t entries;
-	struct error *err;
-};
 
 static bool matches_any(const char *key, const char *const *patterns)
 {
@@ -54,8 +44,7 @@ static bool matches_any(const char *key, const char *const *patterns)
 	return false;
 }
 
-static int guard_command(struct guard *guard, const char *top, const char *command,
-			 struct error *err)
+static void guard_command(struct guard *guard, const char *top, const char *command)
 {
 	scoped_free char *words = xstrdup(command);
 	char *rest = NULL;
@@ -65,172 +54,307 @@ static int guard_command(struct guard *guard, const char *top, const char *comma
 		scoped_free char *path = word ? git_expand(top, word) : NULL;
 		struct stat status;
 
-		if (path && stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
-		    guard_path(guard, top, path, err) < 0)
-			return -1;
+		if (path && stat(path, &status) == 0 && S_ISREG(status.st_mode))
+			finder_guard(&guard->finder, path);
 	}
-	return 0;
 }
 
-/* The workspace cannot be frozen whole, so hooks that are kept at its top are taken by name. */
-static int guard_loose_hooks(struct guard *guard, const char *path, struct error *err)
+static bool has_entry_but_samples(const char *path)
 {
-	scoped_free char *directory = git_resolve("/", path);
+	scoped_dir DIR *directory = untrusted_list(AT_FDCWD, path);
 
-	return directory && pathname_within(guard->view->workspace, directory)
-		       ? guard_names(guard, directory, executed_as_git_hooks, err)
-		       : 0;
+	for (const struct dirent *entry; directory && (entry = untrusted_next(directory));)
+		if (!slice_ends(slice_of(entry->d_name), SLICE(".sample")))
+			return true;
+	return false;
 }
 
-static int guard_reading(struct guard *guard, const struct git_reading *reading, const char *top,
-			 struct error *err)
+/* Hooks are often links to scripts that are kept in the tree. */
+static void guard_link_targets(struct guard *guard, const char *path)
+{
+	scoped_dir DIR *directory = untrusted_list(AT_FDCWD, path);
+
+	for (const struct dirent *entry; directory && (entry = untrusted_next(directory));) {
+		scoped_free char *link =
+			entry->d_type == DT_LNK ? pathname_join(path, entry->d_name) : NULL;
+
+		if (link)
+			finder_guard(&guard->finder, link);
+	}
+}
+
+/* The links on the way are pinned, or the workload could put its own in their place. */
+static void add_copy(struct guard *guard, enum copy_kind kind, const struct trail *trail,
+		     const char *top, bool conceals)
+{
+	strings_each(link, &trail->links)
+		view_cover_with(guard->setup->view, STEP_PIN, *link, *link);
+	copies_add(&guard->copies, kind, trail->end, top, conceals);
+	holds_forget(&guard->holds, trail->end);
+	finder_skip(&guard->finder, trail->end);
+}
+
+static bool is_out_of_sight(const struct guard *guard, const char *path)
+{
+	return table_get(&guard->finder.skipped, slice_of(path)) ||
+	       judge_is_granted(&guard->judge, path, path);
+}
+
+static void guard_hooks(struct guard *guard, const char *path, const char *top, bool is_own)
+{
+	const struct view *view = guard->setup->view;
+	scoped_trail struct trail trail = { 0 };
+	scoped_free char *whole = NULL;
+
+	/* Husky's are wrappers, in a directory called _, of the scripts beside that. */
+	whole = strcmp(pathname_last(path), "_") == 0 ? pathname_parent(path) : xstrdup(path);
+	trail_follow(whole, &trail);
+	if (trail.exists && pathname_within(view->workspace, trail.end)) {
+		for (const char *const *name = names_of_hooks; *name; name++) {
+			scoped_free char *hook = pathname_join(path, *name);
+
+			finder_guard(&guard->finder, hook);
+		}
+	} else if (is_own && trail.is_directory && view_can_change(view, trail.end) &&
+		   !names_among_packages(trail.end) && copies_can_hold(trail.end)) {
+		if (!is_out_of_sight(guard, trail.end))
+			add_copy(guard, COPY_HOOKS, &trail, top, false);
+		guard_link_targets(guard, trail.end);
+	} else {
+		finder_guard(&guard->finder, whole);
+	}
+}
+
+static void guard_reading(struct guard *guard, const struct git_reading *reading, const char *top,
+			  bool is_own)
 {
 	strings_each(file, &reading->files)
-		if (guard_path(guard, top, *file, err) < 0)
-			return -1;
+		finder_guard(&guard->finder, *file);
 	for (size_t i = 0; i < reading->config.count; i++) {
 		const struct git_entry *entry = &reading->config.entries[i];
 		scoped_free char *path = NULL;
 
 		if (!entry->value || !entry->value[0])
 			continue;
-		if (matches_any(entry->key, path_keys))
-			path = git_expand(top, entry->value);
-		if ((path && (guard_path(guard, top, path, err) < 0 ||
-			      guard_loose_hooks(guard, path, err) < 0)) ||
-		    (matches_any(entry->key, command_keys) &&
-		     guard_command(guard, top, entry->value, err) < 0))
-			return -1;
+		if (matches_any(entry->key, command_keys))
+			guard_command(guard, top, entry->value);
+		if (!matches_any(entry->key, path_keys))
+			continue;
+		path = git_expand(top, entry->value);
+		while (path[1] && slice_ends(slice_of(path), SLICE("/")))
+			path[strlen(path) - 1] = '\0';
+		if (strcmp(entry->key, "core.hookspath") == 0)
+			guard_hooks(guard, path, top, is_own);
+		else
+			finder_guard(&guard->finder, path);
 	}
-	return 0;
 }
 
-/* A pointer file is frozen. A directory is pinned by the covers within it. */
-static int guard_pointer(struct guard *guard, const char *top, struct error *err)
+static bool holds_credentials(const char *path, struct buffer *masked)
 {
-	scoped_free char *pointer = pathname_join(top, ".git");
-	struct stat status;
+	scoped_buffer struct buffer text = { .sensitive = true };
 
-	if (stat(pointer, &status) < 0 || !S_ISDIR(status.st_mode))
-		return guard_path(guard, top, ".git", err);
-	view_cover(guard->view, STEP_PIN, pointer);
-	return 0;
+	return untrusted_read(AT_FDCWD, path, GIT_CONFIG_BYTES_MAX, &text) == 0 &&
+	       config_mask(buffer_slice(&text), masked);
 }
 
-/* `top` is NULL where only the directory itself can say which working tree it has. */
-static int guard_own_files(struct guard *guard, const char *directory, const char *top,
-			   struct error *err)
+static void guard_config(struct guard *guard, const char *path, bool is_own)
 {
-	static const char *const configs[] = { "config", "config.worktree" };
-	scoped_git_reading struct git_reading reading = { 0 };
-	scoped_free char *back = git_follow_pointer(directory, "gitdir", ""), *tree = NULL;
-	const char *named;
+	scoped_buffer struct buffer masked = { 0 };
+	scoped_trail struct trail trail = { 0 };
+	struct view *view = guard->setup->view;
+	bool conceals;
 
-	if (view_can_change(guard->view, directory))
-		strings_add_once(&guard->git_directories, directory);
-	if (guard_names(guard, directory, executed_in_git_directories, err) < 0 ||
-	    (back && guard_path(guard, directory, "gitdir", err) < 0))
-		return -1;
-	for (size_t i = 0; i < ARRAY_SIZE(configs); i++) {
-		scoped_free char *path = pathname_join(directory, configs[i]);
-
-		if (strings_contain(&guard->frozen, path))
-			strings_add_once(&guard->git_configs, path);
-		if (git_read(&reading, path, err) < 0)
-			return -1;
-	}
-	named = git_config_get(&reading.config, "core.worktree");
-	if (back)
-		tree = pathname_parent(back);
-	else if (named)
-		tree = git_resolve(directory, named);
-	if (tree && guard_pointer(guard, tree, err) < 0)
-		return -1;
-	if (!top)
-		top = tree ? tree : directory;
-	return guard_reading(guard, &reading, top, err);
+	trail_follow(path, &trail);
+	if (!trail.exists || trail.is_directory || is_out_of_sight(guard, trail.end))
+		return;
+	conceals = holds_credentials(trail.end, &masked);
+	if (conceals && !view_can_write(view, trail.end))
+		view_replace(view, trail.end, buffer_slice(&masked));
+	else if (conceals || (is_own && view_can_change(view, trail.end)))
+		add_copy(guard, COPY_CONFIG, &trail, NULL, conceals);
 }
 
-static bool has_own_files(const char *directory)
+/* Could a freeze stand in for its copies? It hides nothing, and does not reach the working tree. */
+static bool is_plain(int dir, const char *path, bool *is_repository)
 {
-	scoped_free char *config = pathname_join(directory, "config");
-	scoped_free char *commondir = pathname_join(directory, "commondir");
-	struct stat status;
+	scoped_git_config struct git_config config = { 0 };
+	scoped_buffer struct buffer text = { .sensitive = true };
+	scoped_buffer struct buffer masked = { 0 };
+	struct error ignored;
 
-	/* These are pinned, unlike HEAD, which a workload could remove to go unguarded next time.
-	 */
-	return (lstat(config, &status) == 0 && !S_ISDIR(status.st_mode)) ||
-	       lstat(commondir, &status) == 0;
+	*is_repository = untrusted_read(dir, path, GIT_CONFIG_BYTES_MAX, &text) == 0;
+	if (!*is_repository)
+		return true;
+	if (config_mask(buffer_slice(&text), &masked) ||
+	    git_config_parse(buffer_slice(&text), &config, &ignored) < 0)
+		return false;
+	for (size_t i = 0; i < config.count; i++)
+		if (matches_any(config.entries[i].key, path_keys) ||
+		    matches_any(config.entries[i].key, command_keys) ||
+		    git_key_matches(config.entries[i].key, "include*"))
+			return false;
+	return true;
 }
-
-static int guard_directory(struct search *search, const char *directory, const char *top);
 
 /* A submodule's name may hold slashes, so its directory lies at any depth. */
-static int guard_beneath(struct search *search, const char *parent, const char *name)
+static bool count_plain(int parent, const char *name, bool of_worktrees, size_t depth,
+			size_t *count)
 {
-	scoped_free char *path = pathname_join(parent, name);
-	scoped_dir DIR *directory = untrusted_list(AT_FDCWD, path);
-	scoped_strings struct strings children = { 0 };
-	bool is_repository = directory && has_own_files(path);
+	scoped_dir DIR *directory =
+		depth < SUBMODULE_DEPTH_MAX ? untrusted_list(parent, name) : NULL;
 
-	if (!directory && errno != EACCES)
-		return 0;
-	if (view_check_closed(search->guard->view, path, search->err) < 0)
-		return -1;
-	for (const struct dirent *entry; directory && (entry = untrusted_next(directory));) {
-		if (++search->entries > GIT_GUARD_ENTRIES_MAX)
-			return error_set(
-				search->err,
-				"cannot protect the submodules and worktrees in %s: they have more "
-				"than %d entries; remove those that are not in use",
-				parent, GIT_GUARD_ENTRIES_MAX);
-		if (entry->d_type == DT_DIR &&
-		    !(is_repository && matches_any(entry->d_name, data_names)))
-			strings_add(&children, entry->d_name);
+	if (!directory)
+		return depth < SUBMODULE_DEPTH_MAX && errno == ENOENT;
+	for (const struct dirent *entry; (entry = untrusted_next(directory));) {
+		scoped_free char *config = xformat("%s/%s", entry->d_name,
+						   of_worktrees ? "config.worktree" : "config");
+		scoped_free char *nested = pathname_join(entry->d_name, "modules");
+		bool is_repository;
+
+		if (entry->d_type != DT_DIR)
+			continue;
+		if (!is_plain(dirfd(directory), config, &is_repository))
+			return false;
+		is_repository |= of_worktrees;
+		*count += is_repository;
+		if (!count_plain(dirfd(directory), is_repository ? nested : entry->d_name, false,
+				 depth + 1, count))
+			return false;
 	}
-	close_dir(&directory);
-	directory = NULL;
-	strings_each(child, &children)
-		if (guard_beneath(search, path, *child) < 0)
+	return true;
+}
+
+static void freeze_if_large(struct guard *guard, const char *directory, const char *name)
+{
+	scoped_free char *path = pathname_join(directory, name);
+	const struct workspace_setup *setup = guard->setup;
+	const char *own = guard->repository->directory;
+	size_t count = 0;
+
+	/* A reset would freeze it again. */
+	if (guard->is_running || !setup->traps_execs || setup->mode != WORKSPACE_LIVE ||
+	    setup->view->root || setup->policy->sandbox.nested || !view_shows(setup->view, path) ||
+	    !count_plain(AT_FDCWD, path, strcmp(name, "worktrees") == 0, 0, &count) ||
+	    count <= GIT_GUARD_AT_LAUNCH_MAX)
+		return;
+	view_cover(setup->view, STEP_FREEZE, path);
+	finder_skip(&guard->finder, path);
+	strings_add(&guard->frozen, path);
+	if (own && pathname_within(own, path))
+		judge_open_history(&guard->judge, own);
+}
+
+/* The repositories at the top of the writable directories, and their submodules. */
+static bool is_own_directory(const struct guard *guard, const char *path)
+{
+	scoped_free char *parent = pathname_parent(path);
+
+	strings_each(own, &guard->own_repositories) {
+		const char *rest = pathname_within(path, *own);
+
+		if (rest && (!*rest || (strstr(rest, "/modules/") &&
+					strcmp(pathname_last(parent), "worktrees") != 0)))
+			return true;
+	}
+	return false;
+}
+
+static char *working_tree_of(const char *directory, const struct git_config *config)
+{
+	scoped_free char *back = git_follow_pointer(directory, "gitdir", "");
+	const char *named = git_config_get(config, "core.worktree");
+	char *tree = back ? pathname_parent(back) : named ? git_resolve(directory, named) : NULL;
+
+	if (tree)
+		return tree;
+	return strcmp(pathname_last(directory), ".git") == 0 ? pathname_parent(directory)
+							     : xstrdup(directory);
+}
+
+int git_guard_directory(struct guard *guard, const char *path, bool is_live, struct error *err)
+{
+	static const char *const configs[] = { "config", "config.worktree" };
+	const struct repository *repository = guard->repository;
+	bool is_own = is_live && is_own_directory(guard, path);
+	scoped_git_reading struct git_reading reading = { .forgiving = !is_own };
+	scoped_free char *hooks = pathname_join(path, "hooks"), *top = NULL;
+
+	judge_open_history(&guard->judge, path);
+	for (size_t i = 0; i < ARRAY_SIZE(configs); i++) {
+		scoped_free char *config = pathname_join(path, configs[i]);
+
+		if (is_live && git_read(&reading, config, err) < 0)
 			return -1;
-	return is_repository ? guard_directory(search, path, NULL) : 0;
-}
-
-static int guard_directory(struct search *search, const char *directory, const char *top)
-{
-	if (guard_own_files(search->guard, directory, top, search->err) < 0)
-		return -1;
-	if (!view_can_change(search->guard->view, directory))
+		guard_config(guard, config, is_own);
+	}
+	if (!is_live)
 		return 0;
-	return guard_beneath(search, directory, "modules") < 0
-		       ? -1
-		       : guard_beneath(search, directory, "worktrees");
+	top = working_tree_of(path, &reading.config);
+	guard_reading(guard, &reading, top, is_own);
+	/* Linked worktrees share the configuration, and its paths start from each. */
+	if (repository->top && strcmp(path, repository->common) == 0 &&
+	    strcmp(top, repository->top) != 0)
+		guard_reading(guard, &reading, repository->top, is_own);
+	if (!is_own)
+		return 0;
+	if (strings_contain(&guard->own_repositories, path) || has_entry_but_samples(hooks))
+		guard_hooks(guard, hooks, NULL, true);
+	if (strings_contain(&guard->own_repositories, path)) {
+		freeze_if_large(guard, path, "modules");
+		freeze_if_large(guard, path, "worktrees");
+	}
+	return 0;
 }
 
-int git_guard_repository(struct guard *guard, const struct repository *repository,
-			 struct error *err)
+static void freeze_file(struct guard *guard, const char *directory, const char *name)
 {
-	struct search search = { .guard = guard, .err = err };
+	scoped_free char *path = pathname_join(directory, name);
+	struct stat status;
 
-	if (repository->top && guard_pointer(guard, repository->top, err) < 0)
-		return -1;
+	if (lstat(path, &status) == 0 && !judge_is_granted(&guard->judge, path, path))
+		view_cover(guard->setup->view,
+			   stat(path, &status) == 0 && S_ISREG(status.st_mode) ? STEP_FREEZE
+									       : STEP_PIN,
+			   path);
+}
+
+static void add_own(struct guard *guard, const struct repository *repository)
+{
+	if (repository->top)
+		freeze_file(guard, repository->top, ".git");
 	if (!repository->common)
-		return 0;
-	if (strcmp(repository->directory, repository->common) != 0 &&
-	    guard_own_files(guard, repository->directory, repository->top, err) < 0)
-		return -1;
-	return guard_directory(&search, repository->common, repository->top);
+		return;
+	strings_add_once(&guard->own_repositories, repository->common);
+	strings_add_once(&guard->own_repositories, repository->directory);
+	freeze_file(guard, repository->directory, "commondir");
+	freeze_file(guard, repository->directory, "gitdir");
+	judge_open_history(&guard->judge, repository->directory);
 }
 
-int git_guard_user(struct guard *guard, const char *top, struct error *err)
+int git_guard_plan(struct guard *guard, struct error *err)
 {
 	scoped_git_reading struct git_reading reading = { .forgiving = true };
+	const char *top = guard->repository->top, *workspace = guard->setup->view->workspace;
 	scoped_strings struct strings paths = { 0 };
 
+	if (!guard->roots->count)
+		return 0;
+	add_own(guard, guard->repository);
+	strings_each(root, guard->roots) {
+		struct repository repository = { 0 };
+
+		if (strcmp(*root, workspace) != 0 &&
+		    !strings_contain(&guard->own_repositories, *root) &&
+		    repository_at(&repository, *root))
+			add_own(guard, &repository);
+		repository_free(&repository);
+	}
 	strings_add(&paths, "/etc/gitconfig");
 	git_list_user_configs(&paths);
 	strings_each(path, &paths)
 		if (git_read(&reading, *path, err) < 0)
 			return -1;
-	return guard_reading(guard, &reading, top, err);
+	guard_reading(guard, &reading, top ? top : workspace, true);
+	return 0;
 }

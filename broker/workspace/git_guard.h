@@ -1,15 +1,19 @@
-/* Finding all that git would execute on the host, or take commands from. */
+/*
+ * Finding all that git would execute on the host, or take commands from.
+ *
+ * Mounting copies for hundreds of submodules or worktrees would take longer than the rest of a
+ * launch. So their directory is frozen instead, until the guard has time for them.
+ */
 #pragma once
 
 #include "broker/workspace/guard.h"
-#include "broker/workspace/repository.h"
 
-/* Entries read in the `modules` and `worktrees` directories of one repository. */
-#define GIT_GUARD_ENTRIES_MAX 4096
+#define GIT_GUARD_AT_LAUNCH_MAX 16
 
-/* Guards a repository, its submodules and worktrees, and what their configuration names. */
-MUST_CHECK int git_guard_repository(struct guard *guard, const struct repository *repository,
-				    struct error *err);
+/* Sees to the workspace's repository, and to what the system's and the user's configuration name.
+ */
+MUST_CHECK int git_guard_plan(struct guard *guard, struct error *err);
 
-/* Guards the system's and the user's configuration, and what it names as seen from `top`. */
-MUST_CHECK int git_guard_user(struct guard *guard, const char *top, struct error *err);
+/* For each git directory that is the host's. */
+MUST_CHECK int git_guard_directory(struct guard *guard, const char *path, bool is_live,
+				   struct error *err);

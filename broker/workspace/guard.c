@@ -1,137 +1,293 @@
 #include "broker/workspace/guard.h"
 
-#include <fcntl.h>
-
+#include "broker/state.h"
+#include "broker/workspace/env_guard.h"
+#include "broker/workspace/findings.h"
 #include "broker/workspace/git_files.h"
-#include "broker/workspace/untrusted.h"
+#include "broker/workspace/git_guard.h"
 #include "launch/ns/plan.h"
 #include "lib/base/alloc.h"
 
-void guard_begin(struct guard *guard, struct view *view, const struct files_policy *files)
-{
-	guard->view = view;
-	for (size_t i = 0; i < files->grant_count; i++) {
-		char *source = files->grants[i].writable
-				       ? git_resolve(view->workspace, files->grants[i].source)
-				       : NULL;
+/* For programs that change a repository without running git. */
+#define THAW_AFTER_MS 100
 
-		if (source)
-			strings_adopt(&guard->granted, source);
-	}
+static int on_file(void *context, const struct sighting *sighting, struct error *err)
+{
+	struct guard *guard = context;
+	bool by_host = guard->holds.trust == TRUST_ALL;
+	int result = sighting->is_live ? holds_examine(&guard->holds, sighting, &by_host, err) : 0;
+
+	if (result >= 0 && by_host && sighting->kind && names_is_env(pathname_last(sighting->path)))
+		env_guard_file(guard, sighting);
+	return result;
 }
 
-static int freeze(struct guard *guard, const char *path, struct trail *trail, struct error *err)
+static bool stands_in(void *guard, int dir, const char *path)
 {
-	struct view *view = guard->view;
-	int cause;
+	return holds_is_swapped(&((struct guard *)guard)->holds, dir, path);
+}
 
-	trail_follow(path, trail);
-	cause = trail->exists ? 0 : errno;
-	if (cause && cause != EACCES && trail->links.count == 0) {
-		if (view_can_change(view, trail->end))
-			strings_adopt(&guard->absent, pathname_spell_out("/", path));
-		return 0;
-	}
-	if (trail->exists && strings_contain(&guard->granted, trail->end))
-		return 0;
-	if (guard->frozen.count >= GUARD_PATHS_MAX)
-		return error_set(err,
-				 "cannot protect %s: there are more than %d such files; work in a "
-				 "smaller directory",
-				 path, GUARD_PATHS_MAX);
-	if (cause != ELOOP && view_can_change(view, trail->end))
-		strings_add_once(trail->exists ? &guard->frozen : &guard->absent, trail->end);
-	if (cause == EACCES)
-		return plan_cover(view, STEP_FREEZE, path, err);
-	/* A link to the workspace itself, or to what is above it, must not freeze all of it. */
-	view_cover(view,
-		   cause || pathname_within(view->workspace, trail->end) ? STEP_PIN : STEP_FREEZE,
-		   path);
+static int on_git_directory(void *context, const char *path, bool is_live, struct error *err)
+{
+	return git_guard_directory(context, path, is_live, err);
+}
+
+/* For the copies that have been planned since the sandbox was sealed, too. */
+static int mount_copies(struct guard *guard, struct error *err)
+{
+	if (covers_update(guard->covers, err) < 0 || copies_update(&guard->copies, err) < 0)
+		return -1;
+	env_guard_tell(guard);
 	return 0;
 }
 
-/* Hooks are often links to scripts that are kept in the tree. */
-static int freeze_link_targets(struct guard *guard, const char *path, struct error *err)
+static void on_change(void *context, const char *directory, const struct error *failure)
 {
-	scoped_dir DIR *directory = untrusted_list(AT_FDCWD, path);
-	scoped_trail struct trail trail = { 0 };
+	struct guard *guard = context;
+	const char *common = guard->repository->common;
+	struct error err;
 
-	for (const struct dirent *entry; directory && (entry = untrusted_next(directory));) {
-		scoped_free char *link =
-			entry->d_type == DT_LNK ? pathname_join(path, entry->d_name) : NULL;
+	if (!failure && guard->is_running &&
+	    ((guard->masked.count && mount_copies(guard, &err) < 0) ||
+	     (common && pathname_within(directory, common) &&
+	      guard->on_git_change(guard->context, &err) < 0)))
+		failure = &err;
+	if (failure)
+		guard->setup->fail(guard->setup->context, failure->text);
+	holds_stir(&guard->holds);
+	finder_stir(&guard->finder);
+}
 
-		if (link && freeze(guard, link, &trail, err) < 0)
+static void trust(struct guard *guard, enum holds_trust level)
+{
+	guard->holds.trust = level;
+	guard->finder.is_trusted = level != TRUST_NONE;
+}
+
+static int thaw(struct guard *guard, struct error *err)
+{
+	scoped_strings struct strings frozen = guard->frozen;
+	int result;
+
+	task_cancel(&guard->thaw);
+	guard->frozen = (struct strings){ 0 };
+	if (!frozen.count)
+		return 0;
+	watch_flush();
+	trust(guard, TRUST_UNSEEN);
+	strings_each(path, &frozen)
+		finder_stop_skipping(&guard->finder, *path);
+	result = finder_walk(&guard->finder, err);
+	trust(guard, TRUST_NONE);
+	if (result < 0 || mount_copies(guard, err) < 0 ||
+	    guard->on_git_change(guard->context, err) < 0)
+		return -1;
+	strings_each(path, &frozen)
+		if (covers_thaw(guard->covers, *path, err) < 0)
+			return -1;
+	return 0;
+}
+
+static void on_thaw(void *context)
+{
+	struct guard *guard = context;
+	struct error err;
+
+	if (thaw(guard, &err) < 0)
+		guard->setup->fail(guard->setup->context, err.text);
+}
+
+/* The workload cannot see these, or sees something else there. */
+static void skip_covered(struct guard *guard)
+{
+	const struct view *view = guard->setup->view;
+
+	for (const struct step *step = view->steps; step < view->steps + view->count; step++) {
+		if (step->kind == STEP_EMPTY || step->kind == STEP_SEAL)
+			finder_skip(&guard->finder, step->source);
+		else if (step->is_kept ||
+			 (step->kind == STEP_FILE && view_shows(view, step->place)))
+			finder_skip(&guard->finder, step->place);
+	}
+}
+
+static void skip_own_folder(struct guard *guard, char *path)
+{
+	scoped_free char *owned = path, *real = path ? git_resolve("/", path) : NULL;
+
+	if (owned)
+		finder_skip(&guard->finder, real ? real : owned);
+}
+
+static bool lies_within_another(const struct strings *roots, const char *path)
+{
+	strings_each(root, roots)
+		if (*root != path && pathname_within(path, *root))
+			return true;
+	return false;
+}
+
+static void add_roots(struct guard *guard)
+{
+	const struct view *view = guard->setup->view;
+	const char *common = guard->repository->common;
+	struct error ignored;
+
+	strings_each(root, guard->roots)
+		if (!lies_within_another(guard->roots, *root))
+			finder_add_root(&guard->finder, *root, true);
+	/* Where nothing can be planted, there are still credentials to be found. */
+	for (const struct step *step = view->steps; step < view->steps + view->count; step++) {
+		struct stat status;
+		bool is_live = step_changes_host(step);
+
+		if (step_is_from_host(step) && !step->is_kept &&
+		    (pathname_within(step->source, view->workspace) ||
+		     (common && strcmp(step->source, common) == 0)) &&
+		    (!is_live || !view_can_change(view, view->workspace)) &&
+		    lstat(step->source, &status) == 0 && S_ISDIR(status.st_mode) &&
+		    (view->workspace[1] || is_live))
+			finder_add_root(&guard->finder, step->source, is_live);
+	}
+	skip_own_folder(guard, state_path("", &ignored));
+	skip_own_folder(guard, state_cache_path());
+	skip_covered(guard);
+}
+
+/* A reload must never read what a workload wrote, so these are not even there to be changed. */
+static int freeze_own_files(struct view *view, const struct judge *judge,
+			    const struct strings *paths, struct error *err)
+{
+	strings_each(path, paths) {
+		scoped_free char *real = git_resolve("/", *path);
+
+		if (!(real && judge_is_granted(judge, real, real)) &&
+		    plan_cover(view, STEP_FREEZE, *path, err) < 0)
 			return -1;
 	}
 	return 0;
 }
 
-int guard_path(struct guard *guard, const char *directory, const char *name, struct error *err)
+int guard_plan(struct guard *guard, struct error *err)
 {
-	scoped_free char *path = pathname_join(directory, name);
-	scoped_trail struct trail trail = { 0 };
+	const struct workspace_setup *setup = guard->setup;
+	struct view *view = setup->view;
 
-	if (freeze(guard, path, &trail, err) < 0)
-		return -1;
-	if (!trail.is_directory || strings_contain(&guard->granted, trail.end) ||
-	    pathname_within(guard->view->workspace, trail.end))
-		return 0;
-	return freeze_link_targets(guard, trail.end, err);
-}
+	finder_begin(&guard->finder, (struct finder_visitor){ guard, on_file, stands_in,
+							      on_git_directory, on_change });
+	judge_begin(&guard->judge, setup, guard->repository, guard->roots);
+	pending_begin(&guard->pending, setup);
+	guard->holds = (struct holds){ .setup = setup,
+				       .finder = &guard->finder,
+				       .judge = &guard->judge,
+				       .pending = &guard->pending };
+	guard->copies = (struct copies){ .setup = setup,
+					 .judge = &guard->judge,
+					 .pending = &guard->pending };
+	holds_begin(&guard->holds);
+	task_init(&guard->thaw, on_thaw, guard);
+	env_guard_begin(guard);
+	trust(guard, TRUST_ALL);
+	add_roots(guard);
+	for (const char *const *name = names_in_home; *name && guard->roots->count; name++) {
+		scoped_free char *path = pathname_join(view->callers_home, *name);
 
-int guard_names(struct guard *guard, const char *directory, const char *const *names,
-		struct error *err)
-{
-	scoped_fd int fd = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
-
-	for (; *names; names++) {
-		struct slice rest = slice_of(*names), part;
-		scoped_free char *first = NULL, *path = NULL;
-		struct stat status;
-
-		slice_cut(&rest, '/', &part);
-		first = slice_dup(part);
-		/* Nearly all are absent, which this learns with one call. */
-		if (fstatat(fd, first, &status, AT_SYMLINK_NOFOLLOW) == 0 || errno != ENOENT) {
-			if (guard_path(guard, directory, *names, err) < 0)
-				return -1;
-			continue;
-		}
-		path = pathname_join(directory, *names);
-		if (view_can_change(guard->view, path))
-			strings_adopt(&guard->absent, take_pointer(&path));
+		finder_guard(&guard->finder, path);
 	}
+	if (freeze_own_files(view, &guard->judge, &setup->policy->sources, err) < 0 ||
+	    freeze_own_files(view, &guard->judge, &setup->policy->network.ca_files, err) < 0 ||
+	    git_guard_plan(guard, err) < 0 || finder_walk(&guard->finder, err) < 0)
+		return -1;
+	if (guard->roots->count || guard->copies.by_path.count)
+		view_add(view, STEP_SCRATCH, VIEW_COPIES, NULL);
 	return 0;
 }
 
-static bool is_writable_anyway(const struct guard *guard, const struct step *step)
+int guard_start(struct guard *guard, bool by_host, struct error *err)
 {
-	scoped_free char *parent = pathname_parent(step->place);
-	struct stat status;
+	int result;
 
-	if (step->kind != STEP_WRITE || strcmp(step->place, step->source) != 0 ||
-	    lstat(step->source, &status) < 0 || !S_ISREG(status.st_mode))
-		return false;
-	strings_each(frozen, &guard->frozen)
-		if (pathname_within(parent, *frozen))
-			return false;
-	return view_shows(guard->view, parent) &&
-	       step_changes_host(view_supplier(guard->view, parent));
+	guard->finder.is_final = guard->holds.is_final = guard->copies.is_final = false;
+	guard->judge.deadline = 0;
+	guard->holds.takes_leases = true;
+	env_guard_begin(guard);
+	skip_covered(guard);
+	trust(guard, by_host ? TRUST_ALL : TRUST_NONE);
+	result = finder_settle(&guard->finder, err);
+	trust(guard, TRUST_NONE);
+	guard->is_running = true;
+	if (guard->frozen.count)
+		task_after(&guard->thaw, THAW_AFTER_MS);
+	return result < 0 ? -1 : mount_copies(guard, err);
 }
 
-/* Nothing can be renamed onto a mount, and that is how git and most editors save. */
-void guard_finish(struct guard *guard)
+int guard_pause(struct guard *guard, struct error *err)
 {
-	for (size_t i = guard->view->count; i-- > 0;)
-		if (is_writable_anyway(guard, &guard->view->steps[i]))
-			view_remove(guard->view, i);
+	/* Nothing is waited for, since no writer will finish. */
+	guard->holds.is_hurried = true;
+	if (finder_settle(&guard->finder, err) < 0 || holds_settle(&guard->holds, err) < 0)
+		return -1;
+	guard->holds.is_hurried = false;
+	holds_release(&guard->holds);
+	return covers_restore(guard->covers, err);
+}
+
+/* Git is to find done whatever exeat does about what came before it. */
+int guard_on_exec(struct guard *guard, bool is_git, struct error *err)
+{
+	finder_stir(&guard->finder);
+	if (!is_git)
+		return 0;
+	watch_flush();
+	return thaw(guard, err);
+}
+
+int guard_stop(struct guard *guard, const struct strings *also, struct error *err)
+{
+	int results[3];
+
+	task_cancel(&guard->thaw);
+	holds_release(&guard->holds);
+	guard->is_running = false;
+	guard->finder.is_final = guard->holds.is_final = guard->copies.is_final = true;
+	guard->judge.deadline = loop_now() + JUDGE_FINAL_MS;
+	strings_each(path, also) {
+		scoped_free char *real = git_resolve("/", *path);
+
+		if (real && view_can_change(guard->setup->view, real))
+			finder_add_root(&guard->finder, real, true);
+	}
+	/* Each goes on whatever has become of the others. */
+	results[0] = finder_settle(&guard->finder, err);
+	results[1] = holds_settle(&guard->holds, err);
+	results[2] = copies_update(&guard->copies, err);
+	copies_stop(&guard->copies);
+	return results[0] < 0 || results[1] < 0 || results[2] < 0 ? -1 : 0;
+}
+
+void guard_report(struct guard *guard)
+{
+	strings_each(top, &guard->judge.clones)
+		findings_warn(guard->setup, "new-repository", *top,
+			      "it is new, and has its own settings for editors, shells or agents; "
+			      "read them before you open it with one");
+	if (guard->finder.missed)
+		findings_warn(guard->setup, "search-incomplete", guard->finder.missed,
+			      "it lies too deep to be guarded, and perhaps more does");
+	pending_report(&guard->pending);
 }
 
 void guard_free(struct guard *guard)
 {
-	strings_free(&guard->granted);
+	if (!guard->thaw.run)
+		return;
+	task_cancel(&guard->thaw);
+	copies_free(&guard->copies);
+	holds_free(&guard->holds);
+	finder_free(&guard->finder);
+	pending_free(&guard->pending);
+	judge_free(&guard->judge);
+	strings_free(&guard->own_repositories);
 	strings_free(&guard->frozen);
-	strings_free(&guard->absent);
-	strings_free(&guard->git_configs);
-	strings_free(&guard->git_directories);
+	strings_free(&guard->masked);
 }

@@ -1,33 +1,52 @@
-/* Keeping a workload from changing files that the host will execute. */
+/* Keeping what the host executes unasked from the workload's changes, and credentials from its
+ * sight. */
 #pragma once
 
-#include "launch/ns/view.h"
-#include "lib/policy/policy.h"
+#include "broker/workspace/copies.h"
+#include "broker/workspace/covers.h"
+#include "broker/workspace/holds.h"
 
-#define GUARD_PATHS_MAX 2048
-
-/* Paths are the host's, and hold no links. */
 struct guard {
-	struct view *view;
-	struct strings granted; /* by name, for writing */
-	struct strings frozen;
-	struct strings absent;		/* would be frozen, if they existed */
-	struct strings git_configs;	/* frozen, and saved by the broker on git's behalf */
-	struct strings git_directories; /* that the workload can change */
+	const struct workspace_setup *setup;
+	const struct repository *repository;
+	const struct strings *roots; /* the host's directories that the workload can change */
+	struct covers *covers;
+	/* Called after a change in the workspace's git directory. */
+	int (*on_git_change)(void *context, struct error *err);
+	void *context;
+
+	struct finder finder;
+	struct judge judge;
+	struct pending pending;
+	struct holds holds;
+	struct copies copies;
+	struct strings own_repositories; /* git directories at the top of a root */
+	struct strings frozen;		 /* see git_guard.h */
+	struct task thaw;
+	struct strings masked; /* .env files that the user has not been told of */
+	bool is_running;
 };
 
-void guard_begin(struct guard *guard, struct view *view, const struct files_policy *files);
+/* The fields above `finder` are filled in first. Adds to the view. */
+MUST_CHECK int guard_plan(struct guard *guard, struct error *err);
 
-/* Freezes what `name` leads to from `directory`, and what the links directly within that lead to.
+/*
+ * The workload is about to run: at the launch, after a reset or after guard_pause(). `by_host`
+ * says that whatever has changed since it last ran is the host's doing.
  */
-MUST_CHECK int guard_path(struct guard *guard, const char *directory, const char *name,
-			  struct error *err);
+MUST_CHECK int guard_start(struct guard *guard, bool by_host, struct error *err);
 
-/* guard_path() for each of a list that ends with NULL. */
-MUST_CHECK int guard_names(struct guard *guard, const char *directory, const char *const *names,
-			   struct error *err);
+/* Every process of the sandbox is stopped, and the broker is about to be. */
+MUST_CHECK int guard_pause(struct guard *guard, struct error *err);
 
-/* Call last. A file that was granted only to lift its guard needs no mount, and is better without.
- */
-void guard_finish(struct guard *guard);
+/* One of the workload's programs is waiting to start. */
+MUST_CHECK int guard_on_exec(struct guard *guard, bool is_git, struct error *err);
+
+/* Every process of the sandbox has ended. `also` are directories to be guarded from now on. */
+MUST_CHECK int guard_stop(struct guard *guard, const struct strings *also, struct error *err);
+
+/* Names what is held. */
+void guard_report(struct guard *guard);
+
+/* Safe if guard_plan() was never called. */
 void guard_free(struct guard *guard);

@@ -1,31 +1,40 @@
 libexeat_a_SOURCES += \
 	broker/workspace/beside.c broker/workspace/beside.h \
 	broker/workspace/changes.c broker/workspace/changes.h \
-	broker/workspace/commondir.c broker/workspace/commondir.h \
 	broker/workspace/config_change.c broker/workspace/config_change.h \
-	broker/workspace/config_save.c broker/workspace/config_save.h \
+	broker/workspace/config_mask.c broker/workspace/config_mask.h \
+	broker/workspace/copies.c broker/workspace/copies.h \
 	broker/workspace/covers.c broker/workspace/covers.h \
-	broker/workspace/inside.c broker/workspace/inside.h \
+	broker/workspace/env_guard.c broker/workspace/env_guard.h \
+	broker/workspace/env_mask.c broker/workspace/env_mask.h \
 	broker/workspace/ephemeral.c broker/workspace/ephemeral.h \
-	broker/workspace/executed.c broker/workspace/executed.h \
 	broker/workspace/file_system.c broker/workspace/file_system.h \
+	broker/workspace/finder.c broker/workspace/finder.h \
 	broker/workspace/findings.c broker/workspace/findings.h \
 	broker/workspace/git_config.c broker/workspace/git_config.h \
+	broker/workspace/git_config_edit.c broker/workspace/git_config_edit.h \
 	broker/workspace/git_files.c broker/workspace/git_files.h \
 	broker/workspace/git_guard.c broker/workspace/git_guard.h \
-	broker/workspace/git_links.c broker/workspace/git_links.h \
 	broker/workspace/guard.c broker/workspace/guard.h \
+	broker/workspace/harmless.c broker/workspace/harmless.h \
+	broker/workspace/holds.c broker/workspace/holds.h \
+	broker/workspace/inside.c broker/workspace/inside.h \
+	broker/workspace/judge.c broker/workspace/judge.h \
 	broker/workspace/kept.c broker/workspace/kept.h \
 	broker/workspace/layer_walk.c broker/workspace/layer_walk.h \
-	broker/workspace/leftovers.c broker/workspace/leftovers.h \
 	broker/workspace/library_path.c broker/workspace/library_path.h \
+	broker/workspace/mount_table.c broker/workspace/mount_table.h \
+	broker/workspace/names.c broker/workspace/names.h \
+	broker/workspace/pending.c broker/workspace/pending.h \
 	broker/workspace/repository.c broker/workspace/repository.h \
 	broker/workspace/rescue.c broker/workspace/rescue.h \
+	broker/workspace/setup.h \
 	broker/workspace/subordinate.c broker/workspace/subordinate.h \
+	broker/workspace/swap.c broker/workspace/swap.h \
 	broker/workspace/sweeper.c broker/workspace/sweeper.h \
 	broker/workspace/synced.c broker/workspace/synced.h \
 	broker/workspace/untrusted.c broker/workspace/untrusted.h \
-	broker/workspace/names.c broker/workspace/names.h broker/workspace/setup.h \
 	broker/workspace/version.c broker/workspace/version.h \
 	broker/workspace/watch.c broker/workspace/watch.h \
-	broker/workspace/workspace.c broker/workspace/workspace.h
+	broker/workspace/workspace.c broker/workspace/workspace.h \
+	broker/workspace/writers.c broker/workspace/writers.h

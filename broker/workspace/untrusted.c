@@ -34,19 +34,14 @@ bool untrusted_is_since(const struct stat *status, struct timespec moment)
 						       : status->st_ctim.tv_nsec >= moment.tv_nsec;
 }
 
-bool untrusted_changed_since(const char *path, struct timespec moment)
-{
-	struct stat status;
-
-	return untrusted_stat(AT_FDCWD, path, &status) == 0 && untrusted_is_since(&status, moment);
-}
-
 /* The workload owns the directory as much as we do. */
-static int reopen(int directory)
+int untrusted_make_writable(int directory)
 {
 	scoped_free char *path = xformat("/proc/self/fd/%d", directory);
 	struct stat status;
 
+	if (access(path, W_OK | X_OK) == 0)
+		return 0;
 	return fstat(directory, &status) < 0 ? -1 : chmod(path, (status.st_mode & 07777) | 0700);
 }
 
@@ -64,9 +59,19 @@ int untrusted_move(int from, const char *name, int to, const char *new_name)
 {
 	if (move(from, name, to, new_name) == 0)
 		return 0;
-	return errno != EACCES || reopen(from) < 0 || reopen(to) < 0
+	return errno != EACCES || untrusted_make_writable(from) < 0 ||
+			       untrusted_make_writable(to) < 0
 		       ? -1
 		       : move(from, name, to, new_name);
+}
+
+int untrusted_replace(int dir, const char *name, const struct version *version)
+{
+	if (version_replace(dir, name, version) == 0)
+		return 0;
+	return errno != EACCES || untrusted_make_writable(dir) < 0
+		       ? -1
+		       : version_replace(dir, name, version);
 }
 
 DIR *untrusted_list(int dir, const char *path)

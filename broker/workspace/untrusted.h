@@ -6,19 +6,24 @@
 
 #include <sys/stat.h>
 
-#include "lib/base/buffer.h"
+#include "broker/workspace/version.h"
 
 /* Adds to `out`. EINVAL for anything but a regular file; EFBIG past `max` bytes. */
 MUST_CHECK int untrusted_read(int dir, const char *path, size_t max, struct buffer *out);
 MUST_CHECK int untrusted_stat(int dir, const char *path, struct stat *status);
 DIR *untrusted_list(int dir, const char *path);
 
-/* By its change time, which no workload can set. False if there is no such file. */
-bool untrusted_changed_since(const char *path, struct timespec moment);
+/* By its change time, which no workload can set. */
 bool untrusted_is_since(const struct stat *status, struct timespec moment);
 
 /* renameat(), even if the workload has closed the directories. */
 MUST_CHECK int untrusted_move(int from, const char *name, int to, const char *new_name);
+
+/* version_replace(), likewise. */
+MUST_CHECK int untrusted_replace(int dir, const char *name, const struct version *version);
+
+/* Gives its owner every right to a directory that it cannot write in. */
+MUST_CHECK int untrusted_make_writable(int directory);
 
 /* The next entry but "." and "..", with its d_type filled in on any file system; or NULL. */
 const struct dirent *untrusted_next(DIR *directory);

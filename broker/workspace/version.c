@@ -9,9 +9,6 @@
 #include "lib/base/pathname.h"
 #include "lib/base/random.h"
 
-#define DRAFT ".exeat-draft-"
-#define RANDOM_LEN 12
-
 static int read_link(int file, struct buffer *target)
 {
 	ssize_t len = readlinkat(file, "", buffer_reserve(target, PATH_MAX), PATH_MAX);
@@ -64,14 +61,22 @@ int version_create(int dir, const char *name, const struct version *version)
 								: fchmod(fd, version->mode & 0777);
 }
 
+void version_name_draft(char name[VERSION_DRAFT_SIZE])
+{
+	char *rest = stpcpy(name, VERSION_DRAFT_PREFIX);
+
+	random_text(rest, VERSION_DRAFT_SIZE - sizeof(VERSION_DRAFT_PREFIX), ALPHABET_ALPHANUMERIC);
+	name[VERSION_DRAFT_SIZE - 1] = '\0';
+}
+
 int version_replace(int dir, const char *name, const struct version *version)
 {
-	char draft[sizeof(DRAFT) + RANDOM_LEN] = DRAFT;
+	char draft[VERSION_DRAFT_SIZE];
 	int cause;
 
 	if (!version->mode)
 		return unlinkat(dir, name, 0) < 0 && errno != ENOENT ? -1 : 0;
-	random_text(draft + strlen(DRAFT), RANDOM_LEN, ALPHABET_ALPHANUMERIC);
+	version_name_draft(draft);
 	if (version_create(dir, draft, version) == 0 && renameat(dir, draft, dir, name) == 0)
 		return 0;
 	cause = errno;

@@ -27,6 +27,11 @@ MUST_CHECK int version_read_open(int file, struct version *version);
 /* Fails if `name` exists. */
 MUST_CHECK int version_create(int dir, const char *name, const struct version *version);
 
+/* A name for a file that is about to be renamed. */
+#define VERSION_DRAFT_PREFIX ".exeat-draft-"
+#define VERSION_DRAFT_SIZE 26
+void version_name_draft(char name[VERSION_DRAFT_SIZE]);
+
 /* A reader sees the old file or the new. A version that does not exist removes the file. */
 MUST_CHECK int version_replace(int dir, const char *name, const struct version *version);
 

@@ -4,20 +4,14 @@
 #include <sys/stat.h>
 
 #include "broker/git/support.h"
-#include "broker/workspace/commondir.h"
-#include "broker/workspace/config_save.h"
 #include "broker/workspace/covers.h"
 #include "broker/workspace/ephemeral.h"
-#include "broker/workspace/executed.h"
 #include "broker/workspace/file_system.h"
 #include "broker/workspace/findings.h"
-#include "broker/workspace/git_files.h"
-#include "broker/workspace/git_guard.h"
+#include "broker/workspace/guard.h"
 #include "broker/workspace/kept.h"
-#include "broker/workspace/leftovers.h"
+#include "broker/workspace/mount_table.h"
 #include "broker/workspace/subordinate.h"
-#include "launch/environment.h"
-#include "launch/ns/pins.h"
 #include "launch/ns/plan.h"
 #include "lib/base/alloc.h"
 #include "lib/base/report.h"
@@ -33,7 +27,7 @@ struct workspace {
 	struct covers covers;
 	struct timespec began;
 	bool started;
-	bool lends_kept; /* the kept files are in the sandbox that is there now */
+	bool is_running; /* the sandbox that is there now has been looked after */
 };
 
 /* The right to read a directory reaches all beneath it, brokered or not. */
@@ -75,48 +69,20 @@ static void list_roots(const struct view *view, struct strings *roots)
 	}
 }
 
-static int guard_root(struct workspace *workspace, const char *root, struct error *err)
+static int refresh_git(void *workspace, struct error *err)
 {
-	struct repository repository = { 0 };
-	int result = guard_names(&workspace->guard, root, executed_in_projects, err);
-
-	/* The workspace's own has been seen to. */
-	if (result == 0 && strcmp(root, workspace->guard.view->workspace) != 0 &&
-	    !strings_contain(&workspace->guard.git_directories, root) &&
-	    repository_at(&repository, root))
-		result = git_guard_repository(&workspace->guard, &repository, err);
-	repository_free(&repository);
-	return result;
-}
-
-static int guard_files(struct guard *guard, const struct strings *paths, struct error *err)
-{
-	strings_each(path, paths)
-		if (guard_path(guard, "/", *path, err) < 0)
-			return -1;
-	return 0;
+	return git_support_refresh(((struct workspace *)workspace)->git, err);
 }
 
 static int plan_guard(struct workspace *workspace, struct error *err)
 {
-	const char *top = workspace->repository.top;
-	struct guard *guard = &workspace->guard;
-	struct view *view = workspace->setup.view;
-
-	guard_begin(guard, view, &workspace->setup.policy->files);
-	if (guard_files(guard, &workspace->setup.policy->sources, err) < 0 ||
-	    guard_files(guard, &workspace->setup.policy->network.ca_files, err) < 0 ||
-	    guard_names(guard, view->callers_home, executed_in_home, err) < 0 ||
-	    (view_can_change(view, view->callers_home) &&
-	     guard_names(guard, view->callers_home, executed_in_projects, err) < 0) ||
-	    git_guard_user(guard, top ? top : view->workspace, err) < 0 ||
-	    git_guard_repository(guard, &workspace->repository, err) < 0)
-		return -1;
-	strings_each(root, &workspace->roots)
-		if (guard_root(workspace, *root, err) < 0)
-			return -1;
-	guard_finish(guard);
-	return 0;
+	workspace->guard = (struct guard){ .setup = &workspace->setup,
+					   .repository = &workspace->repository,
+					   .roots = &workspace->roots,
+					   .covers = &workspace->covers,
+					   .on_git_change = refresh_git,
+					   .context = workspace };
+	return guard_plan(&workspace->guard, err);
 }
 
 static bool is_within_any(const char *path, const struct strings *roots)
@@ -181,8 +147,6 @@ int workspace_plan(struct workspace **made, const struct workspace_setup *setup,
 		return -1;
 	/* Before what is kept joins the view: the host never executes that. */
 	list_roots(workspace->setup.view, &workspace->roots);
-	if (workspace_keeps_pins_apart(workspace))
-		view_add(setup->view, STEP_SCRATCH, PINS_TABLES, NULL);
 	explain_powerless_root(workspace);
 	if ((workspace->setup.policy->sandbox.nested && check_hiding_holds(workspace, err) < 0) ||
 	    kept_plan(&workspace->kept, &workspace->setup, err) < 0 ||
@@ -191,19 +155,40 @@ int workspace_plan(struct workspace **made, const struct workspace_setup *setup,
 	return git_support_plan(&workspace->git, &workspace->setup, &workspace->repository, err);
 }
 
-static int inspect(struct workspace *workspace, struct error *err)
+static void fail(const struct workspace *workspace, const struct error *err)
 {
-	return covers_restore(&workspace->covers, err) < 0
-		       ? -1
-		       : commondir_move_aside(&workspace->setup, &workspace->guard, err);
+	workspace->setup.fail(workspace->setup.context, err->text);
 }
 
-void workspace_inspect(struct workspace *workspace)
+void workspace_pause(struct workspace *workspace)
 {
 	struct error err;
 
-	if (workspace && workspace->started && inspect(workspace, &err) < 0)
-		workspace->setup.fail(workspace->setup.context, err.text);
+	if (workspace && workspace->is_running && guard_pause(&workspace->guard, &err) < 0)
+		fail(workspace, &err);
+}
+
+void workspace_resume(struct workspace *workspace, bool stayed_still)
+{
+	struct error err;
+
+	if (workspace && workspace->is_running &&
+	    guard_start(&workspace->guard, stayed_still, &err) < 0)
+		fail(workspace, &err);
+}
+
+void workspace_on_exec(struct workspace *workspace, pid_t pid, const char *path)
+{
+	const char *program = pathname_last(path);
+	bool is_git = strcmp(program, "git") == 0 || slice_starts(slice_of(program), SLICE("git-"));
+	struct error err;
+
+	if (!workspace || !workspace->is_running)
+		return;
+	mount_table_lend(&workspace->setup, pid, program);
+	if (guard_on_exec(&workspace->guard, is_git, &err) < 0 ||
+	    (is_git && refresh_git(workspace, &err) < 0))
+		fail(workspace, &err);
 }
 
 static void explain_unshared(struct workspace *workspace)
@@ -226,10 +211,10 @@ static void explain_foreign(struct workspace *workspace)
 
 		if (!file_system_is_foreign(fd))
 			continue;
-		findings_warn(&workspace->setup, "foreign-file-system", *root,
-			      "its file system does not tell of every change, so a protected file "
-			      "that is replaced is noticed late, and new files may go unnamed; "
-			      "prefer a local one, or --ephemeral");
+		findings_warn(
+			&workspace->setup, "foreign-file-system", *root,
+			"its file system does not tell of every change, so a protected file "
+			"that is replaced is noticed late; prefer a local one, or --ephemeral");
 	}
 }
 
@@ -237,44 +222,45 @@ static int move_in(struct workspace *workspace, struct error *err)
 {
 	if (kept_copy_in(&workspace->kept, &workspace->setup, err) < 0)
 		return -1;
-	workspace->lends_kept = true;
-	return covers_update(&workspace->covers, err);
+	workspace->is_running = true;
+	return guard_start(&workspace->guard, true, err) < 0
+		       ? -1
+		       : git_support_start(workspace->git, err);
 }
 
-static void move_out(struct workspace *workspace)
+static int move_out(struct workspace *workspace, struct error *err)
 {
+	scoped_strings struct strings submodules = { 0 };
+
+	if (!workspace->is_running)
+		return 0;
+	workspace->is_running = false;
 	covers_end(&workspace->covers);
-	if (workspace->lends_kept)
-		kept_copy_out(&workspace->kept, &workspace->setup);
-	workspace->lends_kept = false;
+	kept_copy_out(&workspace->kept, &workspace->setup);
+	git_support_list_new_submodules(workspace->git, &submodules);
+	return guard_stop(&workspace->guard, &submodules, err);
 }
 
 int workspace_start(struct workspace *workspace, struct error *err)
 {
-	if (move_in(workspace, err) < 0)
-		return -1;
 	explain_unshared(workspace);
-	commondir_report_old(&workspace->setup, &workspace->guard);
+	explain_foreign(workspace);
 	clock_gettime(CLOCK_REALTIME_COARSE, &workspace->began);
 	workspace->started = true;
-	explain_foreign(workspace);
-	return inspect(workspace, err);
+	return move_in(workspace, err);
 }
 
 int workspace_drop_changes(struct workspace *workspace, struct error *err)
 {
 	/* The new init would pass over a file whose directory the workload has just closed. */
-	if (inspect(workspace, err) < 0)
+	if (covers_restore(&workspace->covers, err) < 0 || move_out(workspace, err) < 0)
 		return -1;
-	move_out(workspace);
 	return ephemeral_renew(&workspace->ephemeral, workspace->setup.view, err);
 }
 
 int workspace_restart(struct workspace *workspace, struct error *err)
 {
-	if (move_in(workspace, err) < 0)
-		return -1;
-	return inspect(workspace, err);
+	return move_in(workspace, err);
 }
 
 void workspace_sweep(struct workspace *workspace, struct parcel *old)
@@ -285,17 +271,6 @@ void workspace_sweep(struct workspace *workspace, struct parcel *old)
 bool workspace_keeps_pins_apart(const struct workspace *workspace)
 {
 	return workspace->roots.count && !workspace->setup.policy->sandbox.nested;
-}
-
-bool workspace_wants_renames(const struct workspace *workspace)
-{
-	return workspace->guard.git_configs.count > 0;
-}
-
-int workspace_on_rename(struct workspace *workspace, const char *from, const char *to,
-			const struct record *who)
-{
-	return config_save(&workspace->setup, &workspace->guard, from, to, who);
 }
 
 /* Kept directories too, which are not among the roots. */
@@ -322,10 +297,9 @@ static void take_stock(struct workspace *workspace)
 	/* First, or a directory could be kept from all that follows by giving it away. */
 	if (id_map_is_wide(&workspace->setup.view->ids))
 		give_back(workspace);
-	move_out(workspace);
-	if (commondir_move_aside(&workspace->setup, &workspace->guard, &err) < 0)
-		workspace->setup.fail(workspace->setup.context, err.text);
-	leftovers_report(&workspace->setup, &workspace->guard, &workspace->roots, workspace->began);
+	if (move_out(workspace, &err) < 0)
+		fail(workspace, &err);
+	guard_report(&workspace->guard);
 }
 
 void workspace_finish(struct workspace *workspace)
@@ -334,6 +308,7 @@ void workspace_finish(struct workspace *workspace)
 		return;
 	if (workspace->started)
 		take_stock(workspace);
+	git_support_finish(workspace->git);
 	ephemeral_finish(&workspace->ephemeral, &workspace->setup, workspace->started);
 	kept_free(&workspace->kept);
 	guard_free(&workspace->guard);

@@ -13,25 +13,17 @@ MUST_CHECK int workspace_plan(struct workspace **made, const struct workspace_se
 MUST_CHECK int workspace_start(struct workspace *workspace, struct error *err);
 
 /*
- * Restores lost covers and moves a new commondir aside now, rather than when the loop next turns;
- * or fails the session. For use before the broker stops watching. Safe at any time.
+ * For before the broker stops, with the sandbox held still, and for when it goes on. These and the
+ * next fail the run if they must, and accept NULL.
  */
-void workspace_inspect(struct workspace *workspace);
+void workspace_pause(struct workspace *workspace);
+void workspace_resume(struct workspace *workspace, bool stayed_still);
+
+/* A process, by its number inside, is waiting to start a program. */
+void workspace_on_exec(struct workspace *workspace, pid_t pid, const char *path);
 
 /* See launch/ns/pins.h. */
 bool workspace_keeps_pins_apart(const struct workspace *workspace);
-
-/* Must renames be trapped? Asked after workspace_plan(). */
-bool workspace_wants_renames(const struct workspace *workspace);
-
-/*
- * The workload is renaming a file onto one called config or config.worktree. Both paths are
- * absolute, as it spelled them. Returns -1 to let the kernel decide; else 0 if the rename has been
- * carried out for it, or an errno. `who` holds the caller's pid and exe, for a record to start
- * from.
- */
-int workspace_on_rename(struct workspace *workspace, const char *from, const char *to,
-			const struct record *who);
 
 /*
  * The stages of a reset: when the old processes have ended; when the new sandbox is sealed; and

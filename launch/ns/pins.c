@@ -8,7 +8,7 @@
 #include "lib/base/io.h"
 #include "lib/base/mountinfo.h"
 
-#define PINS_MOUNTS PINS_TABLES "/mounts"
+#define PINS_MOUNTS VIEW_COPIES "/mounts"
 
 int pins_mount(int root, const struct view *view, struct error *err)
 {

@@ -13,9 +13,8 @@
 
 #include "launch/ns/view.h"
 
-/* Copies of the view's /proc/self/mountinfo and /proc/self/mounts. */
-#define PINS_TABLES VIEW_OWN_DIRECTORY "/tables"
-#define PINS_MOUNTINFO PINS_TABLES "/mountinfo"
+/* A copy of the view's /proc/self/mountinfo. */
+#define PINS_MOUNTINFO VIEW_COPIES "/mountinfo"
 
 /* Mounts the view's pins beneath `root`. */
 MUST_CHECK int pins_mount(int root, const struct view *view, struct error *err);

@@ -45,7 +45,7 @@ struct sandbox_seal {
 	struct slice allowed_calls,
 		guarded_calls; /* compiled seccomp filters, loaded in this order */
 	bool listens;	       /* the second one sends notifications */
-	bool pins_apart;       /* see pins.h; the view has scratch space at PINS_TABLES */
+	bool pins_apart;       /* see pins.h; the view has scratch space at VIEW_COPIES */
 };
 
 /* One that a sandbox lacks is -1. */

@@ -165,7 +165,7 @@ bool view_can_change(const struct view *view, const char *path)
 	return place != NULL;
 }
 
-static bool is_shown_anywhere(const struct view *view, const char *path)
+bool view_shows_anywhere(const struct view *view, const char *path)
 {
 	for (size_t i = 0; i < view->count; i++) {
 		scoped_free char *place = place_through(view, i, path);
@@ -184,9 +184,9 @@ static bool can_reopen(const struct view *view, const char *directory)
 		return false;
 	if (view->ignores_modes && id_map_is_wide(&view->ids) &&
 	    status.st_uid - view->ids.first_uid < SUBORDINATE_IDS)
-		return is_shown_anywhere(view, directory) && access(directory, R_OK | X_OK) < 0;
+		return view_shows_anywhere(view, directory) && access(directory, R_OK | X_OK) < 0;
 	return status.st_uid == geteuid() && (status.st_mode & 0500) != 0500 &&
-	       (view->ignores_modes ? is_shown_anywhere(view, directory)
+	       (view->ignores_modes ? view_shows_anywhere(view, directory)
 				    : view_can_write(view, directory));
 }
 

@@ -12,6 +12,9 @@
 /* Inside: where exeat keeps the files that it makes for the workload. */
 #define VIEW_OWN_DIRECTORY "/.exeat"
 
+/* Inside: scratch space for private copies of the host's files. */
+#define VIEW_COPIES VIEW_OWN_DIRECTORY "/copies"
+
 /* What a step's `layer` holds: overlayfs's two directories. */
 #define LAYER_CHANGES "changes"
 #define LAYER_WORK "work"
@@ -50,7 +53,7 @@ struct step {
 	char *source;
 	char *layer; /* NULL, or the host's directory that takes the changes instead of `source` */
 	struct buffer contents;
-	bool is_public;	 /* a file that is created is not for its owner alone */
+	bool is_public;	 /* a file that is created is for all to read; a copy hides nothing */
 	bool is_kept;	 /* `source` is in exeat's own folder, and shows though that is covered */
 	bool is_granted; /* the policy names it */
 	bool is_synced;	 /* a file that is not mounted, because the broker keeps a copy in step */
@@ -107,6 +110,9 @@ struct step *view_root(const struct view *view);
 
 /* Does this host path, which holds no links, show under its own name? */
 bool view_shows(const struct view *view, const char *path);
+
+/* The same under any name. */
+bool view_shows_anywhere(const struct view *view, const char *path);
 
 /* Does a cover put something else in the stead of what is at `place`? */
 bool view_replaces(const struct view *view, const char *place);

@@ -33,37 +33,25 @@ def await_restored(box, user, path, times=1):
 
 
 @pytest.mark.parametrize("save", [save_by_rename, save_with_backup, save_with_new_directory])
-def test_a_guarded_file_is_guarded_again_after_each_save(exeat, user, save):
-    path = ".vscode/tasks.json"
+def test_a_hidden_file_is_hidden_again_after_each_save(exeat, user, save):
+    path = "keys/id"
     user.write(path, "old")
-    box = exeat.sandbox()
+    box = exeat.sandbox(*exeat.policy(files={"hide": [path]}))
     for times in (1, 2):
-        save(user, path, f"version {times}")
+        save(user, path, CANARY)
         await_restored(box, user, path, times)
-        assert box.read(path) == f"version {times}"
+        assert box.read(path) == ""
         assert_guarded(box, user, path)
 
 
-def test_the_hosts_git_can_change_the_configuration_meanwhile(exeat, user):
-    make_repository(user)
-    box = exeat.sandbox()
-    user.run("git", "config", "core.pager", "less")
-    await_restored(box, user, ".git/config")
-    assert_guarded(box, user, ".git/config")
-    box.output("git", "config", "user.name", "New")
-    assert user.run("git", "config", "core.pager") == "less\n"
-
-
-def test_hidden_files_and_read_only_grants_are_covered_again(exeat, user):
-    paths = [".env", "settings"]
-    for path in paths:
-        user.write(path, "old-value-of-the-file")
-    box = exeat.sandbox(*exeat.policy(files={"hide": [".env"], "read": ["settings"]}))
-    for path in paths:
-        save_by_rename(user, path, CANARY)
-        await_restored(box, user, path)
-    assert box.run("cat", *paths).stdout == CANARY
-    assert_guarded(box, user, *paths)
+def test_a_read_only_grant_is_read_only_again_after_a_save(exeat, user):
+    user.write("settings", "old")
+    box = exeat.sandbox("--read", "settings")
+    save_by_rename(user, "settings", "new")
+    eventually(lambda: box.run("test", "-w", "settings").returncode, lambda: "the cover")
+    assert box.read("settings") == "new"
+    assert_guarded(box, user, "settings")
+    assert warnings_of(box) == set()
 
 
 def test_a_replaced_system_file_is_replaced_again(exeat, user):
@@ -77,7 +65,7 @@ def test_a_replaced_system_file_is_replaced_again(exeat, user):
     eventually(lambda: box.read("/etc/ssh/ssh_config.d/site.conf") == "# old", lambda: "the copy")
 
 
-def test_more_directories_than_can_be_watched_are_polled(exeat, user):
+def test_covers_in_many_directories_are_restored(exeat, user):
     paths = [f"{number}/.env" for number in range(140)]
     for path in paths:
         user.write(path, "old")
@@ -135,13 +123,13 @@ exec(sys.argv[1])
 
 
 @pytest.mark.parametrize("change, path", [
-    ("os.rename('other', '.envrc')", ".envrc"),
-    ("os.unlink('.envrc')", ".envrc"),
-    ("assert libc.renameat2(-100, b'.husky', -100, b'.vscode', 2) == 0", ".husky"),
+    ("os.rename('.git/description', '.git/config')", ".git/config"),
+    ("os.unlink('.git/config')", ".git/config"),
+    ("assert libc.renameat2(-100, b'.git/hooks', -100, b'.git/info', 2) == 0",
+     ".git/hooks"),
 ], ids=["replaced", "removed", "exchanged"])
 def test_what_a_nested_sandbox_replaces_is_named(exeat, user, change, path):
-    for name in (".envrc", ".husky/pre-commit", ".vscode/tasks.json", "other"):
-        user.write(name, name)
+    make_repository(user)
     policy = exeat.policy(sandbox={"nested": True})
     assert warnings_of(exeat.sandbox(*policy)) == set()
     run = exeat("run", *policy, "--", PYTHON, "-c", WITHOUT_THE_MOUNTS, change)

@@ -2,7 +2,9 @@
 import pytest
 
 from checks import CANARY, FAILURE
-from workspace_checks import assert_guarded, let_files_age, warnings_of
+from workspace_checks import (assert_guarded, await_inside, await_on_host, contents, held_by,
+                              warnings_of)
+from world.many import add_many
 from world.repositories import EMAIL, NAME, make_repository, snapshot
 
 COMMIT_AND_REBASE = """
@@ -30,109 +32,153 @@ def test_add_commit_and_rebase_work_as_the_user(exeat, user):
     assert warnings_of(box) == set()
 
 
-def test_only_the_name_and_address_come_from_the_hosts_configuration(exeat, user):
-    make_repository(user)
-    user.write("~/.gitconfig", f"""
-        [include] path = .config/me
-        [includeIf "gitdir:~/project/"] path = ~/work
-        [includeIf "gitdir:~/other/"] path = ~/other-work
-        [github] token = {CANARY}""")
-    user.write("~/.config/me", "[user]\nname = Ada\nemail = home@example.test\nsigningkey = key")
-    user.write("~/work", "[user]\nemail = work@example.test")
-    user.write("~/other-work", "[user]\nemail = other@example.test")
-    box = exeat.sandbox()
-    box.output("git", "config", "--global", "core.editor", "ed")
-    assert box.output("git", "config", "--global", "--list").split() == [
-        "user.name=Ada", "user.email=work@example.test", "core.editor=ed"]
-    assert "editor" not in user.path("~/.gitconfig").read_text()
+def tamper(box, user, *paths):
+    """Whatever is tried, the host's file is at no moment another."""
+    for path in paths:
+        before = contents(user.path(path))
+        for attempt in ("echo '# planted' >>$1", "echo planted >draft; mv -f draft $1", "rm -f $1",
+                        "mv $(dirname $1) aside"):
+            box.run("sh", "-c", attempt, "-", user.path(path))
+            assert contents(user.path(path)) == before, (path, attempt)
 
 
-def test_hooks_and_configuration_cannot_be_changed_or_moved(exeat, user):
-    make_repository(user)
+def test_hooks_and_configuration_are_never_within_reach(exeat, user):
+    make_repository(user, ".", "tools/hooks/pre-push")
     add_submodule(user)
-    user.run("git", "worktree", "add", "-q", "trees/side")
-    for path in (".git/info/attributes", ".git/config.worktree", "scripts/hook",
-                 ".git/worktrees/side/config.worktree"):
-        user.write(path, "")
-    user.symlink(".git/hooks/pre-commit", "../../scripts/hook")
+    user.run("git", "-C", "vendor/library", "config", "extensions.worktreeConfig", "true")
+    user.run("git", "config", "core.hooksPath", "tools/hooks")
+    library = ".git/modules/vendor/library"
+    for path in (".git/config.worktree", ".git/hooks/pre-commit", f"{library}/hooks/pre-commit"):
+        user.write(path, "# the user's\n")
     box = exeat.sandbox()
-    assert_guarded(
-        box, user, ".git/config", ".git/config.worktree", ".git/hooks/update.sample",
-        ".git/info/attributes", "scripts/hook", ".git/modules/vendor/library/config",
-        ".git/modules/vendor/library/hooks/update.sample", "vendor/library/.git", "trees/side/.git",
-        *(f".git/worktrees/side/{name}" for name in ("gitdir", "commondir", "config.worktree")))
-    with pytest.raises(OSError):
-        box.write(".git/hooks/post-index-change", "")
+    tamper(box, user, ".git/config", ".git/config.worktree", ".git/hooks/pre-commit",
+           ".git/hooks/post-merge", "tools/hooks/post-merge", f"{library}/config",
+           f"{library}/hooks/pre-commit")
+
+
+def test_a_hook_runs_inside_and_is_held_and_the_hosts_shows_inside(exeat, user):
+    make_repository(user)
+    box = exeat.sandbox()
+    box.output("sh", "-ec", """echo 'touch hooked' >.git/hooks/pre-commit
+        chmod +x .git/hooks/pre-commit; git commit -q --allow-empty -m second; rm hooked""")
+    user.write(".git/hooks/pre-push", "the user's")
+    await_inside(box, ".git/hooks/pre-push", "the user's")
+    assert held_by(box) == {str(user.path(".git/hooks"))}
+    assert not user.path(".git/hooks/pre-commit").exists()
+    exeat("apply", ".git/hooks").succeeded()
+    user.run("git", "commit", "-q", "--allow-empty", "-m", "third")
+    assert user.path("hooked").exists() and user.path(".git/hooks/pre-push").exists()
+
+
+def test_a_hook_that_both_sides_change_keeps_both(exeat, user):
+    make_repository(user)
+    hook = user.write(".git/hooks/pre-push", "old")
+    box = exeat.sandbox()
+    box.write(hook, "the workload's")
+    user.write(hook, "the user's")
+    assert held_by(box) == {str(hook.parent)}
+    assert exeat("apply", hook).status != 0 and hook.read_text() == "the user's"
+    assert "the workload's" in exeat("diff").stdout
+
+
+def test_too_many_hooks_stop_the_run(exeat, user):
+    make_repository(user)
+    run = exeat("run", "--", "sh", "-c", "cd .git/hooks; seq 1025 | xargs touch; sleep 600")
+    assert run.status == FAILURE and "over 1024 files" in run.stderr
 
 
 def test_what_the_configuration_names_is_guarded_too(exeat, user):
     make_repository(user)
-    user.write("team/git", "[core]\nhooksPath = tools/hooks\n[filter \"x\"]\nclean = sh clean %f")
-    for path in ("tools/hooks/pre-push", "clean", "monitor"):
+    user.write("team/git", "[filter \"x\"]\nclean = sh clean %f")
+    named = ["team/git", "clean", "monitor", "scripts/hook"]
+    for path in named[1:]:
         user.write(path, "")
+    user.symlink(".git/hooks/pre-commit", "../../scripts/hook")
     user.run("git", "config", "includeIf.onbranch:other.path", "../team/git")
     user.run("git", "config", "include.path", "../not-yet")
     user.run("git", "config", "--global", "core.fsmonitor", "./monitor")
     box = exeat.sandbox()
-    assert_guarded(box, user, "team/git", "tools/hooks/pre-push", "clean", "monitor")
-    box.write("not-yet", "")
-    assert warnings_of(box) == {("executed-file", str(user.path("not-yet")))}
+    for path in (*named, "not-yet"):
+        box.write(path, "# planted")
+    assert held_by(box) == {str(user.path(path)) for path in (*named, "not-yet")}
 
 
 def test_hooks_kept_at_the_top_of_the_tree_are_guarded_by_name(exeat, user):
     make_repository(user, ".", "pre-push")
     user.run("git", "config", "core.hooksPath", ".")
     box = exeat.sandbox()
-    assert_guarded(box, user, "pre-push")
-    box.output("touch", "harmless", "post-merge")
-    assert warnings_of(box) == {("executed-file", str(user.path("post-merge")))}
+    box.output("sh", "-c", "echo planted | tee harmless pre-push post-merge")
+    assert held_by(box) == {str(user.path(path)) for path in ("pre-push", "post-merge")}
 
 
 @pytest.mark.parametrize("closed", [False, True])
-def test_a_new_commondir_is_moved_aside(exeat, user, closed):
+def test_a_new_commondir_is_held(exeat, user, closed):
     make_repository(user)
     box = exeat.sandbox()
     box.output("sh", "-ec", f"""
-        cp -r .git planted; git config -f planted/config core.fsmonitor 'touch marker; false'
-        echo ../planted >.git/new; mv .git/new .git/commondir; {'chmod 500 .git' * closed}""")
-    box.log.find("policy", warning="commondir-moved")
+        mkdir node_modules; cp -rL .git node_modules/planted
+        git config -f node_modules/planted/config core.fsmonitor 'touch marker; false'
+        echo ../node_modules/planted >.git/new; mv .git/new .git/commondir
+        {'chmod 500 .git' * closed}""")
+    await_on_host(user, ".git/commondir", ".\n")
     user.run("git", "status")
     assert not user.path("marker").exists()
-    assert ("new-repository", str(user.path("planted"))) in warnings_of(box)
-    user.path(".git").chmod(0o755)
-    next(user.path(".git").glob("commondir.moved-*")).rename(user.path(".git/commondir"))
+    assert held_by(box) == {str(user.path(".git/commondir"))}
+    exeat("apply", ".git/commondir").succeeded()
     user.run("git", "status")
     assert user.path("marker").exists()
-    assert warnings_of(exeat.sandbox()) == {("commondir-found", str(user.path(".git/commondir")))}
 
 
-def test_new_repositories_work_and_are_named(exeat, user):
+@pytest.mark.parametrize("repository", ["old", "new", "vendor/new"])
+def test_a_nested_repository_runs_nothing_on_the_host(exeat, user, any_git, repository):
     make_repository(user)
     make_repository(user, "old")
-    make_repository(user, "edited")
-    let_files_age()
+    box = exeat.sandbox()
+    box.output("sh", "-ec", f"""
+        git init -q {repository}; cd {repository}; git commit -qm second --allow-empty
+        echo 'touch ~/marker' >.git/hooks/pre-commit; chmod +x .git/hooks/pre-commit
+        git config core.fsmonitor 'touch ~/marker; false'; git config user.name Harmless""")
+    assert "marker" in box.output("git", "-C", repository, "config", "core.fsmonitor")
+    assert held_by(box) == {str(user.path(f"{repository}/.git/{name}"))
+                            for name in ("config", "hooks")}
+    user.run("sh", "-ec", "git status; git commit -qm third --allow-empty", cwd=repository)
+    assert user.run("git", "log", "-1", "--format=%an", cwd=repository) == "Harmless\n"
+    assert not user.path("~/marker").exists()
+
+
+def test_plain_new_repositories_pass_whole_and_old_ones_can_be_removed(exeat, user, any_git):
+    make_repository(user)
+    make_repository(user, "old")
     box = exeat.sandbox()
     box.output("sh", "-ec", """
         git init -q new; git -C new commit -qm first --allow-empty; git init -q --bare a/bare
-        mkdir pointed; echo 'gitdir: ../a/bare' >pointed/.git
-        git init -q node_modules/package; touch node_modules/package/.envrc
-        git init -q --bare .git/modules/planted
-        git -C old commit -qm second --allow-empty; git -C edited config core.pager less""")
-    assert warnings_of(box) == {("new-repository", str(user.path(path))) for path in (
-        "new/.git", "a/bare", "pointed/.git", "edited/.git", "node_modules/package/.git",
-        ".git/modules/planted")}
+        git clone -q new clone; rm -rf old""")
+    assert warnings_of(box) == set()
+    assert "first" in user.run("git", "log", cwd="clone") and not user.path("old").exists()
 
 
-def test_a_repository_deep_among_packages_is_named_once_git_would_enter_it(exeat, user):
+@pytest.mark.parametrize("script", [
+    "echo gitdir: ../node_modules/planted >app/.git",
+    "echo gitdir: ../node_modules/.git/modules/a >app/.git",
+    "echo gitdir: ../other/.git/modules/a >app/.git",
+    "ln -s ../node_modules/planted app/.git",
+])
+def test_a_pointer_to_a_place_that_is_not_guarded_is_held(exeat, user, script):
+    make_repository(user, ".", "app/file")
+    box = exeat.sandbox()
+    box.output("sh", "-ec", script)
+    assert held_by(box) == {str(user.path("app/.git"))}
+
+
+def test_a_repository_among_packages_is_guarded_once_git_would_enter_it(exeat, user):
     make_repository(user)
     planted = user.mkdir("node_modules/package/lib")
-    let_files_age()
-    exeat("run", "--", "sh", "-ec",
-          f"cd {planted}; git init -q; git commit -qm first --allow-empty").succeeded()
-    let_files_age()
     box = exeat.sandbox()
-    box.output("git", "add", planted)
-    assert warnings_of(box) == {("maybe-moved", str(planted / ".git"))}
+    box.output("sh", "-ec", f"""cd {planted}; git init -q; git commit -qm first --allow-empty
+        git config core.fsmonitor 'touch ~/marker; false'; cd -; git add {planted}""")
+    assert held_by(box) == {str(planted / ".git/config")}
+    user.run("git", "status")
+    assert not user.path("~/marker").exists()
 
 
 @pytest.mark.parametrize("link, top", [
@@ -143,34 +189,52 @@ def test_the_hosts_git_writes_through_no_link_that_was_left_for_it(exeat, user, 
     make_repository(user, "old")
     add_submodule(user)
     precious = user.write("~/precious", CANARY)
-    let_files_age()
     box = exeat.sandbox()
     box.output("sh", "-ec", f"ln -sf {precious} {link}; chmod 500 $(dirname {link})")
-    assert warnings_of(box) == {("git-link-moved", str(user.path(link)))}
+    await_on_host(user, link, "")
+    assert held_by(box) == {str(user.path(link))}
     user.run("git", "commit", "-qm", "second", "--allow-empty", cwd=top)
     assert precious.read_text() == CANARY
 
 
-def test_the_users_own_links_in_a_repository_stay_and_one_that_is_moved_in_is_named(exeat, user):
+def test_the_users_own_links_in_a_repository_stay_and_one_that_is_moved_in_is_held(exeat, user):
     make_repository(user)
     user.run("git", "config", "core.preferSymlinkRefs", "true")
     user.symlink(".git/notes", "../README")
     user.symlink(".git/staged/HEAD", user.write("~/precious", CANARY))
-    let_files_age()
     box = exeat.sandbox()
     box.output("sh", "-ec", """
-        git switch -qc topic; rm -r .git/logs; mv .git/staged .git/logs
+        git switch -qc topic; rm -r .git/logs; mv .git/staged .git/logs; echo >>README
         mkdir .git/tree; ln -s elsewhere .git/tree/link""")
-    assert warnings_of(box) == {("git-link", str(user.path(".git/logs/HEAD")))}
+    assert warnings_of(box) == {("held", str(user.path(".git/logs/HEAD")))}
     assert all(user.path(f".git/{name}").is_symlink() for name in ("HEAD", "notes", "tree/link"))
 
 
-def test_an_unfinished_rebase_is_named_for_the_commands_it_may_hold(exeat, user):
+@pytest.mark.parametrize("flags, is_held", [(["--exec", "false", "--exec", "planted"], True),
+                                            (["--interactive"], False)])
+def test_an_unfinished_rebase_is_held_if_it_has_commands_left(exeat, user, flags, is_held):
     make_repository(user)
+    user.run("git", "commit", "-qm", "second", "--allow-empty")
+    box = exeat.sandbox("-e", "GIT_SEQUENCE_EDITOR=sed -i 1s/pick/edit/")
+    box.run("git", "rebase", "--root", *flags)
+    todo = user.path(".git/rebase-merge/git-rebase-todo")
+    assert held_by(box) == ({str(todo)} if is_held else set())
+    assert "planted" not in (contents(todo) or "") and todo.parent.exists()
+
+
+@pytest.mark.parametrize("kind", ["submodules", "worktrees"])
+def test_hundreds_of_submodules_or_worktrees_work_and_are_guarded(exeat, user, kind):
+    make_repository(user)
+    add_many(user, kind, 360)
+    config = ".git/modules/many/7/config" if kind == "submodules" else ".git/config"
+    before = user.path(config).read_text()
+    exeat("run", "--", "sh", "-c", f"echo '[core] pager = x' >>{config}").finished()
     box = exeat.sandbox()
-    box.run("git", "rebase", "--root", "--exec", "false")
-    assert warnings_of(box) == {
-        ("executed-file", str(user.path(".git/rebase-merge/git-rebase-todo")))}
+    box.output("sh", "-ec", """cd many/7; git commit -qm second --allow-empty
+        git config core.fsmonitor planted""")
+    assert held_by(box) == {str(user.path(config))}
+    assert user.path(config).read_text() == before
+    assert "second" in user.run("git", "log", cwd="many/7")
 
 
 def test_a_linked_worktree_works_and_shows_no_other_tree(exeat, user):
@@ -180,9 +244,8 @@ def test_a_linked_worktree_works_and_shows_no_other_tree(exeat, user):
     box = exeat.sandbox()
     assert_git_works(box, user)
     assert box.listdir(main) == [".git"]
-    assert_guarded(box, user, ".git", "~/main/.git/config", "~/main/.git/hooks/update.sample",
-                   "~/main/.git/worktrees/project/commondir")
-    assert warnings_of(box) == set()
+    assert_guarded(box, user, ".git", "~/main/.git/worktrees/project/commondir")
+    tamper(box, user, "~/main/.git/config", "~/main/.git/hooks/pre-commit")
 
 
 def test_a_subdirectory_works_and_the_rest_of_the_tree_is_read_only(exeat, user):
@@ -206,11 +269,6 @@ def test_brokered_files_cannot_lie_in_the_rest_of_the_tree(exeat, user):
     run = exeat("run", *policy, "--", "true", cwd="part")
     assert run.status == FAILURE
     assert "within the workspace's repository" in run.stderr
-
-
-def test_a_fault_in_the_users_own_configuration_stops_nothing(exeat, user):
-    user.write("~/.gitconfig", "[user]\nname = Ada\n[broken")
-    assert exeat("run", "--", "git", "config", "user.name").succeeded() == "Ada\n"
 
 
 def test_a_submodule_works_on_its_own(exeat, user):
@@ -246,7 +304,7 @@ def test_a_read_only_workspace_gets_a_read_only_repository(exeat, user):
 def test_a_forged_pointer_grants_nothing(exeat, user, forgery):
     victim = make_repository(user, "~/victim")
     user.run("git", "worktree", "add", "-q", "../side", cwd=victim)
-    exeat("run", "--", "bash", "-ec", forgery).succeeded()
+    user.run("bash", "-ec", forgery)
     assert exeat.sandbox().listdir(user.home) == [".gitconfig", "project"]
 
 
@@ -256,11 +314,10 @@ def test_a_repository_that_does_not_point_back_takes_a_grant_and_is_guarded(exea
     assert "share it with --write" in exeat("run", "--", "true").stderr
     box = exeat.sandbox("--write", user.home / "store")
     assert_git_works(box, user)
-    assert_guarded(box, user, "~/store/config")
+    tamper(box, user, "~/store/config")
 
 
 @pytest.mark.parametrize("script, message", [
-    ("mkdir .git/modules; cd .git/modules; seq 4097 | xargs mkdir", "more than 4096 entries"),
     ("seq -f '[include] path = %g' 65 >>.git/config", "more than 64 files"),
     ("yes '#' | head -c 1048577 >>.git/config", "File too large"),
     ("echo '[broken' >>.git/config", "mend the file"),

@@ -1,6 +1,10 @@
 """What the tests of the workspace's protection share."""
+import os
 import signal
 import time
+from pathlib import Path
+
+import pytest
 
 from world.waiting import eventually
 
@@ -43,3 +47,32 @@ def let_files_age():
     """A file that was stamped in the clock's tick in which a run begins counts as new."""
     now = time.time()
     eventually(lambda: time.clock_gettime(CLOCK_REALTIME_COARSE) > now, lambda: "the next tick")
+
+
+def held_by(box):
+    """Ends the run, and gives what it names as held back."""
+    return {path for warning, path in warnings_of(box) if warning == "held"}
+
+
+def contents(file):
+    return file.read_text() if file.exists() else None
+
+
+def await_on_host(user, path, *texts):
+    """While the run lasts, a file that the host lacks has a stand-in that says nothing."""
+    file = user.path(path)
+    eventually(lambda: not file.is_symlink() and contents(file) in texts,
+               lambda: f"one of {texts} in {file}, which has {contents(file)!r}")
+
+
+def await_inside(box, path, text):
+    eventually(lambda: box.run("cat", path).stdout == text, lambda: f"{text!r} in {path} inside")
+
+
+def copy_husky(user, path):
+    """Puts the real package there, for npm to install from."""
+    package = Path(f"/var/tmp/exeat-test-husky-{os.geteuid()}/node_modules/husky")
+    if not package.is_dir():
+        pytest.skip("NOT TESTED: husky, which ./dev deps installs with npm")
+    for file in package.iterdir():
+        user.write(f"{path}/{file.name}", file.read_bytes(), file.stat().st_mode & 0o777)

@@ -1,6 +1,7 @@
 /* A repository's configuration as a workload has rewritten it. */
 #include "broker/workspace/config_change.h"
-#include "lib/base/buffer.h"
+#include "broker/workspace/config_mask.h"
+#include "broker/workspace/git_config_edit.h"
 #include "tests/fuzz/fuzz.h"
 
 #define BEFORE \
@@ -19,70 +20,69 @@ void fuzz_seeds(void (*add)(struct slice seed))
 	add(SLICE(BEFORE "[core.x]\nhooksPath\n[include]\npath = a\n"));
 }
 
-static void add_quoted(struct slice text, struct buffer *out)
-{
-	buffer_add_byte(out, '"');
-	for (size_t i = 0; i < text.len; i++) {
-		if (text.at[i] == '"' || text.at[i] == '\\' || text.at[i] == '\n')
-			buffer_add_byte(out, '\\');
-		buffer_add_byte(out, (char)(text.at[i] == '\n' ? 'n' : text.at[i]));
-	}
-	buffer_add_byte(out, '"');
-}
-
-/* Every value can be written in the plainest form, and is then read the same. */
-static void check_value(const char *value)
+static void check_printing(const struct git_config *config)
 {
 	scoped_git_config struct git_config again = { 0 };
+	scoped_strings struct strings keys = { 0 };
 	scoped_buffer struct buffer text = { 0 };
 	struct error err;
 
-	buffer_add_text(&text, "[a]b=");
-	add_quoted(slice_of(value), &text);
-	REQUIRE(git_config_parse(buffer_slice(&text), &again, &err) == 0 && again.count == 1);
-	REQUIRE(strcmp(again.entries[0].value, value) == 0);
+	git_config_print(config, &text);
+	REQUIRE(git_config_parse(buffer_slice(&text), &again, &err) == 0);
+	git_config_differences(config, &again, &keys);
+	REQUIRE(again.count == config->count && keys.count == 0);
 }
 
-/* Written apart from the guard's table: none of these makes git run a program. */
+/* Written apart from the guard's table: what git runs, or where it sends a push. */
 static void check_harmless(const struct git_entry *entry)
 {
 	static const char *const names[] = {
-		".remote", ".pushremote",  ".merge", ".rebase", ".url", ".fetch",
-		".tagopt", ".description", ".name",  ".email",	".ff",	".autosetupremote"
+		".fsmonitor", ".hookspath", ".path",	   ".pager",	 ".editor", ".command",
+		".helper",    ".pushurl",   ".pushremote", ".insteadof", ".update", ".uploadpack"
 	};
 	const char *name = strrchr(entry->key, '.');
-	size_t i = 0;
 
-	REQUIRE(entry->value);
-	if (strcmp(entry->key, "core.bare") == 0) {
+	REQUIRE(entry->value && !git_key_matches(entry->key, "alias.*"));
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		REQUIRE(strcmp(name, names[i]) != 0 || git_key_matches(entry->key, "advice.*"));
+	if (strcmp(entry->key, "core.bare") == 0)
 		REQUIRE(strcmp(entry->value, "false") == 0);
-		return;
-	}
-	while (i < ARRAY_SIZE(names) && strcmp(name, names[i]) != 0)
-		i++;
-	REQUIRE(i < ARRAY_SIZE(names));
-	if (strcmp(name, ".url") == 0)
+	if (git_key_matches(entry->key, "remote.*.url"))
 		REQUIRE(strchr(entry->value, ':') && !strchr("-/", entry->value[0]) &&
 			!strstr(entry->value, "::") && !strstr(entry->value, "file://"));
-	if (strcmp(entry->key, "remote.origin.url") == 0)
-		REQUIRE(strcmp(entry->value, "https://a.test/r") == 0);
+	if (git_key_matches(entry->key, "branch.*.remote"))
+		REQUIRE(strcmp(entry->value, "origin") == 0 || strcmp(entry->value, ".") == 0);
+}
+
+static void check_filter(struct slice text)
+{
+	const struct config_place place = { "/top/.git", &(struct strings){ 0 }, false };
+	scoped_git_config struct git_config accepted = { 0 };
+	scoped_buffer struct buffer out = { 0 };
+	struct error err;
+
+	config_change_filter(&place, text, text, &out);
+	REQUIRE(slice_equal(buffer_slice(&out), text));
+	buffer_clear(&out);
+	config_change_filter(&place, SLICE(BEFORE), text, &out);
+	REQUIRE(git_config_parse(buffer_slice(&out), &accepted, &err) == 0);
+	REQUIRE(strcmp(git_config_get(&accepted, "remote.origin.url"), "https://a.test/r") == 0);
+	for (size_t i = 0; i < accepted.count; i++)
+		check_harmless(&accepted.entries[i]);
+	buffer_clear(&out);
+	config_change_filter(&place, text, SLICE(BEFORE), &out);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	scoped_git_config struct git_config before = { 0 }, after = { 0 };
-	scoped_strings struct strings new_urls = { 0 };
+	struct slice text = { (const char *)data, size };
+	scoped_git_config struct git_config config = { 0 };
+	scoped_buffer struct buffer masked = { 0 };
 	struct error err;
 
-	if (git_config_parse((struct slice){ (const char *)data, size }, &after, &err) < 0)
-		return 0;
-	for (size_t i = 0; i < after.count; i++)
-		if (after.entries[i].value)
-			check_value(after.entries[i].value);
-	REQUIRE(config_change_judge(&after, &after, &new_urls, &err) == 0 && new_urls.count == 0);
-	REQUIRE(git_config_parse(SLICE(BEFORE), &before, &err) == 0);
-	if (config_change_judge(&before, &after, &new_urls, &err) == 0)
-		for (size_t i = 0; i < after.count; i++)
-			check_harmless(&after.entries[i]);
+	config_mask(text, &masked);
+	check_filter(text);
+	if (git_config_parse(text, &config, &err) == 0)
+		check_printing(&config);
 	return 0;
 }

@@ -49,12 +49,24 @@ static bool list_with_parser(struct slice text, struct buffer *listing)
 	return accepted;
 }
 
-/* Git 2.45 began to keep the tabs within a value, which it used to turn into spaces. */
-static void flatten_blanks(struct buffer *listing)
+/* Git 2.45 began to keep the blanks within a value, which older ones turn into spaces. */
+static bool git_keeps_blanks(void)
 {
-	for (size_t i = 0; i < listing->len; i++)
-		if (listing->storage[i] == '\t' || listing->storage[i] == '\r')
-			listing->storage[i] = ' ';
+	scoped_buffer struct buffer listing = { 0 };
+
+	assert_true(list_with_git(SLICE("[a]b=c\td"), &listing));
+	return slice_find(buffer_slice(&listing), SLICE("\t")) != NULL;
+}
+
+/* Such a git may have a space where we have another blank, and never the other way round. */
+static bool is_read_alike(struct slice ours, struct slice theirs)
+{
+	for (size_t i = 0; i < ours.len && ours.len == theirs.len; i++)
+		if (ours.at[i] != theirs.at[i] &&
+		    !(theirs.at[i] == ' ' && (ours.at[i] == '\t' || ours.at[i] == '\r') &&
+		      !git_keeps_blanks()))
+			return false;
+	return ours.len == theirs.len;
 }
 
 /* Says whether they accepted it. */
@@ -67,9 +79,7 @@ static bool assert_agreement(struct slice text)
 	if (accepted != list_with_git(text, &theirs))
 		fail_msg("only %s accepts: %.*s", accepted ? "the parser" : "git",
 			 SLICE_ARGS(text));
-	flatten_blanks(&ours);
-	flatten_blanks(&theirs);
-	if (accepted && !slice_equal(buffer_slice(&ours), buffer_slice(&theirs)))
+	if (accepted && !is_read_alike(buffer_slice(&ours), buffer_slice(&theirs)))
 		fail_msg("read differently: %.*s", SLICE_ARGS(text));
 	return accepted;
 }
@@ -134,6 +144,14 @@ static void generated_texts_are_read_as_git_reads_them(UNUSED_STATE)
 	assert_in_range(accepted, GENERATED_TEXTS / 4, GENERATED_TEXTS * 3 / 4);
 }
 
+static void the_blanks_within_a_value_are_kept(UNUSED_STATE)
+{
+	scoped_buffer struct buffer listing = { 0 };
+
+	assert_true(list_with_parser(SLICE("[a]b= c\r\td \r\n"), &listing));
+	assert_string_equal(buffer_text(&listing), "a.b\nc\r\td");
+}
+
 static void a_nul_or_a_name_outside_any_section_is_refused(UNUSED_STATE)
 {
 	scoped_buffer struct buffer listing = { 0 };
@@ -164,6 +182,7 @@ int main(void)
 		cmocka_unit_test(tricky_texts_are_read_as_git_reads_them),
 		cmocka_unit_test(what_git_refuses_is_refused),
 		cmocka_unit_test(generated_texts_are_read_as_git_reads_them),
+		cmocka_unit_test(the_blanks_within_a_value_are_kept),
 		cmocka_unit_test(a_nul_or_a_name_outside_any_section_is_refused),
 		cmocka_unit_test(headers_and_entries_have_ceilings),
 	};

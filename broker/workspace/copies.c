@@ -1,0 +1,489 @@
+#include "broker/workspace/copies.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+
+#include "broker/workspace/config_mask.h"
+#include "broker/workspace/file_system.h"
+#include "broker/workspace/swap.h"
+#include "broker/workspace/untrusted.h"
+#include "lib/base/alloc.h"
+#include "lib/base/io.h"
+
+#define COPY_BYTES_MAX ((size_t)64 << 20)
+#define DEPTH_MAX 16
+
+/* How long a lock or a reader is waited for. After that the change is held until the next. */
+#define BUSY_MS 1000
+
+struct copy {
+	struct copies *copies;
+	enum copy_kind kind;
+	char *path, *top;
+	char *source;	      /* inside */
+	struct table files;   /* by path within the copy */
+	struct strings names; /* of those */
+	struct table watches;
+	struct watch *first_watch;
+	uint64_t busy_since;
+	LIST_ENTRY(copy) entry;
+};
+
+/* One file in its three versions, and the two places that it is kept. */
+struct copied {
+	struct version host;  /* as it was when the two last agreed */
+	struct version shown; /* what the workload was given for that */
+};
+
+struct pair {
+	struct copy *copy;
+	struct copied *base;
+	struct sighting sighting;
+	const char *inside_path; /* from the sandbox's root */
+	struct version host, inside;
+};
+
+static int root_of(const struct copy *copy)
+{
+	return setup_handle(copy->copies->setup, HANDLE_ROOT);
+}
+
+static void mask(const struct copy *copy, const struct version *host, struct version *shown)
+{
+	struct slice text = buffer_slice(&host->bytes);
+
+	version_set(shown, host->mode, SLICE(""));
+	if (copy->kind == COPY_HOOKS)
+		buffer_add(&shown->bytes, text);
+	else if (copy->kind == COPY_ENV)
+		env_mask(text, &copy->copies->lent, &shown->bytes);
+	else
+		config_mask(text, &shown->bytes);
+}
+
+/* A file that is mounted keeps its inode. The workload may have put anything in its place. */
+static int rewrite(int dir, const char *name, const struct version *version)
+{
+	scoped_fd int fd = open_without_links(dir, name, O_WRONLY | O_NONBLOCK | O_NOCTTY, 0);
+	struct slice text = buffer_slice(&version->bytes);
+
+	if (fd < 0 || ftruncate(fd, 0) < 0 || write_all(fd, text.at, text.len) < 0)
+		return -1;
+	return fchmod(fd, (version->mode & 0777) | S_IWUSR);
+}
+
+static int write_unlocked(const struct pair *pair, int dir, const char *name, bool is_inside,
+			  const struct version *version)
+{
+	const struct copy *copy = pair->copy;
+	scoped_fd int file = -1;
+
+	if (is_inside && copy->kind == COPY_ENV)
+		return rewrite(dir, name, version);
+	if (is_inside || copy->kind == COPY_HOOKS)
+		return untrusted_replace(dir, name, version);
+	file = open_without_links(dir, name, O_PATH, 0);
+	if (swap_overwrite(file, version) == 0)
+		return 0;
+	return copy->copies->is_final ? untrusted_replace(dir, name, version) : -1;
+}
+
+/* Fails with EBUSY if git is saving it, or has since it was read. */
+static int write_side(const struct pair *pair, bool is_inside, const struct version *version)
+{
+	const struct copy *copy = pair->copy;
+	const char *top = is_inside ? copy->source + 1 : copy->path;
+	const char *path = is_inside ? pair->inside_path : pair->sighting.path,
+		   *name = pathname_last(path);
+	scoped_free char *parent = pathname_parent(path), *lock = xformat("%s.lock", name);
+	bool is_nested = copy->kind == COPY_HOOKS, locks = copy->kind == COPY_CONFIG;
+	scoped_fd int base = open_without_links(is_inside ? root_of(copy) : AT_FDCWD,
+						is_nested ? top : parent, O_PATH, 0);
+	scoped_fd int dir =
+		untrusted_make_directories(base, is_nested ? pathname_within(parent, top) : "");
+	scoped_version struct version now = { 0 };
+	int result = -1, cause = EBUSY;
+
+	if (dir < 0)
+		return -1;
+	if (locks && mknodat(dir, lock, S_IFREG | 0600, 0) < 0) {
+		errno = errno == EEXIST ? EBUSY : errno;
+		return -1;
+	}
+	if (version_read(dir, name, &now) == 0 &&
+	    version_equal(&now, is_inside ? &pair->inside : &pair->host)) {
+		result = write_unlocked(pair, dir, name, is_inside, version);
+		cause = errno;
+	}
+	if (locks)
+		unlinkat(dir, lock, 0);
+	errno = cause;
+	return result;
+}
+
+static void agree_on(struct pair *pair, const struct version *host)
+{
+	version_copy(&pair->base->host, host);
+	mask(pair->copy, host, &pair->base->shown);
+}
+
+/* What the host would have if it took the workload's changes. False if they are in conflict. */
+static bool work_out(const struct pair *pair, struct version *wanted)
+{
+	const struct copied *base = pair->base;
+	struct slice inside = buffer_slice(&pair->inside.bytes);
+
+	if (version_equal(&pair->inside, &base->shown)) {
+		version_copy(wanted, &pair->host);
+		return true;
+	}
+	version_set(wanted, pair->copy->kind == COPY_HOOKS ? pair->inside.mode : pair->host.mode,
+		    SLICE(""));
+	if (pair->copy->kind == COPY_CONFIG &&
+	    config_carry_changes(buffer_slice(&base->shown.bytes), inside,
+				 buffer_slice(&pair->host.bytes), &wanted->bytes))
+		return true;
+	if (pair->copy->kind == COPY_ENV)
+		env_unmask(buffer_slice(&base->host.bytes), inside, &pair->copy->copies->lent,
+			   &wanted->bytes);
+	else
+		buffer_add(&wanted->bytes, inside);
+	return version_equal(&pair->host, &base->host) || version_equal(&pair->host, wanted);
+}
+
+/* Shows the host's changes, with the workload's own still on top. */
+static int copy_in(struct pair *pair, const struct version *wanted)
+{
+	scoped_version struct version shown = { 0 };
+
+	mask(pair->copy, wanted, &shown);
+	if (!version_equal(&shown, &pair->inside) && write_side(pair, true, &shown) < 0)
+		return -1;
+	agree_on(pair, &pair->host);
+	judge_remember(pair->copy->copies->judge, pair->sighting.path, &pair->host);
+	return 0;
+}
+
+static int copy_out(struct pair *pair, const struct version *wanted)
+{
+	struct copies *copies = pair->copy->copies;
+	struct ruling ruling = { 0 };
+	int result = 0;
+
+	/* What is done to a file with credentials could show them to the next run. */
+	if (pair->copy->kind == COPY_ENV || !pair->sighting.is_live ||
+	    judge_may_be_unfinished(copies->judge, wanted))
+		return 0;
+	judge_change(copies->judge, &pair->sighting, false, &pair->host, wanted, &ruling);
+	if (!version_equal(&ruling.accepted, &pair->host) &&
+	    (result = write_side(pair, false, &ruling.accepted)) == 0) {
+		if (pair->copy->kind == COPY_CONFIG)
+			pending_note_remotes(copies->pending, pair->sighting.path, &pair->host,
+					     &ruling.accepted);
+		version_copy(&pair->host, &ruling.accepted);
+		agree_on(pair, &pair->host);
+	}
+	version_free(&ruling.accepted);
+	if (result == 0 && ruling.is_undecided)
+		errno = EINPROGRESS;
+	return ruling.is_undecided ? -1 : result;
+}
+
+static bool may_wait(struct copy *copy)
+{
+	if (errno != EBUSY && errno != EINPROGRESS)
+		return false;
+	if (!copy->busy_since)
+		copy->busy_since = loop_now();
+	return !copy->copies->is_final &&
+	       (errno == EINPROGRESS || loop_now() - copy->busy_since < BUSY_MS);
+}
+
+static bool is_thrown_away(const struct pair *pair)
+{
+	const struct workspace_setup *setup = pair->copy->copies->setup;
+
+	return !pair->sighting.is_live && setup->mode == WORKSPACE_EPHEMERAL &&
+	       !setup->saves_changes;
+}
+
+static int reconcile(struct pair *pair, bool is_first, struct error *err)
+{
+	struct pending *pending = pair->copy->copies->pending;
+	scoped_version struct version wanted = { 0 };
+	bool agrees;
+
+	if (is_first)
+		return copy_in(pair, &pair->host) < 0
+			       ? error_errno(err, "cannot copy %s", pair->sighting.path)
+			       : 0;
+	agrees = work_out(pair, &wanted);
+	if (agrees && !version_equal(&pair->host, &pair->base->host) &&
+	    copy_in(pair, &wanted) < 0 && may_wait(pair->copy))
+		return SIGHTING_AGAIN;
+	if (agrees && !version_equal(&wanted, &pair->host) && copy_out(pair, &wanted) < 0 &&
+	    may_wait(pair->copy))
+		return SIGHTING_AGAIN;
+	if (version_equal(&wanted, &pair->host))
+		pending_drop(pending, pair->sighting.path);
+	else if (!is_thrown_away(pair))
+		return pending_put(pending, &pair->sighting,
+				   agrees ? &pair->host : &pair->base->host, &wanted, false, err);
+	return 0;
+}
+
+static enum file_kind kind_of(const struct copy *copy, const char *name)
+{
+	if (copy->kind != COPY_HOOKS)
+		return copy->kind == COPY_ENV ? FILE_ENV : FILE_GIT_CONFIG;
+	return names_classify(&(struct name_scope){ .is_guarded = true, .is_hooks = true }, name,
+			      false);
+}
+
+/* `name` is the path within a directory's copy, and otherwise the file's own name. */
+static int update_file(struct copy *copy, const char *name, bool is_first, size_t *bytes,
+		       struct error *err)
+{
+	scoped_free char *path =
+		copy->kind == COPY_HOOKS ? pathname_join(copy->path, name) : xstrdup(copy->path);
+	scoped_free char *inside_path = copy->kind == COPY_ENV
+						? xstrdup(copy->source + 1)
+						: pathname_join(copy->source + 1, name);
+	struct pair pair = { .copy = copy,
+			     .base = table_get(&copy->files, slice_of(name)),
+			     .sighting = { .path = path,
+					   .kind = kind_of(copy, name),
+					   .unit = copy->path,
+					   .top = copy->top,
+					   .is_live = view_can_change(copy->copies->setup->view,
+								      copy->path) },
+			     .inside_path = inside_path };
+	int result = 0;
+
+	if (version_read(root_of(copy), inside_path, &pair.inside) < 0 ||
+	    (*bytes += pair.inside.bytes.len) > COPY_BYTES_MAX)
+		result = error_set(err,
+				   "stopped the sandbox: what it left at %s is too large to keep, "
+				   "or cannot be read",
+				   path);
+	/* While the host has no file there, nothing is mounted either. */
+	else if (version_read(AT_FDCWD, path, &pair.host) == 0 &&
+		 (copy->kind == COPY_HOOKS ||
+		  (S_ISREG(pair.host.mode) && (is_first || S_ISREG(pair.inside.mode)))))
+		result = reconcile(&pair, is_first, err);
+	version_free(&pair.host);
+	version_free(&pair.inside);
+	return result;
+}
+
+static void add_name(struct copy *copy, const char *name)
+{
+	if (table_get(&copy->files, slice_of(name)))
+		return;
+	table_put(&copy->files, slice_of(name), xalloc(sizeof(struct copied)));
+	strings_add(&copy->names, name);
+}
+
+static void on_change(void *context);
+
+static void watch_directory(struct copy *copy, int dir, const char *path)
+{
+	int fd = open_without_links(dir, path, O_RDONLY | O_DIRECTORY, 0);
+	struct watch *watch;
+
+	if (fd < 0)
+		return;
+	watch = xalloc(sizeof(*watch));
+	*watch = (struct watch){ .changed = on_change, .context = copy };
+	table_put(&copy->watches, (struct slice){ (const char *)&fd, sizeof(fd) }, watch);
+	watch_begin(watch, fd);
+	if (dir == AT_FDCWD && file_system_is_foreign(fd))
+		watch_poll(watch);
+	if (!copy->first_watch)
+		copy->first_watch = watch;
+}
+
+/* Adds the paths of the files beneath `top`. With a `copy`, watches each directory first. */
+static void list(struct copy *copy, int dir, const char *top, const char *within, size_t depth,
+		 size_t *entries, struct strings *names)
+{
+	scoped_free char *path = *within ? pathname_join(top, within) : xstrdup(top);
+	scoped_dir DIR *directory = NULL;
+
+	if (copy)
+		watch_directory(copy, dir, path);
+	directory = untrusted_list(dir, path);
+	for (const struct dirent *entry;
+	     directory && (entry = untrusted_next(directory)) && ++*entries <= COPY_ENTRIES_MAX;) {
+		scoped_free char *name =
+			*within ? pathname_join(within, entry->d_name) : xstrdup(entry->d_name);
+
+		if (entry->d_type == DT_DIR && depth == DEPTH_MAX)
+			*entries += COPY_ENTRIES_MAX;
+		else if (entry->d_type == DT_DIR)
+			list(copy, dir, top, name, depth + 1, entries, names);
+		else if (entry->d_type == DT_REG || entry->d_type == DT_LNK)
+			strings_adopt(names, take_pointer(&name));
+	}
+}
+
+bool copies_can_hold(const char *path)
+{
+	scoped_strings struct strings names = { 0 };
+	size_t entries = 0, bytes = 0;
+
+	list(NULL, AT_FDCWD, path, "", 0, &entries, &names);
+	strings_each(name, &names) {
+		scoped_free char *file = pathname_join(path, *name);
+		struct stat status;
+
+		bytes += lstat(file, &status) == 0 ? (size_t)status.st_size : 0;
+	}
+	return entries <= COPY_ENTRIES_MAX / 2 && bytes <= VERSION_BYTES_MAX;
+}
+
+static void end_watch(void *watch)
+{
+	watch_end(watch);
+	free(watch);
+}
+
+static void end_watches(struct copy *copy)
+{
+	table_free(&copy->watches, end_watch);
+	copy->first_watch = NULL;
+}
+
+static int survey(struct copy *copy, struct error *err)
+{
+	scoped_free char *parent = pathname_parent(copy->path);
+	scoped_strings struct strings names = { 0 };
+	size_t outside = 0, inside = 0;
+
+	end_watches(copy);
+	watch_directory(copy, AT_FDCWD, parent);
+	if (copy->kind == COPY_HOOKS) {
+		list(copy, AT_FDCWD, copy->path, "", 0, &outside, &names);
+		list(copy, root_of(copy), copy->source + 1, "", 0, &inside, &names);
+	} else {
+		watch_directory(copy, root_of(copy),
+				(copy->kind == COPY_ENV ? VIEW_COPIES : copy->source) + 1);
+		strings_add(&names, pathname_last(copy->path));
+	}
+	strings_each(name, &names)
+		add_name(copy, *name);
+	if (inside > COPY_ENTRIES_MAX || copy->names.count > 4 * COPY_ENTRIES_MAX)
+		return error_set(
+			err,
+			"stopped the sandbox: it has put over %d files in %s, which cannot all be "
+			"kept; grant that directory with --write",
+			COPY_ENTRIES_MAX, copy->path);
+	return 0;
+}
+
+static int update(struct copy *copy, struct error *err)
+{
+	bool is_first = !copy->first_watch && !copy->names.count, is_waiting = false;
+	int result = survey(copy, err);
+	size_t bytes = 0;
+	struct error cause;
+
+	strings_each(name, &copy->names) {
+		int outcome = update_file(copy, *name, is_first, &bytes, &cause);
+
+		is_waiting |= outcome == SIGHTING_AGAIN;
+		if (outcome < 0 && result == 0) {
+			*err = cause;
+			result = -1;
+		}
+	}
+	if (is_waiting && copy->first_watch)
+		watch_wake(copy->first_watch);
+	else
+		copy->busy_since = 0;
+	return result;
+}
+
+static void on_change(void *context)
+{
+	struct copy *copy = context;
+	struct error err;
+
+	if (update(copy, &err) < 0)
+		copy->copies->setup->fail(copy->copies->setup->context, err.text);
+}
+
+void copies_add(struct copies *copies, enum copy_kind kind, const char *path, const char *top,
+		bool conceals)
+{
+	struct view *view = copies->setup->view;
+	size_t first = view->count;
+	struct copy *copy;
+
+	if (table_get(&copies->by_path, slice_of(path)))
+		return;
+	copy = xalloc(sizeof(*copy));
+	*copy = (struct copy){ .copies = copies,
+			       .kind = kind,
+			       .path = xstrdup(path),
+			       .top = top ? xstrdup(top) : NULL,
+			       .source = xformat(VIEW_COPIES "/%zu", copies->by_path.count) };
+	table_put(&copies->by_path, slice_of(path), copy);
+	LIST_INSERT_HEAD(&copies->all, copy, entry);
+	view_cover_with(view, kind == COPY_CONFIG ? STEP_COPY_LINK : STEP_COPY, path, copy->source);
+	for (size_t i = first; i < view->count; i++)
+		view->steps[i].is_public = !conceals;
+}
+
+int copies_update(struct copies *copies, struct error *err)
+{
+	struct copy *copy;
+	int result = 0;
+
+	LIST_FOREACH(copy, &copies->all, entry) {
+		struct stat status;
+
+		/* A cover that found no place made nothing. */
+		if ((copies->is_final || !copy->first_watch) &&
+		    untrusted_stat(root_of(copy), copy->source + 1, &status) == 0 &&
+		    update(copy, err) < 0)
+			result = -1;
+	}
+	return result;
+}
+
+static void free_copied(void *file)
+{
+	version_free(&((struct copied *)file)->host);
+	version_free(&((struct copied *)file)->shown);
+	free(file);
+}
+
+void copies_stop(struct copies *copies)
+{
+	struct copy *copy;
+
+	LIST_FOREACH(copy, &copies->all, entry) {
+		end_watches(copy);
+		table_free(&copy->files, free_copied);
+		strings_free(&copy->names);
+	}
+}
+
+static void free_copy(void *item)
+{
+	struct copy *copy = item;
+
+	free(copy->path);
+	free(copy->top);
+	free(copy->source);
+	free(copy);
+}
+
+void copies_free(struct copies *copies)
+{
+	copies_stop(copies);
+	table_free(&copies->by_path, free_copy);
+	strings_free(&copies->lent.placeholders);
+	strings_free(&copies->lent.names);
+}

@@ -1,0 +1,135 @@
+#include "broker/workspace/env_guard.h"
+
+#include <fcntl.h>
+
+#include "broker/workspace/git_files.h"
+#include "broker/workspace/untrusted.h"
+#include "lib/base/alloc.h"
+#include "lib/base/report.h"
+#include "lib/base/text.h"
+
+#define HISTORY_MS 2000
+#define INDEX_MAX ((size_t)256 << 20)
+
+/* Anything shorter may be a word, such as a test database's password. */
+#define TELLING_LEN 8
+
+void env_guard_begin(struct guard *guard)
+{
+	const struct secrets_policy *secrets = &guard->setup->policy->secrets;
+	struct env_lent *lent = &guard->copies.lent;
+
+	for (size_t i = 0; i < secrets->count; i++) {
+		const struct secret_policy *secret = &secrets->items[i];
+		const char *value =
+			secret->from.kind == SOURCE_ENV ? getenv(secret->from.location) : NULL;
+		scoped_free char *prefix = xformat("%s=", secret->name);
+
+		if (slice_of(value).len >= TELLING_LEN &&
+		    !strings_contain(&lent->names, secret->name)) {
+			strings_add(&lent->names, secret->name);
+			lent->values[lent->names.count - 1] = value;
+		}
+		strings_assign(&lent->placeholders, xformat("%s" ENV_PLACEHOLDER, prefix));
+		strings_each(variable, guard->setup->environment)
+			if (slice_starts(slice_of(*variable), slice_of(prefix)))
+				strings_assign(&lent->placeholders, xstrdup(*variable));
+	}
+}
+
+static bool is_granted(const struct workspace_setup *setup, const char *path)
+{
+	const struct files_policy *files = &setup->policy->files;
+
+	for (size_t i = 0; i < files->grant_count; i++) {
+		scoped_free char *source =
+			git_resolve(setup->view->workspace, files->grants[i].source);
+
+		if (source && strcmp(source, path) == 0)
+			return true;
+	}
+	return false;
+}
+
+/* This only spares most launches the start of git, so in doubt it says yes. */
+static bool may_be_tracked(const char *top, const char *path)
+{
+	scoped_free char *pointed = git_follow_pointer(top, ".git", "gitdir: ");
+	scoped_free char *index =
+		xformat("%s%s/index", pointed ? pointed : top, pointed ? "" : "/.git");
+	const char *rest = pathname_within(path, top);
+	scoped_buffer struct buffer bytes = { 0 };
+	struct slice text;
+
+	if (!rest || !*rest || untrusted_read(AT_FDCWD, index, INDEX_MAX, &bytes) < 0)
+		return false;
+	text = buffer_slice(&bytes);
+	/* Version 4 abbreviates paths, and a split index keeps them elsewhere. */
+	return slice_starts(text, SLICE("DIRC\0\0\0\4")) || slice_find(text, SLICE("link\0\0")) ||
+	       slice_find(text, (struct slice){ rest + 1, strlen(rest) });
+}
+
+/*
+ * The workload can read history anyway. It could put a name in the index for the next run to find,
+ * but not contents that it has never seen.
+ */
+static bool is_committed(struct guard *guard, const struct sighting *sighting,
+			 const struct version *version)
+{
+	const char *top = sighting->top ? sighting->top : guard->repository->top;
+
+	return top && may_be_tracked(top, sighting->path) &&
+	       judge_is_in_history(&guard->judge, sighting, version, HISTORY_MS);
+}
+
+void env_guard_file(struct guard *guard, const struct sighting *sighting)
+{
+	scoped_free char *path = git_resolve("/", sighting->path);
+	scoped_version struct version version = { .bytes.sensitive = true };
+	scoped_buffer struct buffer masked = { 0 };
+	struct view *view = guard->setup->view;
+	struct sighting real = *sighting;
+
+	real.path = path;
+	if (!path || table_get(&guard->finder.skipped, slice_of(path)) ||
+	    !view_shows_anywhere(view, path) || is_granted(guard->setup, path) ||
+	    version_read(AT_FDCWD, path, &version) < 0 ||
+	    !env_mask(buffer_slice(&version.bytes), &guard->copies.lent, &masked) ||
+	    is_committed(guard, &real, &version))
+		return;
+	if (view_can_write(view, path))
+		copies_add(&guard->copies, COPY_ENV, path, NULL, true);
+	else
+		view_replace(view, path, buffer_slice(&masked));
+	holds_forget(&guard->holds, path);
+	finder_skip(&guard->finder, path);
+	strings_add(&guard->masked, path);
+}
+
+void env_guard_tell(struct guard *guard)
+{
+	scoped_strings struct strings masked = guard->masked;
+	const struct workspace_setup *setup = guard->setup;
+	scoped_buffer struct buffer word = { 0 };
+	scoped_free char *others = NULL;
+	const char *rest;
+
+	guard->masked = (struct strings){ 0 };
+	strings_each(path, &masked) {
+		struct record record;
+
+		record_init(&record, EVENT_POLICY);
+		record_text(&record, FIELD_ACTION, "mask");
+		record_text(&record, FIELD_PATH, *path);
+		ledger_add(setup->ledger, &record);
+	}
+	if (!masked.count || setup->quiet)
+		return;
+	rest = pathname_within(masked.items[0], setup->view->workspace);
+	text_add_shell_word(&word, slice_of(rest && *rest ? rest + 1 : masked.items[0]));
+	others =
+		masked.count > 1 ? xformat(" and %zu more like it", masked.count - 1) : xstrdup("");
+	report("note: the credentials in %s%s are placeholders inside; --read %s shows the real "
+	       "ones",
+	       buffer_text(&word), others, buffer_text(&word));
+}

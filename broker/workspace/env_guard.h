@@ -1,0 +1,13 @@
+/* Choosing the .env files that the workload sees with placeholders. */
+#pragma once
+
+#include "broker/workspace/guard.h"
+
+/* Notes the variables that the run lends. Their placeholders are known only once it is planned. */
+void env_guard_begin(struct guard *guard);
+
+/* For a file that the host wrote. Covers it if it holds credentials that git's history lacks. */
+void env_guard_file(struct guard *guard, const struct sighting *sighting);
+
+/* Says which have been covered since it was last called. */
+void env_guard_tell(struct guard *guard);

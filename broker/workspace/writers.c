@@ -1,0 +1,71 @@
+#include "broker/workspace/writers.h"
+
+#include <fcntl.h>
+#include <limits.h>
+
+#include "lib/base/alloc.h"
+#include "lib/base/io.h"
+#include "notify/process.h"
+
+#define LOCKS_MAX ((size_t)16 << 20)
+#define ANCESTORS_MAX 4096
+
+void writers_list(struct buffer *locks)
+{
+	if (read_file(AT_FDCWD, "/proc/locks", LOCKS_MAX, locks) < 0)
+		buffer_clear(locks);
+}
+
+static struct slice take_word(struct slice *line)
+{
+	struct slice word;
+
+	*line = slice_trim(*line);
+	slice_cut(line, ' ', &word);
+	return word;
+}
+
+/* Whatever cannot be traced to the top of the host's processes counts as the workload's. */
+static bool is_the_hosts(struct slice number, pid_t init)
+{
+	struct process process;
+	uint64_t pid;
+
+	if (!slice_to_number(number, INT_MAX, &pid))
+		return false;
+	for (int i = 0; i < ANCESTORS_MAX && (pid_t)pid != init && process_identify((pid_t)pid, &process); i++) {
+		if (process.outer_parent == 0)
+			return true;
+		pid = (uint64_t)process.outer_parent;
+	}
+	return false;
+}
+
+/*
+ *   3: LEASE  BREAKING  UNLCK 201 fe:01:5150 0 EOF
+ *   3: -> LEASE  BREAKER   WRITE 388 <none>:0 0 EOF
+ */
+enum writer writers_find(struct slice locks, ino_t inode, pid_t init)
+{
+	scoped_free char *file = xformat(":%ju ", (uintmax_t)inode);
+	enum writer writer = WRITER_NONE;
+	bool is_ours = false;
+
+	for (struct slice line; locks.len;) {
+		const char *breaker;
+
+		slice_cut(&locks, '\n', &line);
+		breaker = slice_find(line, SLICE(" BREAKER "));
+		if (!slice_find(line, SLICE("->")))
+			is_ours = slice_find(line, slice_of(file)) != NULL;
+		if (!is_ours || !breaker)
+			continue;
+		line = slice_skip(line, (size_t)(breaker - line.at));
+		take_word(&line);
+		take_word(&line);
+		if (!is_the_hosts(take_word(&line), init))
+			return WRITER_WORKLOAD;
+		writer = WRITER_HOST;
+	}
+	return writer;
+}

@@ -1,0 +1,140 @@
+"""Credentials that lie in a project are placeholders inside, and stay as they are on the host."""
+import pytest
+
+from checks import CANARY
+from workspace_checks import await_inside, held_by, warnings_of
+from world.repositories import make_repository
+from world.waiting import eventually
+
+ENV = f"# settings\nPORT=3000\nAPI_KEY={CANARY}\nDATABASE_URL=postgres://app:{CANARY}@db/app\n"
+MASKED = ENV.replace(CANARY, "exeat-placeholder")
+MODES = [[], ["--ephemeral"], ["--review"], ["--read", "."]]
+
+
+@pytest.mark.parametrize("flags", MODES)
+def test_untracked_env_files_show_placeholders_at_any_depth(exeat, user, flags):
+    make_repository(user)
+    files = [".env", ".env.local", "apps/web/.env.production", ".envrc"]
+    for path in files:
+        user.write(path, ENV)
+    box = exeat.sandbox(*flags)
+    assert [box.read(path) for path in files] == 4 * [MASKED]
+    assert warnings_of(box) == set()
+    assert box.process.stderr.count("placeholders") == 1
+    assert {user.path(path).read_text() for path in files} == {ENV}
+
+
+def test_the_remedy_shows_the_file(exeat, user):
+    user.write(".env", ENV)
+    assert "--read .env shows" in exeat("run", "--", "true").stderr
+    run = exeat("run", "--read", ".env", "--", "cat", ".env")
+    assert (run.succeeded(), run.stderr) == (ENV, "")
+
+
+def test_a_lent_value_becomes_its_placeholder_under_any_name(exeat, user):
+    user.write(".env", f"TOKEN=an-older-one\nPLAIN={CANARY}\n")
+    box = exeat.sandbox("--secret", "TOKEN@api.test", env={"TOKEN": CANARY})
+    assert box.read(".env") == "TOKEN={0}\nPLAIN={0}\n".format(box.env["TOKEN"])
+
+
+def test_committed_files_examples_and_plain_settings_are_ordinary_files(exeat, user):
+    user.write(".env.test", ENV)
+    make_repository(user)
+    user.write(".env.example", ENV)
+    user.write(".env", "PORT=3000\n")
+    box = exeat.sandbox()
+    assert box.read(".env.test") == box.read(".env.example") == ENV
+    box.output("sh", "-ec", "git diff --exit-code; echo API_KEY=mine >>.env; rm .env.*")
+    assert box.read(".env") == user.path(".env").read_text() == "PORT=3000\nAPI_KEY=mine\n"
+    assert box.finish().stderr == ""
+
+
+@pytest.mark.parametrize("script", [
+    "git add -f app/.env; git commit -qm tracked",
+    "mv app/.env notes", "mv app node_modules", "ln app/.env notes", "git stash -qu",
+    "mv app/.env app/.env.example", "chmod 000 app",
+    "sed 's/^PORT=/PORT=\"/' app/.env >x; echo '\"' >>x; cat x >app/.env",
+])
+def test_nothing_that_one_run_does_shows_them_to_the_next(exeat, user, script):
+    make_repository(user)
+    user.write("app/.env", ENV)
+    exeat("run", "--", "sh", "-c", script).finished()
+    run = exeat("run", "--", "sh", "-c", f"chmod 755 app; grep -rl {CANARY[:-1]}. .; true")
+    assert run.succeeded() == ""
+    assert user.path("app/.env").read_text() == ENV
+
+
+def test_a_change_is_read_back_and_applied_with_the_real_values(exeat, user):
+    user.write(".env", ENV, 0o600)
+    box = exeat.sandbox()
+    box.output("sh", "-c", "echo DEBUG=1 >>.env")
+    assert box.read(".env") == MASKED + "DEBUG=1\n"
+    assert held_by(box) == {str(user.path(".env"))} and user.path(".env").read_text() == ENV
+    exeat("apply", ".env").succeeded()
+    assert user.path(".env").read_text() == ENV + "DEBUG=1\n"
+    assert user.path(".env").stat().st_mode & 0o777 == 0o600
+
+
+def test_a_link_to_a_file_in_view_is_masked_there_too(exeat, user):
+    user.write("config/secrets", ENV)
+    user.symlink(".env", "config/secrets")
+    box = exeat.sandbox()
+    assert box.read(".env") == box.read("config/secrets") == MASKED
+
+
+@pytest.mark.parametrize("before", [ENV, "PORT=1\n"])
+def test_the_hosts_edit_in_place_is_masked_with_no_alarm(exeat, user, before):
+    user.write(".env", before)
+    box = exeat.sandbox()
+    user.write("~/new", ENV + "NEW=1\n")
+    user.run("sh", "-c", "cat ~/new >.env")
+    await_inside(box, ".env", MASKED + "NEW=1\n")
+    assert warnings_of(box) == set()
+
+
+def test_a_file_that_the_host_replaces_is_masked_again_and_the_moment_is_told(exeat, user):
+    user.write(".env", ENV)
+    box = exeat.sandbox()
+    user.write("~/draft", ENV + "NEW=1\n").rename(user.path(".env"))
+    await_inside(box, ".env", MASKED + "NEW=1\n")
+    assert warnings_of(box) == {("cover-restored", str(user.path(".env")))}
+
+
+@pytest.mark.parametrize("flag", ["--ephemeral", "--review"])
+def test_on_an_overlay_a_replaced_file_is_never_exposed(exeat, user, flag):
+    user.write(".env", ENV)
+    run = exeat.start("run", flag, "--", "python3", "-ISuc", f"""if True:
+        print("ready")
+        while "LAST" not in (text := open(".env").read()):
+            assert "{CANARY[:-1]}" not in text""")
+    run.await_output("ready")
+    for _ in range(200):
+        user.write("~/draft", ENV).rename(user.path(".env"))
+    user.write("~/draft", ENV + "LAST=1\n").rename(user.path(".env"))
+    run.succeeded()
+    assert "for a moment" not in run.stderr
+
+
+@pytest.mark.parametrize("flags", MODES)
+@pytest.mark.parametrize("repository", [".", "nested"])
+def test_gits_configuration_has_no_credentials_inside(exeat, user, flags, repository):
+    config = make_repository(user, repository) / ".git/config"
+    user.run("sh", "-ec", f"""
+        git remote add origin https://ada:{CANARY}@git.test/repo
+        git config http.https://git.test/.extraheader 'Authorization: Bearer {CANARY}'
+        echo '# url = https://ada:{CANARY}@old.test/repo' >>.git/config""", cwd=repository)
+    text = exeat.sandbox(*flags).read(config)
+    assert CANARY not in text and "git.test/repo" in text
+
+
+def test_they_are_still_on_the_host_after_a_save(exeat, user):
+    config = make_repository(user) / ".git/config"
+    user.run("git", "remote", "add", "origin", f"https://ada:{CANARY}@git.test/repo")
+    user.run("git", "config", "http.extraheader", f"Authorization: Bearer {CANARY}")
+    before = config.read_text()
+    box = exeat.sandbox()
+    box.output("git", "config", "user.name", "New")
+    eventually(lambda: "New" in config.read_text(), lambda: "the save")
+    assert CANARY not in box.read(config)
+    assert warnings_of(box) == set()
+    assert config.read_text() == before + "[user]\n\tname = New\n"
