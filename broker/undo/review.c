@@ -6,7 +6,7 @@
 #include "broker/undo/held.h"
 #include "broker/undo/scan.h"
 #include "broker/workspace/ephemeral.h"
-#include "broker/workspace/names.h"
+#include "broker/workspace/harmless.h"
 #include "lib/base/alloc.h"
 
 struct reading {
@@ -14,6 +14,7 @@ struct reading {
 	const struct step *step;
 	struct packs packs;
 	struct changeset changes;
+	struct strings guarded, sources;
 	bool failed;
 	struct error *err;
 };
@@ -110,14 +111,6 @@ static bool read_version(struct packs *packs, const struct item *item, struct ve
 	       packs_read(packs, item, &version->bytes) == 0;
 }
 
-/* From the top of the workspace, or of the root if it lies outside. */
-static const char *relative_to(const struct run_store *run, const char *path)
-{
-	const char *rest = pathname_within(path, run_store_fact(run, "workspace"));
-
-	return (rest && *rest ? rest : path) + 1;
-}
-
 static bool is_refreshed_index(struct packs *packs, const struct edit *edit)
 {
 	scoped_buffer struct buffer before = { 0 };
@@ -130,28 +123,75 @@ static bool is_refreshed_index(struct packs *packs, const struct edit *edit)
 	       git_state_same_index(buffer_slice(&before), buffer_slice(&after));
 }
 
+/* Git takes any directory with a HEAD for its own, once the rest is there too. */
+static bool has_head(const struct changeset *changes, const char *directory)
+{
+	scoped_free char *head = pathname_join(directory, "HEAD");
+
+	return changeset_find(changes, head) ||
+	       faccessat(AT_FDCWD, head, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
+/* `guarded` has the paths that are guarded whatever they are called. */
+static enum file_kind classify(const struct run_store *run, const struct changeset *changes,
+			       const struct strings *guarded, const struct edit *edit)
+{
+	const char *rest = pathname_within(edit->path, run_store_fact(run, "workspace"));
+	scoped_free char *path = xstrdup(edit->path);
+	char *name = path + (rest && *rest ? rest - edit->path : 0) + 1;
+	struct name_scope scope = { 0 }, inner;
+
+	strings_each(other, guarded)
+		if (pathname_within(edit->path, *other))
+			return FILE_EXECUTED;
+	for (char *slash;; name = slash + 1, scope = inner) {
+		name[-1] = '\0';
+		if (has_head(changes, *path ? path : "/"))
+			names_mark_git(&scope);
+		name[-1] = '/';
+		slash = strchr(name, '/');
+		if (!slash)
+			return names_classify(&scope, name, S_ISLNK(edit->after.mode));
+		*slash = '\0';
+		/* A repository among packages is one that the index can name. */
+		if (!names_enter(&scope, name, &inner))
+			inner = (struct name_scope){ .is_vendored = true };
+	}
+}
+
 /* The one place that decides what a review holds back. */
-static bool hold_if_guarded(const struct run_store *run, struct packs *packs,
+static bool hold_if_guarded(const struct run_store *run, struct reading *reading,
 			    const struct edit *edit)
 {
+	enum file_kind kind = edit_is_of_directory(edit)
+				      ? FILE_UNGUARDED
+				      : classify(run, &reading->changes, &reading->guarded, edit);
+	scoped_version struct version before = { 0 };
 	scoped_version struct version after = { 0 };
+	scoped_version struct version harmless = { 0 };
 
-	if (edit_is_of_directory(edit) ||
-	    !(names_guard(relative_to(run, edit->path)) || run_store_is(run, "guard", edit->path)))
+	if (kind <= FILE_ENV)
 		return false;
-	if (read_version(packs, &edit->after, &after))
-		held_mark_suspect(&after);
+	if (!read_version(&reading->packs, &edit->before, &before) ||
+	    !read_version(&reading->packs, &edit->after, &after))
+		return true;
+	harmless_filter(kind, edit->path, &reading->sources, !before.mode, &before, &after,
+			&harmless);
+	/* Git removes its own files with the worktree or the rebase that they belong to. */
+	if (version_equal(&harmless, &after) || (!after.mode && kind > FILE_GIT_CONFIG))
+		return false;
+	held_mark_suspect(&after);
 	return true;
 }
 
-static void judge(const struct run_store *run, uint64_t began, struct packs *packs,
+static void judge(const struct run_store *run, uint64_t began, struct reading *reading,
 		  struct edit *edit)
 {
 	if (!S_ISDIR(edit->before.mode) && edit->before.ctime_ns > began)
 		edit->flags |= EDIT_CONTESTED;
-	if (is_refreshed_index(packs, edit))
+	if (is_refreshed_index(&reading->packs, edit))
 		edit->flags |= EDIT_TAKEN;
-	if (hold_if_guarded(run, packs, edit))
+	if (hold_if_guarded(run, reading, edit))
 		edit->flags |= EDIT_HELD;
 }
 
@@ -195,8 +235,10 @@ static int read_layers(const struct run_store *run, int disk, const char *name,
 	if (packs_flush(&reading->packs) < 0)
 		return error_errno(reading->err, "cannot write in %s", run->shelf);
 	changeset_sort(&reading->changes);
+	run_store_facts(run, "guard", &reading->guarded);
+	run_store_facts(run, "layer-source", &reading->sources);
 	changeset_each(edit, &reading->changes)
-		judge(run, began, &reading->packs, edit);
+		judge(run, began, reading, edit);
 	hold_together(&reading->changes);
 	if (changeset_save(run->folder, name, &reading->changes) < 0)
 		return error_errno(reading->err, "cannot write in %s", run->folder);
@@ -215,5 +257,7 @@ int review_compare(const struct run_store *run, int disk, const char *name, stru
 
 	packs_close(&reading.packs);
 	changeset_free(&reading.changes);
+	strings_free(&reading.guarded);
+	strings_free(&reading.sources);
 	return result;
 }

@@ -200,6 +200,7 @@ static void follow(struct finder *finder, const char *path, const struct name_sc
 		extra->alias = *alias;
 	else
 		extra->is_guarded = true;
+	strings_add(&finder->guarded, trail.end);
 	enqueue(holder_of(finder, trail.end));
 }
 
@@ -603,5 +604,6 @@ void finder_free(struct finder *finder)
 	table_free(&finder->old, NULL);
 	table_free(&finder->extras, free);
 	table_free(&finder->skipped, NULL);
+	strings_free(&finder->guarded);
 	free(finder->missed);
 }

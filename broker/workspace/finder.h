@@ -5,6 +5,7 @@
 #include "broker/workspace/names.h"
 #include "broker/workspace/watch.h"
 #include "lib/base/error.h"
+#include "lib/base/strings.h"
 #include "lib/base/table.h"
 
 #define FINDER_DIRECTORIES_MAX 500000
@@ -41,9 +42,10 @@ struct finder_visitor {
 
 struct finder {
 	struct finder_visitor visitor;
-	bool is_trusted; /* what is found is the host's doing */
-	bool is_final;	 /* no workload is left, so nothing need be watched */
-	char *missed;	 /* the first directory that lay too deep */
+	bool is_trusted;	/* what is found is the host's doing */
+	bool is_final;		/* no workload is left, so nothing need be watched */
+	struct strings guarded; /* whatever they are called; see finder_guard() */
+	char *missed;		/* the first directory that lay too deep */
 
 	struct table directories, old, extras, skipped;
 	LIST_HEAD(, finder_directory) roots, unwatched;

@@ -67,12 +67,13 @@ static void add_escaped(struct slice text, bool is_value, struct buffer *out)
 
 static void add_header(struct slice section, struct buffer *out)
 {
-	struct slice name;
-	bool has_subsection = slice_cut(&section, '.', &name);
+	/* A section's name is never empty, though it may start with a dot. */
+	const char *dot = slice_find(slice_skip(section, 1), SLICE("."));
+	size_t len = dot ? (size_t)(dot - section.at) : section.len;
 
-	buffer_format(out, "[%.*s%s", SLICE_ARGS(name), has_subsection ? " \"" : "");
-	add_escaped(section, false, out);
-	buffer_add_text(out, has_subsection ? "\"]\n" : "]\n");
+	buffer_format(out, "[%.*s%s", (int)len, section.at, dot ? " \"" : "");
+	add_escaped(slice_skip(section, len + 1), false, out);
+	buffer_add_text(out, dot ? "\"]\n" : "]\n");
 }
 
 static void add_entry(const struct git_entry *entry, struct buffer *out)
@@ -120,7 +121,8 @@ static void gather(const struct git_config *parsed, const struct strings *keys,
 		struct buffer *place = table_get(&lines->by_key, slice_of(entry->key));
 
 		if (table_get(&changed, slice_of(entry->key)))
-			add_entry(entry, place ? place : buffer_at(&lines->by_section, section_of(entry)));
+			add_entry(entry,
+				  place ? place : buffer_at(&lines->by_section, section_of(entry)));
 	}
 	table_free(&changed, NULL);
 }
@@ -155,24 +157,27 @@ static size_t edit_section(struct slice text, const struct git_config *parsed, s
 	size_t next = first, at = entries[first].header_start;
 	bool is_needed = false;
 
-	for (; next < parsed->count && entries[next].header_start == entries[first].header_start; next++) {
+	for (; next < parsed->count && entries[next].header_start == entries[first].header_start;
+	     next++) {
 		struct buffer *instead = table_get(&lines->by_key, slice_of(entries[next].key));
-		struct slice gap = between(text, at, instead ? entries[next].start : entries[next].end);
+		struct slice gap =
+			between(text, at, instead ? entries[next].start : entries[next].end);
 
 		buffer_add(&section, gap);
-		is_needed |= !instead || add_lines(instead, &section) || slice_find(gap, SLICE("#")) ||
-			     slice_find(gap, SLICE(";"));
+		is_needed |= !instead || add_lines(instead, &section) ||
+			     slice_find(gap, SLICE("#")) || slice_find(gap, SLICE(";"));
 		end_line(&section);
 		at = entries[next].end;
 	}
-	is_needed |= add_lines(table_get(&lines->by_section, section_of(&entries[first])), &section);
+	is_needed |=
+		add_lines(table_get(&lines->by_section, section_of(&entries[first])), &section);
 	if (is_needed)
 		buffer_add(out, buffer_slice(&section));
 	return next;
 }
 
-void git_config_edit(struct slice text, const struct git_config *parsed,
-		     const struct strings *keys, const struct git_config *from, struct buffer *out)
+void git_config_edit(struct slice text, const struct git_config *parsed, const struct strings *keys,
+		     const struct git_config *from, struct buffer *out)
 {
 	struct lines lines = { 0 };
 	size_t at = 0;

@@ -276,6 +276,7 @@ int git_guard_directory(struct guard *guard, const char *path, bool is_live, str
 {
 	static const char *const configs[] = { "config", "config.worktree" };
 	const struct repository *repository = guard->repository;
+	bool reaches_host = is_live || guard->setup->mode == WORKSPACE_REVIEW;
 	bool is_own = is_live && is_own_directory(guard, path);
 	scoped_git_reading struct git_reading reading = { .forgiving = !is_own };
 	scoped_free char *hooks = pathname_join(path, "hooks"), *top = NULL;
@@ -284,11 +285,11 @@ int git_guard_directory(struct guard *guard, const char *path, bool is_live, str
 	for (size_t i = 0; i < ARRAY_SIZE(configs); i++) {
 		scoped_free char *config = pathname_join(path, configs[i]);
 
-		if (is_live && git_read(&reading, config, err) < 0)
+		if (reaches_host && git_read(&reading, config, err) < 0)
 			return -1;
 		guard_config(guard, config, is_own);
 	}
-	if (!is_live)
+	if (!reaches_host)
 		return 0;
 	top = working_tree_of(path, &reading.config);
 	guard_reading(guard, &reading, top, is_own);
@@ -338,7 +339,7 @@ int git_guard_plan(struct guard *guard, struct error *err)
 	const char *top = guard->repository->top, *workspace = guard->setup->view->workspace;
 	scoped_strings struct strings paths = { 0 };
 
-	if (!guard->roots->count)
+	if (!guard->roots->count && guard->setup->mode != WORKSPACE_REVIEW)
 		return 0;
 	add_own(guard, guard->repository);
 	strings_each(root, guard->roots) {

@@ -1,6 +1,7 @@
 #include "broker/workspace/guard.h"
 
 #include "broker/state.h"
+#include "broker/undo/run_store.h"
 #include "broker/workspace/env_guard.h"
 #include "broker/workspace/findings.h"
 #include "broker/workspace/git_files.h"
@@ -172,6 +173,7 @@ int guard_plan(struct guard *guard, struct error *err)
 {
 	const struct workspace_setup *setup = guard->setup;
 	struct view *view = setup->view;
+	bool is_review = setup->mode == WORKSPACE_REVIEW;
 
 	finder_begin(&guard->finder, (struct finder_visitor){ guard, on_file, stands_in,
 							      on_git_directory, on_change });
@@ -189,7 +191,8 @@ int guard_plan(struct guard *guard, struct error *err)
 	env_guard_begin(guard);
 	trust(guard, TRUST_ALL);
 	add_roots(guard);
-	for (const char *const *name = names_in_home; *name && guard->roots->count; name++) {
+	for (const char *const *name = names_in_home; *name && (guard->roots->count || is_review);
+	     name++) {
 		scoped_free char *path = pathname_join(view->callers_home, *name);
 
 		finder_guard(&guard->finder, path);
@@ -198,6 +201,9 @@ int guard_plan(struct guard *guard, struct error *err)
 	    freeze_own_files(view, &guard->judge, &setup->policy->network.ca_files, err) < 0 ||
 	    git_guard_plan(guard, err) < 0 || finder_walk(&guard->finder, err) < 0)
 		return -1;
+	strings_each(path, &guard->finder.guarded)
+		if (is_review && view_can_write(view, *path))
+			run_store_add(setup->store, "guard", *path);
 	if (guard->roots->count || guard->copies.by_path.count)
 		view_add(view, STEP_SCRATCH, VIEW_COPIES, NULL);
 	return 0;

@@ -85,42 +85,6 @@ static int plan_guard(struct workspace *workspace, struct error *err)
 	return guard_plan(&workspace->guard, err);
 }
 
-static bool is_within_any(const char *path, const struct strings *roots)
-{
-	strings_each(root, roots)
-		if (pathname_within(path, *root))
-			return true;
-	return false;
-}
-
-/*
- * A mount keeps its file from being renamed only in the namespaces that have the mount. From one
- * that does not, a hidden file can be given a name under which the next run shows it.
- */
-static int check_hiding_holds(const struct workspace *workspace, struct error *err)
-{
-	const struct strings *roots = &workspace->roots;
-	scoped_trail struct trail trail = { 0 };
-
-	strings_each(hidden, &workspace->setup.policy->files.hide) {
-		scoped_free char *path = pathname_join(workspace->setup.view->workspace, *hidden);
-		bool can_move;
-
-		trail_follow(path, &trail);
-		can_move = is_within_any(trail.end, roots);
-		strings_each(link, &trail.links)
-			can_move |= is_within_any(*link, roots);
-		if (trail.exists && can_move)
-			return error_set(
-				err,
-				"files.hide: with sandbox.nested the workload could rename "
-				"%s, and read it in the next run; move it out of the "
-				"writable directories, or use --ephemeral",
-				path);
-	}
-	return 0;
-}
-
 /* No other user is mapped into the sandbox, and root has no capability there. */
 static void explain_powerless_root(const struct workspace *workspace)
 {
@@ -148,8 +112,7 @@ int workspace_plan(struct workspace **made, const struct workspace_setup *setup,
 	/* Before what is kept joins the view: the host never executes that. */
 	list_roots(workspace->setup.view, &workspace->roots);
 	explain_powerless_root(workspace);
-	if ((workspace->setup.policy->sandbox.nested && check_hiding_holds(workspace, err) < 0) ||
-	    kept_plan(&workspace->kept, &workspace->setup, err) < 0 ||
+	if (kept_plan(&workspace->kept, &workspace->setup, err) < 0 ||
 	    plan_guard(workspace, err) < 0)
 		return -1;
 	return git_support_plan(&workspace->git, &workspace->setup, &workspace->repository, err);

@@ -142,7 +142,7 @@ def test_hidden_files_and_directories_cannot_be_read_changed_or_uncovered(exeat,
     assert box.run("grep", "-r", CANARY, ".").stdout == ""
     assert box.read("notes") == "public"
     assert [file.read_text() for file in hidden] == [CANARY] * 3
-    assert exeat.sandbox().read(".env") == CANARY
+    assert exeat.sandbox().read("keys/id") == CANARY
 
 
 @pytest.mark.parametrize("hidden, files, place", [

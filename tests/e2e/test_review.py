@@ -114,6 +114,23 @@ def test_guarded_files_are_taken_only_by_path_or_with_held(exeat, user):
     assert len(files()) == 5
 
 
+def test_whatever_a_live_run_would_hold_is_held_and_a_clone_is_not(exeat, user):
+    make_repository(user, ".", "tools/hooks/pre-push", "env/dev")
+    user.run("git", "config", "core.hooksPath", "tools/hooks")
+    user.symlink(".envrc", "env/dev")
+    exeat("run", "--review", "--", "sh", "-ec", """
+        git clone -q --no-local . copy; git init -q --bare a/bare; git init -q node_modules/a
+        for repository in . a/bare node_modules/a; do git -C $repository config core.pager x; done
+        echo >tools/hooks/pre-push; echo >env/dev; ln -s /tmp .git/ORIG_HEAD""").succeeded()
+    exeat("apply").succeeded()
+    assert {line.split()[3] for line in exeat("diff", "--stat").succeeded().splitlines()
+            if "(held back)" in line} == {
+        ".git/config", "a/bare/config", "node_modules/a/.git/config", "tools/hooks/pre-push",
+        "env/dev", ".git/ORIG_HEAD"}
+    assert user.run("git", "remote", cwd="copy") == "origin\n"
+    assert "pager" not in user.path(".git/config").read_text()
+
+
 def test_the_runs_own_policy_is_held_too(exeat, user):
     policy = user.write("policy.yaml", "{}")
     reviewed(exeat, "echo 'env: {}' >policy.yaml; touch new", "--policy", policy)

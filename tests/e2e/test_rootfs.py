@@ -113,7 +113,7 @@ def test_a_secrets_files_are_in_the_trees_home(exeat, tree):
 
 def test_the_workspace_is_guarded_as_on_the_hosts_system(exeat, user, as_root):
     make_repository(user, ".", "file")
-    process = exeat("run", *as_root, "sh", "-c", """touch .git/hooks/pre-commit; mv .git aside
+    process = exeat("run", *as_root, "sh", "-c", """echo >.git/hooks/pre-commit; mv .git aside
         chown 70:70 .git; chmod 700 .git; echo elsewhere >.git/commondir""")
     assert "commondir" in process.stderr and user.path(".git").stat().st_uid == user.uid
     assert not any(user.path(path).exists()
@@ -124,9 +124,9 @@ def test_root_finds_nothing_beneath_a_cover(exeat, user, as_root):
     user.write(".env", CANARY), user.write("private/key", CANARY)
     log, runtime = AuditLog(user.path("log")), user.mkdir("run")
     runtime.chmod(0o700)
-    output = shell(exeat, """for path in .env private log run/*; do
+    output = shell(exeat, f"""for path in .env private log run/*; do
             (chmod 777 $path; echo forged >>$path; touch $path/new; mv $path moved) 2>&- || :
-        done; cat .env log; find private run/* -mindepth 1; find /.exeat -type f -exec cat {} +""",
+        done; cat .env log; find private run/* -mindepth 1; grep -rs {CANARY} /.exeat || :""",
                    *as_root, *exeat.policy(files={"hide": [".env", "private"]}),
                    "--audit", log.path, env={"XDG_RUNTIME_DIR": str(runtime)})
     assert output == "" and log.all("exit") and "\nforged" not in log.text
@@ -194,7 +194,7 @@ def test_what_root_gave_away_in_the_workspace_is_the_users_again(exeat, user, as
     earlier, shared = user.write("earlier", ""), user.write("shared", "")
     os.chown(earlier, FIRST_SUBORDINATE, FIRST_SUBORDINATE)
     os.chown(shared, user.uid, 1234)
-    process = exeat("run", *as_root, "sh", "-ec", """mkdir -p sub/.git; touch sub/.envrc
+    process = exeat("run", *as_root, "sh", "-ec", """mkdir -p sub/.git; echo >sub/.envrc
         echo >shared; chown -R 70:70 sub; chmod 700 sub""")
     assert {(path.stat().st_uid, path.stat().st_gid) for path in user.workspace.glob("sub/**/*")
             } == {(user.uid, user.gid)}
@@ -223,7 +223,7 @@ def test_changes_are_saved_and_reset_whoever_owns_them(exeat, user, as_root):
     for order in [["exec", "box", "--", "sh", "-ec", script], ["reset", "box"],
                   ["exec", "box", "--", "sh", "-ec", script], ["stop", "box"]]:
         exeat(*order).succeeded()
-    assert run.finished().stderr == "" and list(user.path(LAYERS).iterdir()) == []
+    assert run.finished().stderr == "" and list(user.path("~/.local/state").rglob("made")) == []
     assert [json.loads(line)["path"] for line in sorted(
         user.path("~/saved/changes.jsonl").read_text().splitlines())] == [
             "root/made", "root/made/file", "root/data/file"]

@@ -75,7 +75,7 @@ def test_a_process_that_continues_itself_wakes_the_guard(exeat, user):
     suspend(run)
     user.write("go", "")
     eventually(user.path("written").exists, lambda: "the workload to write")
-    eventually(lambda: not user.path(".git/commondir").exists(), lambda: "the guard")
+    eventually(lambda: user.path(".git/commondir").read_text() == ".\n", lambda: "the guard")
     eventually(lambda: is_stopped(run), lambda: "exeat to stop again")
 
 

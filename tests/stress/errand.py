@@ -25,7 +25,7 @@ print(sock.recv(9).decode())
 """
 WORKLOAD = f"""
 cat hidden ~/private 2>/dev/null
-touch .git/hooks/pre-commit 2>/dev/null
+echo planted >.git/hooks/pre-commit
 grep -c '^Seccomp:.2\\|^NoNewPrivs:.1\\|^CapEff:.0*$' /proc/self/status
 curl -s -w '%{{http_code}}\\n' -H "Authorization: Bearer $TOKEN" \\
     -o /dev/null https://api.test/denied https://api.test/$0 https://plain.ok.test/ \\

@@ -2,6 +2,7 @@
 import pytest
 
 from guest_checks import AnyWorkload, RootInAGuest, stage
+from workspace_checks import await_on_host
 from world.network import SYSTEM_PATH
 from world.shell import LOOP, Shell
 
@@ -38,8 +39,14 @@ class Launcher(AnyWorkload):
 
     def test_nothing_else_of_the_hosts_can_be_read_or_changed(self, on):
         on.user.write("~/private", "private")
-        for attempt in ("cat ~/private", "touch /usr/new", "touch .git/hooks/pre-commit"):
+        for attempt in ("cat ~/private", "touch /usr/new", "rm .git/config"):
             assert on.shell.run(attempt).status == 1, attempt
+
+    def test_guarded_files_are_read_back_and_held(self, on):
+        for path in (".git/hooks/pre-push", ".envrc"):
+            on.shell.output(f"echo planted >{path}")
+            await_on_host(on.user, path, None, "")
+            assert on.shell.output(f"sed -i s/ed/s/ {path}; cat {path}; rm {path}") == "plants\n"
 
     # The last of its class, because it ends the workload.
     def test_the_exit_status_is_the_commands(self, on):

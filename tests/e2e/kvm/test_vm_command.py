@@ -85,9 +85,9 @@ def test_files_and_limits_hold_in_a_guest(exeat, user, vm_flags, cache_of):
     shell.log.denial("file-not-allowed", path=str(key))
     assert shell.output("cat ~/token") == CANARY
 
-    shell.output("git config user.name Ada")
-    assert shell.run("git config core.fsmonitor ./run").status != 0
-    shell.log.denial("git-config")
+    assert shell.output("git config core.fsmonitor ./run; git config user.name Ada; "
+                        "git config core.fsmonitor") == "./run\n"
+    eventually(lambda: "Ada" in user.path(".git/config").read_text(), lambda: "the save")
     assert user.run("git", "config", "--local", "--get-regexp", "user|fsmon") == "user.name Ada\n"
 
     assert shell.output("unshare --map-root-user id -u") == "0\n"
