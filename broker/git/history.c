@@ -131,18 +131,10 @@ static bool take_tree(struct history *history, struct slice path, const struct g
 	return true;
 }
 
-/* The directory that holds `path`, where the top is empty. */
-static struct slice parent_of(struct slice path)
-{
-	const char *slash = memrchr(path.at, '/', path.len);
-
-	return slice_head(path, slash ? (size_t)(slash - path.at) : 0);
-}
-
 static bool was_absent(const struct history *history, struct slice file)
 {
-	for (struct slice path = file; path.len; path = parent_of(path)) {
-		const struct place *above = table_get(&history->places, parent_of(path));
+	for (struct slice path = file; path.len; path = git_path_parent(path)) {
+		const struct place *above = table_get(&history->places, git_path_parent(path));
 		const struct place *place = table_get(&history->places, path);
 		size_t seen = !place		     ? 0
 			      : path.len == file.len ? place->as_file
@@ -177,7 +169,7 @@ static enum object_result read_next(struct history *history, struct slice path, 
 	struct git_id id;
 
 	do {
-		path = parent_of(path);
+		path = git_path_parent(path);
 		place = table_get(&history->places, path);
 		if (place && place->trees.taken < place->trees.count)
 			queue = &place->trees;
@@ -227,34 +219,14 @@ static enum history_answer ask(struct history *history, const struct question *q
 	return HISTORY_HOLDS;
 }
 
-/* False unless every line ends in CR LF. */
-static bool undo_crlf(struct slice text, struct buffer *out)
-{
-	struct slice line;
-
-	while (slice_cut(&text, '\n', &line)) {
-		if (!slice_ends(line, SLICE("\r")))
-			return false;
-		buffer_add(out, slice_head(line, line.len - 1));
-		buffer_add_byte(out, '\n');
-	}
-	buffer_add(out, line);
-	return true;
-}
-
 enum history_answer history_holds(struct history *history, const char *path,
 				  const struct version *version, uint64_t timeout_ms)
 {
 	struct question question = { .path = path, .mode = git_mode_of(version->mode) };
-	struct slice bytes = buffer_slice(&version->bytes);
-	scoped_buffer struct buffer plain = { 0 };
 
 	if (!queue_tips(history))
 		return HISTORY_LACKS;
-	question.ids[0] = git_id_compute(history->commits.ids, SLICE("blob"), bytes);
-	if (S_ISREG(version->mode) && undo_crlf(bytes, &plain))
-		question.ids[1] =
-			git_id_compute(history->commits.ids, SLICE("blob"), buffer_slice(&plain));
+	git_ids_of(history->commits.ids, version, question.ids);
 	return ask(history, &question, timeout_ms);
 }
 

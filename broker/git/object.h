@@ -1,7 +1,7 @@
 /* Git's objects: their ids, and the formats of commits, tags and trees. */
 #pragma once
 
-#include "lib/base/buffer.h"
+#include "broker/workspace/version.h"
 
 #define GIT_ID_LEN_MAX 64
 #define GIT_MODE_TREE 0040000
@@ -24,6 +24,12 @@ MUST_CHECK bool git_id_parse(struct slice text, struct git_id *id);
 /* The id of an object, by the same hash as `like`. */
 struct git_id git_id_compute(const struct git_id *like, struct slice type, struct slice bytes);
 
+/* The ids that a file may have in git: as it is, and with LF for CR LF if every line ends so. */
+void git_ids_of(const struct git_id *like, const struct version *version, struct git_id ids[2]);
+
+/* Is this what git checks out for an entry with that id and mode? */
+bool git_id_is_of(const struct git_id *id, unsigned int mode, const struct version *version);
+
 /* Takes from a commit or a tag the next line of its header that has an id, such as its "tree". */
 MUST_CHECK bool git_header_next(struct slice *rest, struct slice *name, struct git_id *id);
 
@@ -33,3 +39,7 @@ MUST_CHECK bool git_tree_next(struct slice *rest, const struct git_id *tree,
 
 /* A file's mode as a tree or the index has it. */
 unsigned int git_mode_of(unsigned int mode);
+unsigned int git_mode_parse(struct slice octal);
+
+/* Of a path from the top of a tree. The top itself is empty. */
+struct slice git_path_parent(struct slice path);

@@ -1,5 +1,5 @@
 /*
- * Git takes its configuration, hooks, grafts and list of shallow commits from GIT_COMMON_DIR, so
+ * Git takes its configuration, hooks and grafts from GIT_COMMON_DIR, so
  * that names a stand-in of ours. The objects, refs and index are still the repository's.
  */
 #include "broker/git/run.h"
@@ -52,6 +52,7 @@ static const char *const fixed_variables[] = {
 
 /* All that the child needs: the broker has threads, so a fork of it must not allocate. */
 struct errand {
+	char *program;
 	struct strings argv, environment;
 	int input, ruleset;
 };
@@ -112,7 +113,7 @@ static char *make_stand_in(const char *common, struct error *err)
 		hash = is_set_to(&config, "extensions.objectformat", "sha256") ? "sha256" : hash;
 		has_reftable = is_set_to(&config, "extensions.refstorage", "reftable");
 	}
-	name = xformat("git/%s%s/refs", hash, has_reftable ? "-reftable" : "");
+	name = xformat(GIT_STATE_FOLDER "/%s%s/refs", hash, has_reftable ? "-reftable" : "");
 	refs = state_make(name, err);
 	if (!refs)
 		return NULL;
@@ -150,7 +151,8 @@ static void grant_alternates(int ruleset, const char *objects)
 
 	if (!current_view || untrusted_read(AT_FDCWD, list, ALTERNATES_BYTES_MAX, &text) < 0)
 		return;
-	rest = lines = slice_dup(buffer_slice(&text));
+	lines = slice_dup(buffer_slice(&text));
+	rest = lines;
 	for (const char *line; (line = strsep(&rest, "\n"));) {
 		scoped_free char *other = git_resolve(objects, line);
 
@@ -185,7 +187,8 @@ static int make_ruleset(const struct git_call *call, const char *program, const 
 
 static int prepare(struct errand *errand, const struct git_call *call, struct error *err)
 {
-	scoped_free char *program = git_run_find_program(), *stand_in = NULL;
+	const char *program = errand->program = git_run_find_program();
+	scoped_free char *stand_in = NULL;
 	scoped_free char *common = git_common_directory(call->directory);
 
 	errno = ENOENT;
@@ -202,6 +205,7 @@ static int prepare(struct errand *errand, const struct git_call *call, struct er
 	strings_adopt(&errand->environment, xformat("GIT_DIR=%s", call->directory));
 	strings_adopt(&errand->environment, xformat("GIT_COMMON_DIR=%s", stand_in));
 	strings_adopt(&errand->environment, xformat("GIT_OBJECT_DIRECTORY=%s/objects", common));
+	strings_adopt(&errand->environment, xformat("GIT_SHALLOW_FILE=%s/shallow", common));
 	if (call->index)
 		strings_adopt(&errand->environment, xformat("GIT_INDEX_FILE=%s", call->index));
 	if (landlock_abi() && (errand->ruleset = make_ruleset(call, program, common, stand_in)) < 0)
@@ -238,7 +242,7 @@ static _Noreturn void become_git(const struct errand *errand, int socket, pid_t 
 	    (errand->ruleset < 0 || landlock_enforce(errand->ruleset) == 0) &&
 	    close_other_fds(NULL, 0) == 0 && sigprocmask(SIG_SETMASK, &none, NULL) == 0 &&
 	    privilege_load_filter(git_allowlist, 0) == 0)
-		execve(errand->argv.items[0], errand->argv.items, errand->environment.items);
+		execve(errand->program, errand->argv.items, errand->environment.items);
 	_exit(EXIT_CANNOT_EXECUTE);
 }
 
@@ -266,6 +270,7 @@ int git_process_start(struct git_process *process, const struct git_call *call, 
 	struct errand errand = { .input = -1, .ruleset = -1 };
 	int result = prepare(&errand, call, err) < 0 ? -1 : spawn(process, &errand, err);
 
+	free(errand.program);
 	strings_free(&errand.argv);
 	strings_free(&errand.environment);
 	close_fd(&errand.input);

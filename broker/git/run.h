@@ -7,6 +7,7 @@
 
 #include "launch/ns/view.h"
 
+#define GIT_STATE_FOLDER "git"
 #define GIT_RUN_PATIENCE_MS 10000
 
 struct git_call {

@@ -16,7 +16,7 @@
 #include "lib/base/alloc.h"
 
 #define LIST(...) ((const char *const[]){ __VA_ARGS__, NULL })
-#define OPTIONAL SLICE(":(optional)")
+#define OPTIONAL ":(optional)"
 
 struct copying {
 	struct belongings belongings;
@@ -113,10 +113,10 @@ static int take_include(struct copy *copy, const struct git_entry *entry)
 static int take_path(struct copy *copy, const struct git_entry *entry,
 		     int (*bring)(struct belongings *, const char *, char **, struct error *))
 {
-	const char *value = entry->value;
+	size_t skipped = strncmp(entry->value, OPTIONAL, strlen(OPTIONAL)) ? 0 : strlen(OPTIONAL);
+	const char *value = entry->value + skipped;
 	scoped_free char *path = NULL, *place = NULL;
 
-	value += slice_starts(slice_of(value), OPTIONAL) ? OPTIONAL.len : 0;
 	strings_add_once(&copy->copying->keys, entry->key);
 	if (value[0] == '/' || value[0] == '~')
 		path = git_expand("/", value);

@@ -17,8 +17,9 @@ MUST_CHECK int git_support_start(struct git_support *support, struct error *err)
 MUST_CHECK int git_support_refresh(struct git_support *support, struct error *err);
 
 /*
- * At exit, before git_support_finish(): adds the absolute path of each submodule in the index that
- * history did not hold at the launch. The host's `git status` obeys a repository there.
+ * Called whenever the workload has ended, at exit or for a reset. Adds the absolute path of each
+ * submodule in the index that history did not hold at the launch. The host's `git status` obeys a
+ * repository there.
  */
 void git_support_list_new_submodules(struct git_support *support, struct strings *paths);
 

@@ -114,6 +114,14 @@ bool tips_read(const char *git_directory, struct buffer *lines)
 	return whole;
 }
 
+void tips_read_head(const char *git_directory, struct buffer *lines)
+{
+	scoped_free char *path = pathname_join(git_directory, "HEAD");
+
+	buffer_add_byte(lines, '\n');
+	add_file(AT_FDCWD, path, PATH_MAX, lines);
+}
+
 bool tips_next(struct slice *lines, struct git_id *id)
 {
 	for (struct slice line; slice_cut(lines, '\n', &line);)

@@ -12,5 +12,8 @@
  */
 bool tips_read(const char *git_directory, struct buffer *lines);
 
+/* The same for HEAD alone, if it is detached. */
+void tips_read_head(const char *git_directory, struct buffer *lines);
+
 /* Takes the next id from those lines. */
 MUST_CHECK bool tips_next(struct slice *lines, struct git_id *id);

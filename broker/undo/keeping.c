@@ -68,7 +68,7 @@ static void note_roots(struct run_store *run, const struct view *view)
 	const char *top = view->workspace;
 
 	repository_find(&repository, view);
-	if (repository.top && view_can_change(view, repository.top))
+	if (repository.top && view_can_write(view, repository.top))
 		top = repository.top;
 	run_store_add(run, "root", top);
 	if (repository.vouched && !pathname_within(repository.common, top) &&

@@ -1,7 +1,6 @@
 #include "broker/workspace/git_files.h"
 
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <limits.h>
 #include <pwd.h>
 
@@ -110,32 +109,11 @@ bool git_key_matches_any(const char *key, const char *const *patterns)
 	return false;
 }
 
-/* Only gitdir conditions are known. Here "*" crosses slashes, which in git only "**" does. */
-static bool holds(struct slice condition, const char *directory, const char *git_directory)
+static bool is_followed(const struct git_reading *reading, const struct git_entry *entry)
 {
-	scoped_free char *written = NULL, *start = NULL, *pattern = NULL;
-	struct slice kind;
-	bool any_case;
-
-	slice_cut(&condition, ':', &kind);
-	any_case = slice_equal(kind, SLICE("gitdir/i"));
-	if (!any_case && !slice_equal(kind, SLICE("gitdir")))
-		return false;
-	written = slice_dup(condition);
-	start = slice_starts(condition, SLICE("./")) ? pathname_join(directory, written + 2)
-						     : git_expand("*", written);
-	pattern = xformat("%s%s", start, slice_ends(condition, SLICE("/")) ? "*" : "");
-	return fnmatch(pattern, git_directory, any_case ? FNM_CASEFOLD : 0) == 0;
-}
-
-static bool is_followed(const struct git_reading *reading, const struct git_entry *entry,
-			const char *directory)
-{
-	if (!entry->value || strcmp(entry->key, "include.path") == 0)
-		return entry->value != NULL;
-	return git_key_matches(entry->key, "includeif.*.path") &&
-	       (!reading->git_directory ||
-		holds(git_key_subsection(entry->key), directory, reading->git_directory));
+	return entry->value &&
+	       (strcmp(entry->key, "include.path") == 0 ||
+		(!reading->skips_conditions && git_key_matches(entry->key, "includeif.*.path")));
 }
 
 int git_read(struct git_reading *reading, const char *path, struct error *err)
@@ -163,9 +141,8 @@ int git_read(struct git_reading *reading, const char *path, struct error *err)
 	}
 	for (struct git_entry *entry = own.entries; entry && entry < own.entries + own.count;
 	     entry++) {
-		scoped_free char *included = is_followed(reading, entry, directory)
-						     ? git_expand(directory, entry->value)
-						     : NULL;
+		scoped_free char *included =
+			is_followed(reading, entry) ? git_expand(directory, entry->value) : NULL;
 
 		if (included && git_read(reading, included, err) < 0)
 			return -1;

@@ -31,10 +31,9 @@ void git_list_user_configs(struct strings *paths);
 bool git_key_matches_any(const char *key, const char *const *patterns);
 
 struct git_reading {
-	/* NULL to follow every include; else only those that hold for this repository. */
-	const char *git_directory;
-	bool forgiving;	      /* a file that is at fault counts as far as it can be read */
-	struct strings files; /* each that was named, whether or not it exists */
+	bool skips_conditions; /* otherwise every includeIf is taken to hold */
+	bool forgiving;	       /* a file that is at fault counts as far as it can be read */
+	struct strings files;  /* each that was named, whether or not it exists */
 	struct git_config config;
 };
 

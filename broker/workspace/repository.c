@@ -38,7 +38,7 @@ static bool is_worktree_of(const struct repository *repository, const char *poin
 static bool is_submodule(const struct repository *repository)
 {
 	scoped_free char *path = pathname_join(repository->directory, "config"), *tree = NULL;
-	scoped_git_reading struct git_reading reading = { .git_directory = "" };
+	scoped_git_reading struct git_reading reading = { .skips_conditions = true };
 	const char *named;
 	struct error ignored;
 
@@ -111,19 +111,25 @@ static bool is_within_grant(const struct view *view, const struct files_policy *
 	return false;
 }
 
-void repository_share(const struct repository *repository, struct view *view,
+void repository_share(struct repository *repository, struct view *view,
 		      const struct files_policy *files)
 {
+	bool writes = view_can_write(view, view->workspace);
+
 	if (!repository->vouched || !git_is_directory(repository->common))
 		return;
 	/* Without the rest of the tree, git would take every file of it for deleted. */
-	if (!view_shows(view, repository->top))
+	repository->shows_top = !view_shows(view, repository->top);
+	if (repository->shows_top)
 		view_add(view, STEP_READ, repository->top, repository->top);
+	/* Where that is read-only by the user's wish, a switch must fail before it begins. */
+	else
+		writes &= view_can_write(view, repository->top);
 	if (!pathname_within(repository->common, view->workspace) &&
 	    is_fit_to_share(view, repository->common) &&
 	    !is_within_grant(view, files, repository->common))
-		view_add(view, view_can_write(view, view->workspace) ? STEP_WRITE : STEP_READ,
-			 repository->common, repository->common);
+		view_add(view, writes ? STEP_WRITE : STEP_READ, repository->common,
+			 repository->common);
 }
 
 void repository_free(struct repository *repository)

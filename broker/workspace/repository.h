@@ -10,6 +10,7 @@ struct repository {
 	char *directory; /* where top/.git leads, or NULL */
 	char *common;	 /* the same, unless this is a linked worktree */
 	bool vouched;	 /* the directory is top/.git, or says itself that it belongs to `top` */
+	bool shows_top;	 /* repository_share() has added the part of the tree above the workspace */
 };
 
 /* The repository whose working tree, or whose bare directory, is exactly `path`. */
@@ -19,6 +20,6 @@ bool repository_at(struct repository *repository, const char *path);
 void repository_find(struct repository *repository, const struct view *view);
 
 /* Shows what git needs and the view lacks. */
-void repository_share(const struct repository *repository, struct view *view,
+void repository_share(struct repository *repository, struct view *view,
 		      const struct files_policy *files);
 void repository_free(struct repository *repository);

@@ -343,7 +343,10 @@ int mounts_apply(const struct mounts *mounts, const struct step *step, struct er
 	else if (step->layer)
 		error_remedy(err,
 			     "--ephemeral needs overlayfs, no mount point within that directory, "
-			     "and XDG_STATE_HOME on a local file system outside it");
+			     "and XDG_STATE_HOME on a local file system outside it; so do --review "
+			     "and a "
+			     "run in a subdirectory of a repository, which can start at its top "
+			     "instead");
 	else if (err->code == ENOENT && strcmp(step->place, step->source) != 0)
 		error_remedy(err,
 			     "nothing is created in the host's directories, so create it there "

@@ -1,0 +1,16 @@
+/*
+ * Git takes a worktree whose .git it cannot find for gone, and prunes its index and its HEAD. So
+ * one that the view lacks gets an empty directory of that name inside. Git then leaves it be, and
+ * refuses to move, repair or remove it.
+ */
+#pragma once
+
+#include "broker/workspace/setup.h"
+
+#define WORKTREES_MAX 4096
+
+/* Adds the git directories of a repository's linked worktrees. */
+MUST_CHECK int worktrees_list(const char *common, struct strings *directories, struct error *err);
+
+MUST_CHECK int worktrees_stand_in(const struct workspace_setup *setup, const char *common,
+				  struct error *err);

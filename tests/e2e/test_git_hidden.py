@@ -1,0 +1,68 @@
+"""Git sees no change in a tracked file that is hidden."""
+import pytest
+from git_checks import inside, outside
+
+from world.repositories import make_repository
+
+MARKS = "git ls-files -t | grep -v ^H || :"
+
+
+@pytest.fixture
+def hide(exeat, user):
+    make_repository(user, ".", "secret", "keys/a b", "keys/deep/c", "part/file")
+    return exeat.policy(files={"hide": [str(user.path("secret")), str(user.path("keys"))]})
+
+
+@pytest.mark.parametrize("cwd", [".", "part"])
+def test_it_is_not_committed_stashed_or_shown_as_changed(exeat, user, any_git, hide, cwd):
+    user.write("secret", "my edit\n")
+    assert inside(exeat, """cd "$(git rev-parse --show-toplevel)"; cat secret; ls keys
+        git status -s; echo a >>part/file; git commit -qam a; echo b >>part/file; git add -A
+        git stash -q; git stash pop -q; git commit -qam b; git reset -q --hard
+        git read-tree HEAD; git add -A; git status -s""", *hide, cwd=cwd) == ""
+    assert outside(user, f"git diff --name-only HEAD~2 HEAD; git status -s; {MARKS}").split() == [
+        "part/file", "M", "secret"]
+
+
+def test_a_switch_that_would_change_it_is_refused_before_it_begins(exeat, user, any_git, hide):
+    outside(user, "git switch -qc topic; echo >>secret; echo >>README; git commit -qam topic")
+    run = exeat("run", *hide, "--", "git", "switch", "main")
+    assert run.status == 1 and "secret" in run.stderr
+    assert outside(user, "git branch --show-current; git status -s") == "topic\n"
+
+
+def test_the_marks_last_until_the_last_run_ends_and_the_users_own_stay(exeat, user, hide):
+    outside(user, "git update-index --skip-worktree keys/deep/c")
+    first, second = exeat.sandbox(*hide), exeat.sandbox(*hide)
+    first.finish()
+    assert outside(user, MARKS).count("S ") == 3
+    second.finish()
+    assert outside(user, MARKS) == "S keys/deep/c\n"
+
+
+def test_the_next_run_clears_the_marks_of_one_that_was_killed(exeat, user, hide):
+    box = exeat.sandbox(*hide)
+    box.process.signal(9)
+    box.await_status()
+    inside(exeat, "true")
+    assert outside(user, MARKS) == ""
+
+
+def test_on_an_overlay_the_hosts_index_is_not_touched(exeat, user, hide):
+    before = user.path(".git/index").read_bytes()
+    box = exeat.sandbox(*hide, "--ephemeral")
+    assert box.output("git", "status", "-s") == ""
+    assert user.path(".git/index").read_bytes() == before
+
+
+@pytest.mark.parametrize("flag, command", [("--checkpoint", "undo"), ("--review", "apply")])
+def test_no_mark_comes_back_with_an_undo_or_a_review(exeat, user, hide, flag, command):
+    inside(exeat, "echo >>README; git commit -qam more", *hide, flag)
+    exeat(command).succeeded()
+    assert outside(user, f"git status -s; {MARKS}") == ""
+
+
+def test_a_nested_repository_is_marked_too(exeat, user):
+    make_repository(user, "nested", "secret")
+    hide = exeat.policy(files={"hide": ["nested/secret"]})
+    assert inside(exeat, "git -C nested status -s", *hide) == ""

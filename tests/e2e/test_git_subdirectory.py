@@ -1,0 +1,134 @@
+"""From a subdirectory, git's work on the rest of the tree is whole, or refused."""
+import pytest
+from git_checks import inside, outside, paths_warned_of
+
+from world.repositories import make_repository, snapshot
+from world.waiting import eventually
+
+CANARY = "canary-5d1e0b77"
+STATE = """git status -s; git log --format='%s %T'; git ls-files -s
+    find . -name .git -prune -o -print | sort"""
+
+
+def make_branches(user, path="."):
+    top = make_repository(user, path, "part/file", "old/deep/file", "shape", "tool")
+    outside(user, """git switch -qc topic; echo topic >README; echo topic >part/file
+        git rm -qr old shape; mkdir -p new/deep shape; echo new >new/deep/file; echo in >shape/file
+        chmod +x tool; ln -s README link; git add -A; git commit -qm topic; git switch -q main
+        echo main >later; git add -A; git commit -qm later""", cwd=top)
+    return top
+
+
+@pytest.fixture(autouse=True)
+def repository(exeat, user):
+    exeat("run", "--ephemeral", "--", "true").succeeded()  # Skips where overlays cannot be had.
+    return make_branches(user)
+
+
+@pytest.mark.parametrize("script", [
+    "git switch -q topic", "git switch -q topic; git switch -q main", "git merge -q topic -m merge",
+    "git switch -q topic; git rebase -q main", "git reset -q --hard topic",
+    "git cherry-pick -n topic; git stash -q",
+    "git switch -q topic; echo more >>file; git commit -qam more",
+])
+def test_it_ends_as_it_does_outside(exeat, user, any_git, script):
+    twin = make_branches(user, "~/twin")
+    outside(user, script, cwd=twin / "part")
+    run = exeat("run", "--", "sh", "-ec", script, cwd="part")
+    assert (run.status, run.stderr) == (0, "")
+    assert outside(user, STATE) == outside(user, STATE, cwd=twin)
+
+
+def test_the_host_has_a_switch_while_the_run_lasts_and_the_sandbox_has_the_hosts(exeat, user):
+    box = exeat.sandbox(cwd="part")
+    assert box.output("sh", "-c", "git switch -q topic; git status -s") == ""
+    eventually(lambda: outside(user, "git status -s") == "", lambda: "a clean tree")
+    outside(user, "git switch -q main; echo mine >new; mv new tool; git commit -qam mine")
+    assert box.output("git", "status", "-s") == ""
+    assert (box.read("../README"), box.read("../tool")) == ("README\n", "mine\n")
+    outside(user, "echo again >new; mv new old/deep/file; git commit -qam again")
+    assert box.output("git", "status", "-s") == ""
+    assert paths_warned_of(box, "held-above") == set()
+    assert outside(user, "git status -s") == ""
+
+
+def test_any_other_change_above_is_held_back_and_named(exeat, user):
+    box = exeat.sandbox(cwd="part")
+    box.output("sh", "-ec", """echo planted >../tool; git commit -qam planted; rm -r ../old
+        git show topic:README >../README; echo data >data; mv data ../data""")
+    assert paths_warned_of(box, "held-above") == {
+        str(user.path(name)) for name in ("tool", "old/deep/file", "README", "data")}
+    assert outside(user, "cat tool README old/deep/file; test ! -e data").split() == [
+        "tool", "README", "old/deep/file"]
+    exeat("apply", "../tool", "../data", cwd="part").succeeded()
+    assert outside(user, "cat tool; git status -s").split() == ["planted", "??", "data"]
+
+
+def test_a_switch_can_be_reviewed_first_or_undone_afterwards(exeat, user):
+    twin = make_branches(user, "~/twin")
+    inside(exeat, "git switch -q topic", "--checkpoint", cwd="part")
+    exeat("undo", cwd="part").succeeded()
+    assert outside(user, STATE) == outside(user, STATE, cwd=twin)
+    inside(exeat, "git switch -q topic", "--review", cwd="part")
+    assert outside(user, STATE) == outside(user, STATE, cwd=twin)
+    exeat("apply", cwd="part").succeeded()
+    assert outside(user, STATE) == outside(user, f"git switch -q topic; {STATE}", cwd=twin)
+
+
+def test_the_users_own_edit_above_is_never_overwritten(exeat, user):
+    user.write("README", "my edit\n")
+    box = exeat.sandbox(cwd="part")
+    box.output("git", "reset", "-q", "--hard", "topic")
+    assert paths_warned_of(box, "held-above") == {str(user.path("README"))}
+    assert user.path("README").read_text() == "my edit\n"
+
+
+@pytest.mark.parametrize("script", ["truncate -s 9M ../large",
+                                    "mkdir ../large; cd ../large; seq 50001 | xargs mkdir"])
+def test_what_is_too_much_to_hold_stays_in_the_layer(exeat, user, script):
+    box = exeat.sandbox(cwd="part")
+    box.output("sh", "-ec", script)
+    box.finish()
+    layer = box.log.find("policy", warning="not-held")["detail"].split("take them from ")[1]
+    assert user.path(layer).joinpath("large").exists() and not user.path("large").exists()
+
+
+def test_the_next_run_names_what_a_killed_one_left_above(exeat, user):
+    box = exeat.sandbox(cwd="part")
+    box.write("../notes", "precious")
+    box.process.signal(9)
+    box.await_status()
+    assert "an earlier run left changes" in exeat("run", "--", "true", cwd="part").stderr
+    assert outside(user, "find ~/.local/state -name notes -exec cat {} + || :") == "precious"
+
+
+def test_where_the_rest_is_granted_read_only_git_is_refused_before_it_begins(exeat, user):
+    before = snapshot(user.workspace)
+    run = exeat("run", "--read", "..", "--", "git", "switch", "topic", cwd="part")
+    assert run.status == 128 and "Read-only file system" in run.stderr
+    assert snapshot(user.workspace) == before
+
+
+def test_an_ephemeral_run_switches_whole_and_changes_nothing(exeat, user):
+    before = snapshot(user.workspace)
+    assert inside(exeat, "git switch -q topic; git status -s; cat ../README", "--ephemeral",
+                  cwd="part") == "topic\n"
+    assert snapshot(user.workspace) == before
+
+
+def test_untracked_env_files_above_are_not_shown_and_hoisted_packages_are(exeat, user):
+    user.write(".env.test", "tracked\n")
+    outside(user, "git add -A; git commit -qm defaults")
+    for name in ".env", "old/deep/.env.local":
+        user.write(name, CANARY)
+    user.write("node_modules/left/index.js", "package\n")
+    script = "cat ../.env ../old/deep/.env.local ../.env.test ../node_modules/left/index.js"
+    assert inside(exeat, f"{script}; git add ../.env", cwd="part") == "tracked\npackage\n"
+    assert inside(exeat, script, cwd="part") == "tracked\npackage\n"
+
+
+def test_more_env_files_above_than_the_ceiling_stop_the_launch(exeat, user):
+    outside(user, "seq -f .env.%g 1025 | xargs touch")
+    run = exeat("run", "--", "true", cwd="part")
+    assert run.status == 125 and f"--read {user.workspace}" in run.stderr
+    assert inside(exeat, "echo ran", "--read", user.workspace, cwd="part") == "ran\n"
