@@ -20,7 +20,7 @@ struct finder_directory {
 	struct name_scope place; /* what its name and its parent make of it */
 	struct name_scope scope; /* and what it holds, too */
 	struct strings files;	 /* the guarded names that it last held */
-	bool is_live, is_queued, is_listed, is_unwatched, has_git;
+	bool is_live, is_queued, is_listed, is_unwatched, has_git, has_unleased;
 	LIST_HEAD(, finder_directory) children;
 	LIST_ENTRY(finder_directory) sibling, unwatched;
 	TAILQ_ENTRY(finder_directory) queued;
@@ -118,6 +118,7 @@ static int visit(struct finder_directory *directory, int fd, const char *name, e
 	}
 	sighting.project_is_new = project && is_new(project);
 	result = finder->visitor.file(finder->visitor.context, &sighting, err);
+	directory->has_unleased |= kind && result != SIGHTING_LEASED;
 	if (result == SIGHTING_AGAIN && directory->watch.fd > 0)
 		watch_wake(&directory->watch);
 	return result;
@@ -364,6 +365,7 @@ static int scan(struct finder_directory *directory, int fd, struct error *err)
 	int result = 0;
 
 	directory->files = (struct strings){ 0 };
+	directory->has_unleased = false;
 	if (list(fd, &listing) < 0)
 		return error_errno(err, "cannot look in %s for files to guard", directory->path);
 	if (!recognise(directory, &listing) && finder->is_trusted)
@@ -572,25 +574,26 @@ void finder_wake(struct finder *finder, const char *path)
 
 /* Writing through a mapping or another hard link stirs no watch, and nor may a foreign file system.
  */
-static void enqueue_doubtful(struct finder_directory *directory, bool is_foreign)
+static void enqueue_doubtful(struct finder_directory *directory, bool all, bool is_foreign)
 {
 	struct finder_directory *child;
 
 	if (is_foreign)
 		watch_end(&directory->watch);
-	if (directory->is_live && (is_foreign || directory->files.count || directory->is_unwatched))
+	if (directory->is_live && (is_foreign || directory->has_unleased ||
+				   (all && directory->files.count) || directory->is_unwatched))
 		enqueue(directory);
 	LIST_FOREACH(child, &directory->children, sibling)
-		enqueue_doubtful(child, is_foreign);
+		enqueue_doubtful(child, all, is_foreign);
 }
 
-int finder_settle(struct finder *finder, struct error *err)
+int finder_settle(struct finder *finder, bool all, struct error *err)
 {
 	struct finder_directory *root;
 
 	watch_flush();
 	LIST_FOREACH(root, &finder->roots, sibling)
-		enqueue_doubtful(root,
+		enqueue_doubtful(root, all,
 				 root->watch.fd > 0 && file_system_is_foreign(root->watch.fd));
 	return finder_walk(finder, err);
 }

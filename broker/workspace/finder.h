@@ -26,7 +26,8 @@ struct sighting {
 
 enum {
 	SIGHTING_DONE,
-	SIGHTING_AGAIN, /* soon, even if nothing changes */
+	SIGHTING_LEASED, /* it cannot change unless the directory's watch or a lease tells */
+	SIGHTING_AGAIN,	 /* soon, even if nothing changes */
 };
 
 struct finder_visitor {
@@ -74,6 +75,7 @@ void finder_wake(struct finder *finder, const char *path);
 /* The workload is at work, so the directories that have no watch are to be looked at soon. */
 void finder_stir(struct finder *finder);
 
-/* Looks now at every directory that may have changed, or that holds a guarded name. */
-MUST_CHECK int finder_settle(struct finder *finder, struct error *err);
+/* Looks now at every directory that may have changed, and with `all` at each that holds a
+ * guarded name. */
+MUST_CHECK int finder_settle(struct finder *finder, bool all, struct error *err);
 void finder_free(struct finder *finder);

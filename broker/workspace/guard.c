@@ -215,11 +215,11 @@ int guard_start(struct guard *guard, bool by_host, struct error *err)
 
 	guard->finder.is_final = guard->holds.is_final = guard->copies.is_final = false;
 	guard->judge.deadline = 0;
-	guard->holds.takes_leases = true;
 	env_guard_begin(guard);
 	skip_covered(guard);
 	trust(guard, by_host ? TRUST_ALL : TRUST_NONE);
-	result = finder_settle(&guard->finder, err);
+	result = finder_settle(&guard->finder, guard->has_run, err);
+	guard->has_run = true;
 	trust(guard, TRUST_NONE);
 	guard->is_running = true;
 	if (guard->frozen.count)
@@ -231,7 +231,7 @@ int guard_pause(struct guard *guard, struct error *err)
 {
 	/* Nothing is waited for, since no writer will finish. */
 	guard->holds.is_hurried = true;
-	if (finder_settle(&guard->finder, err) < 0 || holds_settle(&guard->holds, err) < 0)
+	if (finder_settle(&guard->finder, false, err) < 0 || holds_settle(&guard->holds, err) < 0)
 		return -1;
 	guard->holds.is_hurried = false;
 	holds_release(&guard->holds);
@@ -253,7 +253,6 @@ int guard_stop(struct guard *guard, const struct strings *also, struct error *er
 	int results[3];
 
 	task_cancel(&guard->thaw);
-	holds_release(&guard->holds);
 	guard->is_running = false;
 	guard->finder.is_final = guard->holds.is_final = guard->copies.is_final = true;
 	guard->judge.deadline = loop_now() + JUDGE_FINAL_MS;
@@ -264,7 +263,7 @@ int guard_stop(struct guard *guard, const struct strings *also, struct error *er
 			finder_add_root(&guard->finder, real, true);
 	}
 	/* Each goes on whatever has become of the others. */
-	results[0] = finder_settle(&guard->finder, err);
+	results[0] = finder_settle(&guard->finder, false, err);
 	results[1] = holds_settle(&guard->holds, err);
 	results[2] = copies_update(&guard->copies, err);
 	copies_stop(&guard->copies);
@@ -296,4 +295,5 @@ void guard_free(struct guard *guard)
 	strings_free(&guard->own_repositories);
 	strings_free(&guard->frozen);
 	strings_free(&guard->masked);
+	*guard = (struct guard){ 0 };
 }

@@ -24,7 +24,7 @@ struct guard {
 	struct strings frozen;		 /* see git_guard.h */
 	struct task thaw;
 	struct strings masked; /* .env files that the user has not been told of */
-	bool is_running;
+	bool is_running, has_run;
 };
 
 /* The fields above `finder` are filled in first. Adds to the view. */

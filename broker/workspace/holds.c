@@ -90,7 +90,7 @@ static bool take_lease(const struct holds *holds, struct guarded *file, int foun
 	bool is_busy;
 
 	release(file);
-	if (!holds->takes_leases || !S_ISREG(file->seen.st_mode))
+	if (holds->is_final || holds->is_hurried || !S_ISREG(file->seen.st_mode))
 		return true;
 	alias = xformat("/proc/self/fd/%d", found);
 	file->lease = open(alias, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
@@ -414,6 +414,24 @@ static int read_found(int found, const struct stat *status, struct version *vers
 	return result;
 }
 
+/* Nobody can be writing to it. */
+static int read_leased(const struct guarded *file, struct version *version)
+{
+	size_t size = (size_t)file->seen.st_size;
+	ssize_t len;
+
+	errno = EFBIG;
+	if (size > VERSION_BYTES_MAX)
+		return -1;
+	len = pread(file->lease, buffer_reserve(&version->bytes, size + 1), size + 1, 0);
+	/* It was written between the look at it and the lease. */
+	if (len != (ssize_t)size)
+		return version_read_open(file->lease, version);
+	buffer_commit(&version->bytes, size);
+	version->mode = file->seen.st_mode & (S_IFMT | 0777);
+	return 0;
+}
+
 static bool is_as_judged(const struct swapped *swap)
 {
 	scoped_version struct version inside = { 0 };
@@ -485,7 +503,8 @@ static int judge_outside(struct holds *holds, struct guarded *file, const struct
 		return SIGHTING_AGAIN;
 	}
 	file->host_writes_until = 0;
-	if (read_found(*found, status, &written) < 0) {
+	if ((file->lease >= 0 ? read_leased(file, &written)
+			      : read_found(*found, status, &written)) < 0) {
 		if (*by_host || file->is_free || is_unchanged_opaque(file, &before)) {
 			set_host(holds, file, &(struct version){ 0 });
 			file->is_opaque = true;
@@ -694,8 +713,11 @@ int holds_examine(struct holds *holds, const struct sighting *sighting, bool *by
 	if (file->wants_swap)
 		release(file);
 	file->wants_swap = false;
-	return result == SIGHTING_DONE && file->swap ? judge_inside(holds, file, sighting, err)
-						     : result;
+	if (result != SIGHTING_DONE)
+		return result;
+	if (file->swap)
+		return judge_inside(holds, file, sighting, err);
+	return file->lease >= 0 ? SIGHTING_LEASED : SIGHTING_DONE;
 }
 
 /* The writer goes on once the lease is released, which a swap does when it is safe to. */
@@ -738,7 +760,6 @@ void holds_release(struct holds *holds)
 {
 	struct guarded *file;
 
-	holds->takes_leases = false;
 	LIST_FOREACH(file, &holds->all, entry)
 		release(file);
 }
@@ -747,8 +768,10 @@ void holds_free(struct holds *holds)
 {
 	task_cancel(&holds->settle);
 	watch_leases(NULL, NULL);
-	while (!LIST_EMPTY(&holds->all))
+	while (!LIST_EMPTY(&holds->all)) {
+		close_fd(&LIST_FIRST(&holds->all)->lease);
 		forget(holds, LIST_FIRST(&holds->all));
+	}
 	while (!LIST_EMPTY(&holds->swaps))
 		end_swap(holds, LIST_FIRST(&holds->swaps));
 	table_free(&holds->files, NULL);

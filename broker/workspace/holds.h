@@ -26,7 +26,6 @@ struct holds {
 	struct judge *judge;
 	struct pending *pending;
 	enum holds_trust trust;
-	bool takes_leases;
 	bool is_hurried; /* no writer is waited for */
 	bool is_final;	 /* no workload is left to read anything back */
 

@@ -263,6 +263,8 @@ static void take_stock(struct workspace *workspace)
 	if (move_out(workspace, &err) < 0)
 		fail(workspace, &err);
 	guard_report(&workspace->guard);
+	/* Now, as whoever opens a leased file would wait for all the rest. */
+	guard_free(&workspace->guard);
 }
 
 void workspace_finish(struct workspace *workspace)

@@ -96,7 +96,7 @@ def test_a_commit_is_applied_with_its_history(exeat, user):
 
 def test_guarded_files_are_taken_only_by_path_or_with_held(exeat, user):
     process = reviewed(exeat, """mkdir -p app/.vscode .husky
-        touch .envrc .husky/pre-commit app/.vscode/tasks.json app/main .mcp.json""")
+        echo | tee .envrc .husky/pre-commit app/.vscode/tasks.json app/main .mcp.json""")
     assert "held back: .envrc" in process.stderr
 
     def files():

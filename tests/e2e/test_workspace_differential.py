@@ -50,7 +50,7 @@ def make_project(user, rng):
     for branch in BRANCHES[1:]:
         script.append(f"git switch -qc {branch} main")
         for _ in range(2):
-            script += [edit(rng, path) for path in rng.sample(GUARDED + PLAIN, 3)]
+            script += [f"{edit(rng, path)} || :" for path in rng.sample(GUARDED + PLAIN, 3)]
             script.append(f"git rm -qf --ignore-unmatch {rng.choice(GUARDED)}")
             script.append("git add -A; git commit -qm work")
     script += ["git switch -q main", "echo PORT=1 >.env",
