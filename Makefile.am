@@ -15,8 +15,8 @@ check_PROGRAMS =
 TESTS =
 # `./dev test` checks that the tarball has every file that git has.
 EXTRA_DIST = \
-	.ci .clang-format .clang-tidy .eslintrc.json .flake8 .gitignore LICENSE debian dev docs \
-	examples policies/.gitignore pytest.ini
+	.ci .clang-format .clang-tidy .eslintrc.json .flake8 .gitignore CHANGELOG.md LICENSE \
+	debian dev docs examples policies/.gitignore pytest.ini
 
 include lib/allowlist/local.mk
 include lib/base/local.mk

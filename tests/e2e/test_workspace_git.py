@@ -206,7 +206,7 @@ def test_the_users_own_links_in_a_repository_stay_and_one_that_is_moved_in_is_he
     box.output("sh", "-ec", """
         git switch -qc topic; rm -r .git/logs; mv .git/staged .git/logs; echo >>README
         mkdir .git/tree; ln -s elsewhere .git/tree/link""")
-    assert warnings_of(box) == {("held", str(user.path(".git/logs/HEAD")))}
+    assert held_by(box) == {str(user.path(".git/logs/HEAD"))}
     assert all(user.path(f".git/{name}").is_symlink() for name in ("HEAD", "notes", "tree/link"))
 
 
