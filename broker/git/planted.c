@@ -186,7 +186,7 @@ static void search_other_worktrees(struct search *search, struct buffer *tips)
 
 		if (strcmp(*directory, repository->directory) == 0)
 			continue;
-		if (has_changed(search, *directory, "HEAD"))
+		if (!search->submodules && has_changed(search, *directory, "HEAD"))
 			tips_read_head(*directory, tips);
 		if (!has_changed(search, *directory, "index"))
 			continue;

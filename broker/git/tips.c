@@ -11,13 +11,31 @@
 #define DEPTH_MAX 32
 #define SYMBOLIC SLICE("ref: ")
 
+/* A link is a symbolic ref, whose target is read for itself; the guard holds back any other. */
+static bool is_no_ref(int code)
+{
+	return code == ENOENT || code == ENOTDIR || code == ELOOP;
+}
+
 static bool add_file(int dir, const char *name, size_t max, struct buffer *lines)
 {
-	bool whole = lines->len <= TIPS_BYTES_MAX &&
-		     (untrusted_read(dir, name, max, lines) == 0 || errno == ENOENT);
+	bool whole = untrusted_read(dir, name, max, lines) == 0 || is_no_ref(errno);
 
 	buffer_add_byte(lines, '\n');
 	return whole;
+}
+
+/* In as few calls as can be, because a repository may have thousands. */
+static bool add_ref(int dir, const char *name, struct buffer *lines)
+{
+	scoped_fd int fd = open_without_links(dir, name, O_RDONLY | O_NONBLOCK | O_NOCTTY, 0);
+	ssize_t len = fd < 0 ? -1 : read(fd, buffer_reserve(lines, GIT_ID_LEN_MAX), GIT_ID_LEN_MAX);
+
+	if (len < 0)
+		return is_no_ref(errno);
+	buffer_commit(lines, (size_t)len);
+	buffer_add_byte(lines, '\n');
+	return true;
 }
 
 static bool add_loose(int parent, const char *name, unsigned int depth, size_t *count,
@@ -27,14 +45,13 @@ static bool add_loose(int parent, const char *name, unsigned int depth, size_t *
 	bool whole = true;
 
 	if (!directory)
-		return errno == ENOENT || errno == ENOTDIR;
+		return is_no_ref(errno);
 	for (const struct dirent *entry; (entry = untrusted_next(directory));) {
 		if (++*count > TIPS_LOOSE_MAX || depth > DEPTH_MAX)
 			return false;
-		whole &= entry->d_type == DT_DIR
-				 ? add_loose(dirfd(directory), entry->d_name, depth + 1, count,
-					     lines)
-				 : add_file(dirfd(directory), entry->d_name, PATH_MAX, lines);
+		whole &= entry->d_type == DT_DIR ? add_loose(dirfd(directory), entry->d_name,
+							     depth + 1, count, lines)
+						 : add_ref(dirfd(directory), entry->d_name, lines);
 	}
 	return whole;
 }
@@ -53,7 +70,7 @@ static bool add_head(int own, int common, struct slice packed, struct buffer *li
 	if (!slice_starts(line, SLICE("ref: refs/")) || slice_find(line, SLICE("..")))
 		return whole;
 	name = slice_dup(slice_skip(line, SYMBOLIC.len));
-	add_file(common, name, PATH_MAX, lines);
+	add_ref(common, name, lines);
 	ending = xformat(" %s\n", name);
 	found = slice_find(packed, slice_of(ending));
 	if (found) {
