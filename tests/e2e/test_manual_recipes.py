@@ -80,12 +80,11 @@ def test_the_readmes_first_example(reader, user, hosts):
 
 
 def test_the_readmes_everyday_use(exeat, reader, user, hosts, package_index):
-    exeat("run", "--ephemeral", "true").succeeded()  # Skips where there can be no overlay.
     [commands] = reader.read(pages.README, "Everyday use")
     run = reader.type(commands)
     output = run.succeeded()
     assert user.path("lib/greeting.py").exists()
-    assert "would have added seen" in run.stderr and not user.path("seen").exists()
+    assert "+++ b/seen" in output and user.path("seen").exists()
     assert hosts[1].requests[0].header("Authorization") == f"Bearer {CANARY}"
     assert "evil.test" in output and "allowed: GET" in output
 
