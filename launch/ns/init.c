@@ -119,7 +119,8 @@ static int set_option(int context, const char *name, uint64_t value)
 	return (int)syscall(SYS_fsconfig, context, FSCONFIG_SET_STRING, name, text, 0);
 }
 
-static int limit_scratch(const struct init *init, struct error *err)
+/* After the last of exeat's own files is made. */
+static int limit_scratch(const struct init *init, int scratch, struct error *err)
 {
 	uint64_t bytes = init->spec->scratch_bytes, block;
 	scoped_fd int context = -1;
@@ -127,9 +128,8 @@ static int limit_scratch(const struct init *init, struct error *err)
 
 	if (!bytes)
 		return 0;
-	context =
-		(int)syscall(SYS_fspick, init->mounts.root, "", FSPICK_EMPTY_PATH | FSPICK_CLOEXEC);
-	if (context < 0 || fstatfs(init->mounts.root, &now) < 0)
+	context = (int)syscall(SYS_fspick, scratch, "", FSPICK_EMPTY_PATH | FSPICK_CLOEXEC);
+	if (context < 0 || fstatfs(scratch, &now) < 0)
 		return error_errno(err, "limits.tmp cannot be enforced here");
 	block = (uint64_t)now.f_bsize;
 	if (set_option(context, "size", (now.f_blocks - now.f_bfree) * block + bytes) < 0 ||
@@ -192,6 +192,9 @@ static int send_handles(const struct init *init, struct parcel *handles, struct 
 /* Init is under the filters too, and makes no call that they trap. */
 static int on_seal(struct init *init, struct slice payload, struct error *err)
 {
+	/* Beneath a tree's overlay, it has no other name. */
+	scoped_fd int scratch =
+		init->spec->scratch_bytes ? fcntl(init->mounts.root, F_DUPFD_CLOEXEC, 0) : -1;
 	scoped_parcel struct parcel handles = { 0 };
 	scoped_free char *directory = NULL;
 	struct slice allowed, guarded, block;
@@ -205,11 +208,12 @@ static int on_seal(struct init *init, struct slice payload, struct error *err)
 	while (cursor_block(&payload, 4, &block))
 		strings_adopt(&init->environment, slice_dup(block));
 	if (streams_reopen(init->spec->streams, &init->mounts, err) < 0 ||
-	    limit_scratch(init, err) < 0 || mounts_enter(&init->mounts, &init->view, err) < 0 ||
+	    mounts_enter(&init->mounts, &init->view, err) < 0 ||
 	    open_handles(init, &handles, err) < 0 ||
 	    (pins_apart ? pins_mount_apart(&init->view, &handles.fds[HANDLE_PIN_NAMESPACE],
 					   &handles.fds[HANDLE_PIN_ROOT], err)
 			: pins_mount(handles.fds[HANDLE_ROOT], &init->view, err)) < 0 ||
+	    limit_scratch(init, scratch, err) < 0 ||
 	    (init->spec->root_has_powers ? privilege_narrow : privilege_drop)(err) < 0)
 		return -1;
 	if (chdir(directory) < 0)
