@@ -4,7 +4,7 @@
 #include "launch/ns/view.h"
 #include "lib/policy/policy.h"
 
-#define FIFO_SEARCH_ENTRIES_MAX 10000
+#define FIFO_SEARCH_ENTRIES_MAX 4096
 
 MUST_CHECK int grants_add(struct view *view, const struct files_policy *files, struct error *err);
 

@@ -327,7 +327,7 @@ def test_a_fifo_can_be_written_only_in_a_grant_for_writing(exeat, user, nested, 
 
 def test_the_search_for_fifos_is_bounded_and_takes_the_shallow_ones_first(exeat, user):
     bulk = user.mkdir("~/data/many")
-    for number in range(10000):
+    for number in range(4096):
         (bulk / str(number)).touch()
     for fifo, received in (("~/data/pipe", b""), ("~/data/many/deep/pipe", b"sent")):
         assert written_to_fifo(exeat, user, fifo, fifo, "--read", "~/data") == received
