@@ -7,6 +7,9 @@
 
 #define LISTING_SIZE 16384
 
+/* ext4 marks the last entry so, which saves the call that would find no more. */
+#define END_OF_DIRECTORY INT64_MAX
+
 static const char *const bulk_names[] = {
 	".git", "Cellar", "__pycache__", "conda-meta",	  "envs",	"include",
 	"lib",	"lib32",  "lib64",	 "libexec",	  "man",	"node_modules",
@@ -52,6 +55,8 @@ static int list(struct survey *survey)
 		for (ssize_t at = 0; at < len && survey->entries_left; at += entry->d_reclen) {
 			entry = (void *)(listing + at);
 			visit(survey, directory, entry);
+			if (entry->d_off == END_OF_DIRECTORY)
+				return 0;
 		}
 	}
 	return len < 0 && errno != ENOENT && errno != ENOTDIR ? -1 : 0;
