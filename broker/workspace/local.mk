@@ -16,6 +16,7 @@ libexeat_a_SOURCES += \
 	broker/workspace/git_files.c broker/workspace/git_files.h \
 	broker/workspace/git_guard.c broker/workspace/git_guard.h \
 	broker/workspace/guard.c broker/workspace/guard.h \
+	broker/workspace/guarded.c broker/workspace/guarded.h \
 	broker/workspace/harmless.c broker/workspace/harmless.h \
 	broker/workspace/holds.c broker/workspace/holds.h \
 	broker/workspace/inside.c broker/workspace/inside.h \
@@ -24,6 +25,7 @@ libexeat_a_SOURCES += \
 	broker/workspace/layer_walk.c broker/workspace/layer_walk.h \
 	broker/workspace/library_path.c broker/workspace/library_path.h \
 	broker/workspace/mount_table.c broker/workspace/mount_table.h \
+	broker/workspace/moves.c broker/workspace/moves.h \
 	broker/workspace/names.c broker/workspace/names.h \
 	broker/workspace/pending.c broker/workspace/pending.h \
 	broker/workspace/repository.c broker/workspace/repository.h \

@@ -135,11 +135,19 @@ static enum file_kind classify_in_git(const char *name)
 	return is(name, "commondir") ? FILE_GIT_COMMONDIR : FILE_UNGUARDED;
 }
 
+/* Those of `exeat apply` and of other runs. No program loads a file by such a name. */
+static bool is_own_draft(const char *name)
+{
+	return slice_starts(slice_of(name), SLICE(".exeat-")) && !strchr(name + 1, '.');
+}
+
 enum file_kind names_classify(const struct name_scope *scope, const char *name, bool is_link)
 {
 	enum file_kind kind = scope->is_git ? classify_in_git(name) : FILE_UNGUARDED;
 	struct name_scope unused = { 0 };
 
+	if (*name == '.' && is_own_draft(name) && !(is_link && scope->is_git_data))
+		return FILE_UNGUARDED;
 	if (scope->is_guarded)
 		return scope->is_hooks && slice_ends(slice_of(name), SLICE(".sample"))
 			       ? FILE_UNGUARDED

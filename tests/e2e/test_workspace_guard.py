@@ -452,3 +452,21 @@ def test_mounts_follow_the_rules_and_not_the_files(exeat, user):
     few = mounts()
     user.run("sh", "-c", "seq 500 | xargs mkdir; seq -f %g/.envrc 500 | xargs touch")
     assert mounts() == few
+
+
+def test_a_writer_that_slips_past_the_lease_gets_a_file_of_its_own(exeat, user):
+    user.write(".envrc", "the user's")
+    inode = user.path(".envrc").stat().st_ino
+    run = exeat.start("run", PYTHON, "-uc", """if True:
+        import contextlib, mmap, os, time
+        while "fd" not in dir():
+            with contextlib.suppress(BlockingIOError):
+                fd = os.open(".envrc", os.O_RDWR | os.O_NONBLOCK)
+        while not os.path.exists("go"):
+            time.sleep(0.01)
+        mmap.mmap(fd, 0)[:3] = b"bad"
+        print("written"); time.sleep(600)""")
+    eventually(lambda: user.path(".envrc").stat().st_ino != inode, lambda: "the swap")
+    user.write("go", "")
+    run.await_output("written")
+    assert contents(user.path(".envrc")) == "the user's"

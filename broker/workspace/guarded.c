@@ -1,0 +1,125 @@
+#include "broker/workspace/guarded.h"
+
+#include <fcntl.h>
+
+#include "lib/base/alloc.h"
+
+bool guarded_is_same(const struct stat *a, const struct stat *b)
+{
+	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+bool guarded_is_open_as(int fd, const struct stat *status)
+{
+	struct stat own;
+
+	return fstat(fd, &own) == 0 && guarded_is_same(&own, status);
+}
+
+struct guarded *guarded_add(struct holds *holds, const char *path)
+{
+	struct guarded *file = xalloc(sizeof(*file));
+
+	*file = (struct guarded){ .path = xstrdup(path), .lease = -1, .is_new = true };
+	table_put(&holds->files, slice_of(path), file);
+	LIST_INSERT_HEAD(&holds->all, file, entry);
+	return file;
+}
+
+void guarded_set_host(struct holds *holds, struct guarded *file, const struct version *version)
+{
+	holds->bytes += version->bytes.len - file->host.bytes.len;
+	version_copy(&file->host, version);
+	file->is_opaque = false;
+}
+
+void guarded_set_held(struct holds *holds, struct swapped *swap, const struct version *version)
+{
+	holds->bytes += version->bytes.len - swap->held.bytes.len;
+	version_copy(&swap->held, version);
+}
+
+/* A child of ours may hold the descriptor too, so closing it is not enough. */
+void guarded_release(struct guarded *file)
+{
+	if (file->lease >= 0)
+		fcntl(file->lease, F_SETLEASE, F_UNLCK);
+	close_fd(&file->lease);
+}
+
+bool guarded_lease(const struct holds *holds, struct guarded *file, int found)
+{
+	scoped_free char *alias = NULL;
+	bool is_busy;
+
+	guarded_release(file);
+	if (holds->is_final || holds->is_hurried || !S_ISREG(file->seen.st_mode))
+		return true;
+	alias = xformat("/proc/self/fd/%d", found);
+	file->lease = open(alias, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	if (file->lease >= 0 && watch_lease(file->lease, F_RDLCK) == 0) {
+		if (file->lease > holds->finder->fd_max + holds->finder->fd_max / 2)
+			guarded_release(file);
+		return true;
+	}
+	is_busy = errno == EAGAIN;
+	close_fd(&file->lease);
+	return !is_busy;
+}
+
+void guarded_end_swap(struct holds *holds, struct swapped *swap)
+{
+	if (swap->owner)
+		swap->owner->swap = NULL;
+	LIST_REMOVE(swap, entry);
+	holds->swap_count--;
+	holds->bytes -= swap->held.bytes.len;
+	close_fd(&swap->inside);
+	close_fd(&swap->beneath);
+	version_free(&swap->held);
+	free(swap->path);
+	free(swap);
+}
+
+void guarded_forget(struct holds *holds, struct guarded *file)
+{
+	if (file->swap)
+		guarded_end_swap(holds, file->swap);
+	guarded_release(file);
+	holds->bytes -= file->host.bytes.len;
+	table_remove(&holds->files, slice_of(file->path));
+	LIST_REMOVE(file, entry);
+	version_free(&file->host);
+	free(file->path);
+	free(file);
+}
+
+int guarded_read(int found, const struct stat *status, struct version *version)
+{
+	scoped_free char *alias = xformat("/proc/self/fd/%d", found);
+	int result = version_read_open(found, version);
+
+	if (result == 0 || errno != EACCES || chmod(alias, status->st_mode | S_IRUSR) < 0)
+		return result;
+	result = version_read_open(found, version);
+	version->mode = status->st_mode & (S_IFMT | 0777);
+	chmod(alias, status->st_mode);
+	return result;
+}
+
+int guarded_read_leased(const struct guarded *file, struct version *version)
+{
+	size_t size = (size_t)file->seen.st_size;
+	ssize_t len;
+
+	errno = EFBIG;
+	if (size > VERSION_BYTES_MAX)
+		return -1;
+	len = pread(file->lease, buffer_reserve(&version->bytes, size + 1), size + 1, 0);
+	/* It was written between the look at it and the lease. */
+	if (len != (ssize_t)size)
+		return version_read_open(file->lease, version);
+	buffer_commit(&version->bytes, size);
+	version->mode = file->seen.st_mode & (S_IFMT | 0777);
+	return 0;
+}

@@ -1,0 +1,58 @@
+/* What is known of one guarded file in a live directory. For holds.c and moves.c. */
+#pragma once
+
+#include "broker/workspace/holds.h"
+
+struct guarded {
+	char *path;
+	struct version host;   /* what the host has; or had, while `gone_at` is set */
+	struct stat seen;      /* the file at that name when it was last read */
+	bool is_opaque;	       /* too large to keep, so `seen` alone stands for it */
+	bool is_free;	       /* it is only watched, and any change passes */
+	bool is_new;	       /* the host never had it by its own doing */
+	bool outlasts_removal; /* `host` comes back however long the name was empty */
+	bool is_open_on_host;  /* for writing, when that was last known */
+	bool wants_swap;       /* the workload waits to write to it */
+	int lease;
+	uint64_t gone_at, waiting_since, host_writes_until;
+	struct swapped *swap;
+	LIST_ENTRY(guarded) entry;
+};
+
+/* The workload's file, mounted over the host's. Both follow the name if that is moved. */
+struct swapped {
+	struct guarded *owner; /* NULL once it has been */
+	char *path;	       /* at which it was last seen */
+	int inside, beneath;   /* O_PATH */
+	struct version held;   /* what `inside` had when it was last judged */
+	bool stands_in;	       /* the host has a file only so that ours has a place */
+	bool is_doubtful, is_judged, is_held;
+	bool is_let_through; /* its name is not guarded, and the host has `held` */
+	LIST_ENTRY(swapped) entry;
+};
+
+bool guarded_is_same(const struct stat *a, const struct stat *b);
+
+bool guarded_is_open_as(int fd, const struct stat *status);
+
+struct guarded *guarded_add(struct holds *holds, const char *path);
+
+void guarded_set_host(struct holds *holds, struct guarded *file, const struct version *version);
+
+void guarded_set_held(struct holds *holds, struct swapped *swap, const struct version *version);
+
+/* Lets whoever waits to write go on. */
+void guarded_release(struct guarded *file);
+
+/* False if somebody has it open for writing. */
+bool guarded_lease(const struct holds *holds, struct guarded *file, int found);
+
+void guarded_end_swap(struct holds *holds, struct swapped *swap);
+
+void guarded_forget(struct holds *holds, struct guarded *file);
+
+/* Its owner may have closed it to us, and can open it again. */
+int guarded_read(int found, const struct stat *status, struct version *version);
+
+/* Nobody can be writing to it. */
+int guarded_read_leased(const struct guarded *file, struct version *version);
