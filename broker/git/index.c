@@ -5,6 +5,7 @@
 
 #include "broker/git/run.h"
 #include "broker/state.h"
+#include "broker/workspace/git_files.h"
 #include "broker/workspace/untrusted.h"
 #include "lib/base/alloc.h"
 #include "lib/base/io.h"
@@ -46,9 +47,7 @@ bool index_has_changed(int dir, struct stat *seen)
 
 	if (untrusted_stat(dir, INDEX, seen) < 0)
 		*seen = (struct stat){ 0 };
-	return seen->st_ino != before.st_ino || seen->st_size != before.st_size ||
-	       seen->st_ctim.tv_sec != before.st_ctim.tv_sec ||
-	       seen->st_ctim.tv_nsec != before.st_ctim.tv_nsec;
+	return !git_is_unchanged(&before, seen);
 }
 
 /* The old time is kept: git doubts the entries that are as young as the index, and must go on so.

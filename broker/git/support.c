@@ -12,6 +12,7 @@ struct git_support {
 	const struct workspace_setup *setup;
 	const struct repository *repository;
 	struct strings commons; /* the repositories whose worktrees the workload could prune */
+	struct table worktrees;
 	struct history *history;
 	struct above above;
 	struct hidden hidden;
@@ -56,10 +57,10 @@ int git_support_plan(struct git_support **made, const struct workspace_setup *se
 	return above_plan(&support->above, err);
 }
 
-static int protect_worktrees(const struct git_support *support, struct error *err)
+static int protect_worktrees(struct git_support *support, struct error *err)
 {
 	strings_each(common, &support->commons)
-		if (worktrees_stand_in(support->setup, *common, err) < 0)
+		if (worktrees_stand_in(support->setup, *common, &support->worktrees, err) < 0)
 			return -1;
 	return 0;
 }
@@ -103,6 +104,7 @@ void git_support_finish(struct git_support *support)
 	above_free(&support->above);
 	hidden_end(&support->hidden);
 	history_free(support->history);
+	table_free(&support->worktrees, free);
 	strings_free(&support->commons);
 	free(support);
 }

@@ -9,6 +9,12 @@
 #include "launch/ns/mount_calls.h"
 #include "lib/base/alloc.h"
 
+/* What a gitdir file said when it was last read. */
+struct pointer {
+	struct stat status;
+	char place[];
+};
+
 struct stand_ins {
 	int root;
 	struct strings places;
@@ -30,19 +36,31 @@ int worktrees_list(const char *common, struct strings *directories, struct error
 	return 0;
 }
 
-/* Where git will look for the worktree's .git, for free(); or NULL. */
-static char *read_place(const char *directory)
+/* Where git will look for the worktree's .git, or NULL. It lasts until `known` next changes. */
+static const char *find_place(struct table *known, const char *directory)
 {
-	scoped_free char *file = pathname_join(directory, "gitdir"), *named = NULL;
+	scoped_free char *file = pathname_join(directory, "gitdir"), *named = NULL, *place = NULL;
+	struct pointer *pointer = table_get(known, slice_of(directory));
 	scoped_buffer struct buffer text = { 0 };
 	struct slice rest, line;
+	struct stat status;
 
+	if (lstat(file, &status) < 0)
+		return NULL;
+	if (pointer && git_is_unchanged(&pointer->status, &status))
+		return pointer->place;
 	if (untrusted_read(AT_FDCWD, file, PATH_MAX, &text) < 0)
 		return NULL;
 	rest = buffer_slice(&text);
 	slice_cut(&rest, '\n', &line);
 	named = slice_dup(line);
-	return pathname_spell_out(directory, named);
+	place = pathname_spell_out(directory, named);
+	free(pointer);
+	pointer = xalloc(sizeof(*pointer) + strlen(place) + 1);
+	pointer->status = status;
+	memcpy(pointer->place, place, strlen(place));
+	table_put(known, slice_of(directory), pointer);
+	return pointer->place;
 }
 
 /* A workload can name any path, and must not learn from the answer whether that exists. */
@@ -57,11 +75,13 @@ static bool leads_back(const char *place, const char *directory)
 static bool needs_stand_in(const struct workspace_setup *setup, const char *place,
 			   const char *directory)
 {
-	scoped_fd int inside = open_within(setup_handle(setup, HANDLE_ROOT), place, O_PATH);
-	const struct step *supplier = inside < 0 ? view_supplier(setup->view, place) : NULL;
+	const struct step *supplier;
 
-	if (inside >= 0 || (supplier && step_is_from_host(supplier) && !supplier->is_kept &&
-			    !view_replaces(setup->view, place)))
+	if (faccessat(setup_handle(setup, HANDLE_ROOT), place + 1, F_OK, AT_SYMLINK_NOFOLLOW) == 0)
+		return false;
+	supplier = view_supplier(setup->view, place);
+	if (supplier && step_is_from_host(supplier) && !supplier->is_kept &&
+	    !view_replaces(setup->view, place))
 		return false;
 	return leads_back(place, directory);
 }
@@ -106,17 +126,20 @@ static int make_all(void *context)
 	return 0;
 }
 
-int worktrees_stand_in(const struct workspace_setup *setup, const char *common, struct error *err)
+int worktrees_stand_in(const struct workspace_setup *setup, const char *common, struct table *known,
+		       struct error *err)
 {
 	struct stand_ins stand_ins = { .root = setup_handle(setup, HANDLE_ROOT) };
 	scoped_strings struct strings directories = { 0 };
 	int result = worktrees_list(common, &directories, err);
 
+	if (known->count > WORKTREES_MAX)
+		table_free(known, free);
 	strings_each(directory, &directories) {
-		scoped_free char *place = read_place(*directory);
+		const char *place = find_place(known, *directory);
 
 		if (place && needs_stand_in(setup, place, *directory))
-			strings_adopt(&stand_ins.places, take_pointer(&place));
+			strings_add(&stand_ins.places, place);
 	}
 	if (result == 0 && stand_ins.places.count && inside_run(setup, make_all, &stand_ins) < 0) {
 		error_errno(err, "cannot keep git from pruning the other worktrees of %s", common);

@@ -6,11 +6,13 @@
 #pragma once
 
 #include "broker/workspace/setup.h"
+#include "lib/base/table.h"
 
 #define WORKTREES_MAX 4096
 
 /* Adds the git directories of a repository's linked worktrees. */
 MUST_CHECK int worktrees_list(const char *common, struct strings *directories, struct error *err);
 
+/* `known` spares later calls some reading. Its values are for free(). */
 MUST_CHECK int worktrees_stand_in(const struct workspace_setup *setup, const char *common,
-				  struct error *err);
+				  struct table *known, struct error *err);

@@ -45,6 +45,13 @@ char *git_common_directory(const char *directory)
 	return xstrdup(named && strcmp(named, above) == 0 ? above : directory);
 }
 
+bool git_is_unchanged(const struct stat *before, const struct stat *now)
+{
+	return now->st_ino == before->st_ino && now->st_size == before->st_size &&
+	       now->st_ctim.tv_sec == before->st_ctim.tv_sec &&
+	       now->st_ctim.tv_nsec == before->st_ctim.tv_nsec;
+}
+
 static bool has_entry(const char *directory, const char *name)
 {
 	scoped_free char *path = pathname_join(directory, name);

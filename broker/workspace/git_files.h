@@ -1,6 +1,8 @@
 /* Reading what git keeps on the host, without running git. Paths returned are for free(). */
 #pragma once
 
+#include <sys/stat.h>
+
 #include "broker/workspace/git_config.h"
 #include "lib/base/strings.h"
 
@@ -14,6 +16,9 @@ char *git_follow_pointer(const char *directory, const char *name, const char *pr
 
 /* The directory that holds a git directory's objects: itself, unless it is a linked worktree's. */
 char *git_common_directory(const char *directory);
+
+/* Are these two looks at one file, with no write between them? */
+bool git_is_unchanged(const struct stat *before, const struct stat *now);
 
 /* Has it what git looks for in a repository's directory? */
 bool git_is_directory(const char *path);

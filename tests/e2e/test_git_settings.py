@@ -2,7 +2,7 @@
 import pytest
 from git_checks import inside, outside
 
-from world import images
+from world import images, linux
 from world.repositories import make_repository
 
 FAILURE = 125
@@ -135,6 +135,14 @@ def test_no_credential_comes_in(exeat, user):
     assert CANARY not in shown and "postbuffer=9" in shown
     assert shown.split()[:4] == ["https://a.test/r", "https://b.test/r", "https://c.test/r",
                                  "ssh://git@d.test/r"]
+
+
+def test_the_systems_file_shows_no_credential_either(exeat, user):
+    system = user.write("~/system", f"[http]\nextraHeader = X-Own: {CANARY}\n[a]\nb = c")
+    linux.bind(system, "/etc/gitconfig")  # The package git-lfs has made one.
+    user.cleanup.callback(linux.unmount, "/etc/gitconfig")
+    assert CANARY not in inside(exeat, "cat /etc/gitconfig")
+    assert inside(exeat, "git config --system --list") == "a.b=c\n"
 
 
 def test_signing_and_programs_that_are_not_there_are_left_out(exeat, user):

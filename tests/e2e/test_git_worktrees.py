@@ -32,12 +32,14 @@ def test_another_worktree_is_left_alone(exeat, user, any_git, place):
     outside(user, f"rm '{path}/.git' '{path}/README'")
 
 
-def test_so_is_one_that_the_host_adds_during_the_run(exeat, user):
+def test_so_is_one_that_the_host_adds_or_moves_during_the_run(exeat, user):
     make_repository(user)
     box = exeat.sandbox()
     box.output("git", "status")
     add_worktree(user, user.path("~/other"))
     assert_unharmed(box, user, user.path("~/other"))
+    outside(user, "git worktree move ~/other ~/elsewhere")
+    assert_unharmed(box, user, user.path("~/elsewhere"))
 
 
 @pytest.mark.parametrize("place, files", [("trees/other", {"hide": ["trees"]}),
