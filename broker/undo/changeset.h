@@ -17,7 +17,7 @@ struct item {
 enum edit_flag {
 	EDIT_HELD = 1,	    /* taken only when it is asked for by name */
 	EDIT_CONTESTED = 2, /* the host may have had a hand in it */
-	EDIT_TAKEN = 4,	    /* applied already */
+	EDIT_TAKEN = 4,	    /* applied already, or no change at all */
 	EDIT_IGNORED = 8,   /* left out for being large and ignored by git */
 };
 

@@ -73,12 +73,17 @@ static void compare(const struct changeset *before, const struct changeset *afte
 		const char *path = order > 0 ? after->edits[j].path : before->edits[i].path;
 		const struct item *then = order <= 0 ? &before->edits[i++].after : NULL;
 		const struct item *now = order >= 0 ? &after->edits[j++].after : NULL;
+		bool is_same = then && now && item_is_same(then, now);
 		struct edit *edit;
 
-		if (then && now && item_is_same(then, now))
+		/* The old inode may have moved, as with sed -i.bak, and undo must know it has a
+		 * copy. */
+		if (is_same && (!S_ISREG(now->mode) || then->inode == now->inode))
 			continue;
 		edit = changeset_add(changes, path, then, now);
-		if (now && !S_ISDIR(now->mode) && now->ctime_ns > ended)
+		if (is_same)
+			edit->flags = EDIT_TAKEN;
+		else if (now && !S_ISDIR(now->mode) && now->ctime_ns > ended)
 			edit->flags = EDIT_CONTESTED;
 	}
 }

@@ -144,9 +144,11 @@ static int diff(struct request *request, struct error *err)
 	if (request_choose(request, request->is_named ? list_all : list_of_runs,
 			   request_latest_run(request), &changes, err) < 0)
 		return -1;
+	select_shown(request, &changes, &shown, &unshown);
+	if (!request->is_brief && held_note_shown(request->run, &shown, err) < 0)
+		return -1;
 	/* A pager may keep us waiting, and must not keep a run waiting too. */
 	close_fd(&request->lock);
-	select_shown(request, &changes, &shown, &unshown);
 	if (patch_print(request->run, &shown, request->is_brief, err) < 0)
 		return -1;
 	strings_each(directory, &unshown)

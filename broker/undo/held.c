@@ -5,7 +5,11 @@
 #include "broker/undo/held.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 
+#include "broker/undo/outcome.h"
+#include "broker/undo/packs.h"
+#include "broker/undo/patch.h"
 #include "broker/workspace/untrusted.h"
 #include "lib/base/alloc.h"
 #include "lib/base/digest.h"
@@ -15,6 +19,8 @@
 #define FOLDER "held"
 #define BEGUN ".begun"
 #define APPLIED ".applied"
+#define SHOWN ".shown"
+#define DIFFED FOLDER "/.diffed"
 
 static char *file_of(const struct run_store *store, const char *path, const char *suffix)
 {
@@ -74,14 +80,20 @@ static char *fingerprint(const struct item *item)
 	return xformat("%o %s", item->mode, digest);
 }
 
+static bool says(const char *file, const char *expected)
+{
+	scoped_buffer struct buffer text = { 0 };
+
+	return read_file(AT_FDCWD, file, strlen(expected), &text) == 0 &&
+	       slice_equal(buffer_slice(&text), slice_of(expected));
+}
+
 static bool is_answered(const struct run_store *store, const struct edit *edit, const char *suffix)
 {
 	scoped_free char *file = file_of(store, edit->path, suffix);
 	scoped_free char *expected = fingerprint(&edit->after);
-	scoped_buffer struct buffer answer = { 0 };
 
-	return read_file(AT_FDCWD, file, strlen(expected), &answer) == 0 &&
-	       slice_equal(buffer_slice(&answer), slice_of(expected));
+	return says(file, expected);
 }
 
 bool held_was_applied(struct run_store *store, const char *path)
@@ -121,6 +133,68 @@ int held_list(const struct run_store *store, struct changeset *set, struct error
 			return error_errno(err, "cannot read %s/%s", folder, entry->d_name);
 		if (set->count > count && is_answered(store, &set->edits[count], APPLIED))
 			changeset_truncate(set, count);
+	}
+	return 0;
+}
+
+/* A review's contents are in packs. Those too large for diff to show count by their size. */
+static char *fingerprint_shown(struct packs *packs, const struct item *item)
+{
+	scoped_version struct version version = { .mode = item->mode };
+	struct item whole;
+
+	if (item->size > PATCH_TEXT_MAX || packs_read(packs, item, &version.bytes) < 0)
+		return xformat("%o %" PRIu64, item->mode, item->size);
+	whole = item_of_version(&version);
+	return fingerprint(&whole);
+}
+
+int held_note_shown(const struct run_store *store, const struct changeset *shown, struct error *err)
+{
+	scoped_free char *folder = pathname_join(store->folder, FOLDER);
+	scoped_free char *mark = pathname_join(store->folder, DIFFED);
+	scoped_packs struct packs packs = PACKS_CLOSED;
+
+	if (packs_open(&packs, store->shelf, err) < 0)
+		return -1;
+	if (make_directories(folder, 0700) < 0 || replace_file(mark, 0600, SLICE("")) < 0)
+		return error_errno(err, "cannot write in %s", folder);
+	changeset_each(edit, shown) {
+		scoped_free char *file = NULL, *version = NULL;
+
+		if (!(edit->flags & EDIT_HELD))
+			continue;
+		file = file_of(store, edit->path, SHOWN);
+		version = fingerprint_shown(&packs, &edit->after);
+		if (replace_file(file, 0600, slice_of(version)) < 0)
+			return error_errno(err, "cannot write in %s", folder);
+	}
+	return 0;
+}
+
+int held_check_shown(const struct run_store *store, const struct changeset *wishes,
+		     const struct strings *named, struct error *err)
+{
+	scoped_packs struct packs packs = PACKS_CLOSED;
+
+	if (!run_store_has(store, DIFFED))
+		return 0;
+	if (packs_open(&packs, store->shelf, err) < 0)
+		return -1;
+	changeset_each(wish, wishes) {
+		scoped_free char *file = NULL, *version = NULL;
+
+		if (!(wish->flags & EDIT_HELD))
+			continue;
+		file = file_of(store, wish->path, SHOWN);
+		version = fingerprint_shown(&packs, &wish->after);
+		if (access(file, F_OK) == 0 ? !says(file, version)
+					    : !strings_contain(named, wish->path))
+			return error_set(err,
+					 "%s is not as exeat diff last showed it, so nothing was "
+					 "applied; read it with exeat diff %s",
+					 outcome_shorten(store, wish->path),
+					 run_store_fact(store, "id"));
 	}
 	return 0;
 }

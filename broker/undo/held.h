@@ -30,6 +30,14 @@ MUST_CHECK int held_answer(const struct run_store *store, const char *path, cons
 			   enum held_answer answer);
 void held_discard(const struct run_store *store);
 
+/* So that a workload cannot swap a held file between the reading and the taking. */
+MUST_CHECK int held_note_shown(const struct run_store *store, const struct changeset *shown,
+			       struct error *err);
+
+/* Fails if a diff has shown the run, but not these changes as they are now. */
+MUST_CHECK int held_check_shown(const struct run_store *store, const struct changeset *wishes,
+				const struct strings *named, struct error *err);
+
 /*
  * A workload can commit what was held, and the next run would find it in history. So contents that
  * have been held, or marked, stay suspect in every run of this user until they are applied.

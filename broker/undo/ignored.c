@@ -5,6 +5,7 @@
 
 #include "broker/git/run.h"
 #include "broker/undo/git_state.h"
+#include "broker/workspace/git_files.h"
 #include "broker/workspace/repository.h"
 #include "broker/workspace/sweeper.h"
 #include "broker/workspace/untrusted.h"
@@ -12,6 +13,7 @@
 #include "lib/base/io.h"
 
 #define RULES ".gitignore"
+#define USERS_RULES "excludes"
 #define RULES_BYTES_MAX ((size_t)1 << 20)
 
 static bool find_repository(const char *path, struct repository *repository)
@@ -34,12 +36,35 @@ static void add_rules(const char *directory, const char *name, struct buffer *ru
 		buffer_add_byte(rules, '\n');
 }
 
+int ignored_note_users_rules(const char *scratch)
+{
+	scoped_git_reading struct git_reading reading = { .skips_conditions = true };
+	scoped_free char *copy = pathname_join(scratch, USERS_RULES), *path = NULL, *file = NULL;
+	scoped_strings struct strings settings = { 0 };
+	scoped_buffer struct buffer rules = { 0 };
+	const char *named;
+	struct error unsound;
+
+	git_list_user_configs(&settings);
+	strings_each(each, &settings)
+		if (git_read(&reading, *each, &unsound) < 0)
+			return 0;
+	named = git_config_get(&reading.config, "core.excludesfile");
+	path = named ? git_expand("/", named) : git_user_file("ignore");
+	file = path ? git_resolve("/", path) : NULL;
+	if (file)
+		add_rules("/", file, &rules);
+	return rules.len ? replace_file(copy, 0600, buffer_slice(&rules)) : 0;
+}
+
 /* `rest` leads from the top of the tree, and begins with a slash. */
 static int make_model(const struct repository *repository, const char *rest, const char *model)
 {
+	scoped_free char *scratch = pathname_parent(model);
 	scoped_buffer struct buffer rules = { 0 };
 
 	/* Later rules win, as the tree's own do over these. */
+	add_rules(scratch, USERS_RULES, &rules);
 	add_rules(repository->common, "info/exclude", &rules);
 	for (const char *end = rest; end; end = strchr(end + 1, '/')) {
 		scoped_free char *real =

@@ -3,6 +3,7 @@
 #include "broker/state.h"
 #include "broker/undo/as_owner.h"
 #include "broker/undo/checkpoint.h"
+#include "broker/undo/ignored.h"
 #include "broker/undo/outcome.h"
 #include "broker/undo/progress.h"
 #include "broker/undo/prune.h"
@@ -161,6 +162,8 @@ int keeping_start(struct keeping *keeping, const struct workspace_setup *setup,
 	strings_adopt(&state, pathname_spell_out(run->shelf, "../.."));
 	note_paths(run, "skip", &state);
 	note_paths(run, "skip", outputs);
+	if (ignored_note_users_rules(run->folder) < 0)
+		return error_errno(err, "cannot take a checkpoint in %s", run->folder);
 	if (run_store_save(run, err) < 0 ||
 	    as_owner_of_sandbox(setup->sandbox, take_checkpoint, (void *)setup, err) < 0) {
 		error_prefix(err, "cannot take a checkpoint");

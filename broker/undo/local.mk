@@ -1,5 +1,6 @@
 libexeat_a_SOURCES += \
 	broker/undo/as_owner.c broker/undo/as_owner.h \
+	broker/undo/bystanders.c broker/undo/bystanders.h \
 	broker/undo/changeset.c broker/undo/changeset.h \
 	broker/undo/checkpoint.c broker/undo/checkpoint.h \
 	broker/undo/commands.c \

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "broker/undo/bystanders.h"
 #include "broker/undo/git_state.h"
 #include "broker/undo/outcome.h"
 #include "broker/undo/scan.h"
@@ -228,6 +229,11 @@ static void spare_objects(struct planner *planner)
 	}
 }
 
+static void on_bystander(void *planner, const char *path, const char *why)
+{
+	object(planner, path, why);
+}
+
 static int plan_all(struct planner *planner)
 {
 	struct plan *plan = planner->plan;
@@ -251,6 +257,8 @@ static int plan_all(struct planner *planner)
 	}
 	changeset_sort(&plan->steps);
 	spare_objects(planner);
+	if (run_store_is(plan->source, "kind", KIND_CHECKPOINT))
+		bystanders_find(plan, on_bystander, planner);
 	return 0;
 }
 

@@ -14,8 +14,6 @@
 #include "lib/base/alloc.h"
 #include "lib/base/report.h"
 
-/* One name will do, under the shelf's lock, and then a draft that a kill left can be found. */
-#define DRAFT ".exeat-restoring"
 #define LOCK_TRIES 100
 #define LOCK_PAUSE_US 10000
 /* Not one that any call here gives. */
@@ -24,6 +22,8 @@
 struct restoring {
 	const struct run_store *record;
 	struct packs *packs;
+	/* Named after the record, so a second try can find it and a workload cannot foresee it. */
+	const char *draft;
 	struct changeset steps;
 	bool *is_dropped;
 	size_t failures;
@@ -64,23 +64,23 @@ static int remove_old(struct packs *packs, const struct edit *step)
 			S_ISDIR(step->before.mode) ? AT_REMOVEDIR : 0);
 }
 
-static int write_draft(struct packs *packs, int parent, const struct item *item)
+static int write_draft(struct packs *packs, int parent, const char *draft, const struct item *item)
 {
 	scoped_fd int file = -1;
 
 	if (S_ISLNK(item->mode))
-		return symlinkat(item->bytes, parent, DRAFT);
+		return symlinkat(item->bytes, parent, draft);
 	if (!S_ISREG(item->mode))
-		return mknodat(parent, DRAFT, item->mode, 0);
-	file = open_without_links(parent, DRAFT, O_WRONLY | O_CREAT | O_EXCL, 0600);
+		return mknodat(parent, draft, item->mode, 0);
+	file = open_without_links(parent, draft, O_WRONLY | O_CREAT | O_EXCL, 0600);
 	return file < 0 || packs_write_to(packs, item, file) < 0 ? -1
 								 : fchmod(file, item->mode & 07777);
 }
 
 /* As git does it: the lock is the new file, and is renamed into place. */
-static int take_git_lock(int parent, const char *lock)
+static int take_git_lock(int parent, const char *draft, const char *lock)
 {
-	for (int tries = 1; linkat(parent, DRAFT, parent, lock, 0) < 0; tries++) {
+	for (int tries = 1; linkat(parent, draft, parent, lock, 0) < 0; tries++) {
 		if (errno != EEXIST || tries == LOCK_TRIES)
 			return -1;
 		usleep(LOCK_PAUSE_US);
@@ -88,30 +88,30 @@ static int take_git_lock(int parent, const char *lock)
 	return 0;
 }
 
-static void remove_draft(int parent, const char *path)
+static void remove_draft(int parent, const char *draft, const char *path)
 {
 	scoped_free char *lock = xformat("%s.lock", pathname_last(path));
 	struct stat ours, locks;
 	int cause = errno;
 
-	if (untrusted_stat(parent, DRAFT, &ours) == 0) {
+	if (untrusted_stat(parent, draft, &ours) == 0) {
 		if (untrusted_stat(parent, lock, &locks) == 0 && ours.st_ino == locks.st_ino)
 			unlinkat(parent, lock, 0);
-		unlinkat(parent, DRAFT, 0);
+		unlinkat(parent, draft, 0);
 	}
 	errno = cause;
 }
 
-static int replace(struct packs *packs, int parent, const struct edit *step,
+static int replace(struct packs *packs, int parent, const char *draft, const struct edit *step,
 		   const struct item *expected)
 {
-	const char *name = pathname_last(step->path), *from = DRAFT;
+	const char *name = pathname_last(step->path), *from = draft;
 	scoped_free char *lock =
 		git_state_is_locked_for_change(step->path) ? xformat("%s.lock", name) : NULL;
 
-	if (write_draft(packs, parent, &step->after) < 0)
+	if (write_draft(packs, parent, draft, &step->after) < 0)
 		return -1;
-	if (lock && take_git_lock(parent, lock) == 0)
+	if (lock && take_git_lock(parent, draft, lock) == 0)
 		from = lock;
 	else if (lock && errno == EEXIST)
 		return -1;
@@ -121,7 +121,7 @@ static int replace(struct packs *packs, int parent, const struct edit *step,
 	}
 	if (renameat(parent, from, parent, name) < 0)
 		return -1;
-	return from == lock ? unlinkat(parent, DRAFT, 0) : 0;
+	return from != draft ? unlinkat(parent, draft, 0) : 0;
 }
 
 static int make_directory(int parent, const struct edit *step)
@@ -137,7 +137,7 @@ static int make_directory(int parent, const struct edit *step)
 	return directory < 0 ? -1 : chmod(handle, step->after.mode & 07777);
 }
 
-static int put_new(struct packs *packs, const struct edit *step, bool is_resumed)
+static int put_new(struct packs *packs, const char *draft, const struct edit *step, bool is_resumed)
 {
 	scoped_fd int parent = open_parent(step->path);
 
@@ -148,10 +148,10 @@ static int put_new(struct packs *packs, const struct edit *step, bool is_resumed
 	if (is_resumed && is_now(packs, step->path, &step->after))
 		return 0;
 	progress_note(1, step->after.size);
-	if (replace(packs, parent, step,
+	if (replace(packs, parent, draft, step,
 		    needs_removal(step) ? &(struct item){ 0 } : &step->before) == 0)
 		return 0;
-	remove_draft(parent, step->path);
+	remove_draft(parent, draft, step->path);
 	return -1;
 }
 
@@ -180,7 +180,7 @@ static void take_steps(struct restoring *restoring, bool is_resumed)
 	for (size_t i = 0; is_resumed && i < restoring->steps.count; i++) {
 		scoped_fd int parent = open_parent(steps[i].path);
 
-		remove_draft(parent, steps[i].path);
+		remove_draft(parent, restoring->draft, steps[i].path);
 	}
 	for (size_t i = restoring->steps.count; i--;)
 		if (!(steps[i].flags & EDIT_TAKEN) && needs_removal(&steps[i]) &&
@@ -188,7 +188,8 @@ static void take_steps(struct restoring *restoring, bool is_resumed)
 			drop(restoring, &steps[i]);
 	for (size_t i = 0; i < restoring->steps.count; i++)
 		if (!(steps[i].flags & EDIT_TAKEN) && !restoring->is_dropped[i] &&
-		    steps[i].after.mode && put_new(restoring->packs, &steps[i], is_resumed) < 0)
+		    steps[i].after.mode &&
+		    put_new(restoring->packs, restoring->draft, &steps[i], is_resumed) < 0)
 			drop(restoring, &steps[i]);
 }
 
@@ -273,7 +274,8 @@ static int carry_out(struct restoring *restoring, struct run_store *record,
 int restore(struct run_store *record, const struct run_store *origin, struct packs *packs,
 	    bool is_resumed, struct error *err)
 {
-	struct restoring restoring = { .record = record, .packs = packs };
+	scoped_free char *draft = xformat(".exeat-restoring-%s", run_store_fact(record, "id"));
+	struct restoring restoring = { .record = record, .packs = packs, .draft = draft };
 	int result;
 
 	if (changeset_load(record->folder, RUN_CHANGES, &restoring.steps) < 0)

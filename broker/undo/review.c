@@ -132,6 +132,22 @@ static bool has_head(const struct changeset *changes, const char *directory)
 	       faccessat(AT_FDCWD, head, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
+/* An earlier review may have left those files, when they were no repository's. */
+static bool completes_repository(const struct edit *edit)
+{
+	static const char *const names[] = { "../config", "../hooks", "../commondir" };
+
+	if (edit->before.mode || strcmp(pathname_last(edit->path), "HEAD") != 0)
+		return false;
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		scoped_free char *path = pathname_spell_out(edit->path, names[i]);
+
+		if (faccessat(AT_FDCWD, path, F_OK, AT_SYMLINK_NOFOLLOW) == 0)
+			return true;
+	}
+	return false;
+}
+
 /* `guarded` has the paths that are guarded whatever they are called. */
 static enum file_kind classify(const struct run_store *run, const struct changeset *changes,
 			       const struct strings *guarded, const struct edit *edit)
@@ -141,6 +157,8 @@ static enum file_kind classify(const struct run_store *run, const struct changes
 	char *name = path + (rest && *rest ? rest - edit->path : 0) + 1;
 	struct name_scope scope = { 0 }, inner;
 
+	if (completes_repository(edit))
+		return FILE_EXECUTED;
 	strings_each(other, guarded)
 		if (pathname_within(edit->path, *other))
 			return FILE_EXECUTED;

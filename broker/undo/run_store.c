@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
-#include <time.h>
 
 #include "broker/state.h"
 #include "broker/undo/changeset.h"
@@ -22,7 +21,6 @@ void run_store_begin(struct run_store *store, const char *workspace, const char 
 	*store = (struct run_store){ .lock = -1 };
 	run_store_set(store, "workspace", workspace);
 	run_store_set(store, "id", id);
-	strings_adopt(&store->facts, xformat("began=%lld", (long long)time(NULL)));
 }
 
 static const char *value_of(const char *fact, const char *key)

@@ -1,6 +1,7 @@
 #include "broker/undo/transfer.h"
 
 #include "broker/undo/as_owner.h"
+#include "broker/undo/held.h"
 #include "broker/undo/outcome.h"
 #include "broker/undo/plan.h"
 #include "broker/undo/progress.h"
@@ -186,7 +187,9 @@ static int transfer_changes(struct request *request, const struct changeset *cha
 		changeset_copy(is_asked_for(request, changes, edit) ? &transfer.wishes
 								    : &transfer.passed_over,
 			       edit);
-	if (transfer.wishes.count)
+	if (strcmp(request->verb, KIND_APPLY) == 0)
+		result = held_check_shown(request->run, &transfer.wishes, &request->paths, err);
+	if (result == 0 && transfer.wishes.count)
 		result = as_owner(false, carry_out, &transfer, err);
 	if (result == 0 && strcmp(request->verb, KIND_APPLY) == 0)
 		outcome_name_held(request->run, &transfer.passed_over);

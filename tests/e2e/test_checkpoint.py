@@ -225,6 +225,61 @@ def test_what_is_large_and_ignored_is_named_and_left_out(exeat, user):
     assert user.path("forced/1100").exists() and user.path("data/1100").exists()
 
 
+@pytest.mark.parametrize("rules", ["~/.config/git/ignore", "~/named"])
+def test_the_users_global_rules_count_unless_the_trees_overrule_them(exeat, user, rules):
+    make_repository(user)
+    user.write(rules, "*.iso")
+    if rules == "~/named":
+        user.run("git", "config", "--global", "core.excludesFile", rules)
+    user.write(".gitignore", "!wanted.iso\n")
+    user.run("truncate", "-s", "33M", "disk.iso", "wanted.iso")
+    assert re.findall(r"leaves out (\S+):", checkpointed(exeat, "true").stderr) == ["disk.iso"]
+
+
+@pytest.mark.parametrize("script, moved", [
+    ("mv data old", "old/1"), ("mv data data2", "data2/1"), ("mv data/1 README", "README")])
+def test_a_file_that_was_left_out_and_then_moved_is_not_removed(exeat, user, script, moved):
+    user.run("sh", "-ec", f"echo 'data*' >.gitignore; {MANY.format('data')}; echo only >data/1")
+    make_repository(user)
+    checkpointed(exeat, script)
+    end = state(user.workspace)
+    refused(exeat("undo"), f"{moved} was moved there")
+    assert state(user.workspace) == end
+    user.run("mv", *script.split()[:0:-1])
+    exeat("undo", *["--force"] * (moved == "README")).succeeded()
+    assert user.path("data/1").read_text() == "only\n" and user.path("README").exists()
+
+
+def test_a_backup_or_a_second_name_of_an_old_file_is_removed(exeat, user):
+    furnish(user)
+    start = state(user.workspace)
+    checkpointed(exeat, "sed -i.bak s/absent// edited; ln removed twin")
+    exeat("undo").succeeded()
+    assert state(user.workspace) == start
+
+
+@pytest.mark.parametrize("ours, theirs", [("~/main", "~/side"), ("~/side", "~/main")])
+def test_a_commit_in_another_worktree_stops_an_undo(exeat, user, ours, theirs):
+    main = make_repository(user, "~/main")
+    user.run("git", "worktree", "add", "-q", "../side", cwd=main)
+    box = exeat.sandbox("--checkpoint", cwd=ours)
+    box.output("touch", "new")
+    user.run("git", "commit", "-qm", "theirs", "--allow-empty", cwd=user.path(theirs))
+    box.finish()
+    refused(exeat("undo", cwd=ours), "work in another worktree")
+    exeat("undo", "new", cwd=ours).succeeded()
+    assert not user.path(f"{ours}/new").exists()
+    assert user.run("git", "log", "-1", "--format=%s", cwd=user.path(theirs)) == "theirs\n"
+
+
+def test_no_name_that_a_workload_takes_is_in_undos_way(exeat, user):
+    file = user.write("file", "mine")
+    checkpointed(exeat, "mkdir .exeat-restoring")
+    checkpointed(exeat, "rm file")
+    exeat("undo").succeeded()
+    assert file.read_text() == "mine"
+
+
 def test_git_is_asked_only_so_often(exeat, user):
     make_repository(user)
     user.run("sh", "-ec", "echo '*.iso' >.gitignore; seq -f %g.iso 257 | xargs truncate -s 33M")

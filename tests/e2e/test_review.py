@@ -10,6 +10,7 @@ import pytest
 from checks import CANARY, FAILURE
 from undo_checks import MESS, furnish, kept_runs, kill, killed_at, refused, run, state, stored_bytes
 from world.repositories import make_repository
+from world.waiting import eventually
 
 
 def reviewed(exeat, script, *flags, **options):
@@ -129,6 +130,33 @@ def test_whatever_a_live_run_would_hold_is_held_and_a_clone_is_not(exeat, user):
         "env/dev", ".git/ORIG_HEAD"}
     assert user.run("git", "remote", cwd="copy") == "origin\n"
     assert "pager" not in user.path(".git/config").read_text()
+
+
+def test_a_repository_is_not_planted_in_two_reviews(exeat, user):
+    reviewed(exeat, "mkdir -p bare/objects bare/refs; printf '[core]\\npager=x' >bare/config")
+    exeat("apply").succeeded()
+    reviewed(exeat, "echo ref: refs/heads/main >bare/HEAD")
+    refused(exeat("apply"), "held back: bare/HEAD")
+    assert not user.path("bare/HEAD").exists()
+
+
+@pytest.mark.parametrize("flags", [[], ["--review"]])
+def test_a_held_file_is_applied_only_as_the_last_diff_showed_it(exeat, user, flags):
+    envrc = user.write(".envrc", "mine\n")
+    box = exeat.sandbox(*flags)
+    box.output("sh", "-c", "echo shown >.envrc")
+    eventually(lambda: "+shown" in exeat("diff").stdout, lambda: "the change to be held")
+    box.output("sh", "-c", "echo other >.envrc; echo | tee .mcp.json .gdbinit")
+    box.finish()
+    exeat("diff", "--stat").succeeded()
+    refused(exeat("apply", "--force", ".envrc"), ".envrc is not as exeat diff last showed it")
+    assert "+other" in exeat("diff", ".envrc").succeeded()
+    exeat("apply", ".gdbinit").succeeded()
+    refused(exeat("apply", "--held"), ".mcp.json is not as")
+    assert envrc.read_text() == "mine\n"
+    exeat("diff").succeeded()
+    exeat("apply", "--held").succeeded()
+    assert envrc.read_text() == "other\n" and user.path(".mcp.json").exists()
 
 
 def test_the_runs_own_policy_is_held_too(exeat, user):
