@@ -57,7 +57,7 @@ static void add_escaped(struct slice text, bool is_value, struct buffer *out)
 	static const char meant[] = "\"\\\n\t\b", written[] = "\"\\ntb";
 
 	for (size_t i = 0; i < text.len; i++) {
-		const char *special = memchr(meant, text.at[i], is_value ? strlen(meant) : 2);
+		const char *special = memchr(meant, text.at[i], is_value ? sizeof(meant) - 1 : 2);
 
 		if (special)
 			buffer_add_byte(out, '\\');

@@ -224,7 +224,8 @@ def test_start_up_files_are_guarded_in_a_granted_home(exeat, user):
     for path in (*old, "~/.zshrc"):
         box.write(user.path(path), "# planted")
     assert held_by(box) == paths(user, *old, "~/.zshrc")
-    assert [contents(user.path(path)) for path in (*old, "~/.zshrc")] == 4 * ["# the user's"] + [None]
+    assert {contents(user.path(path)) for path in old} == {"# the user's"}
+    assert not user.path("~/.zshrc").exists()
 
 
 def test_what_a_link_leads_to_is_guarded_with_it(exeat, user):

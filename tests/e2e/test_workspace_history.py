@@ -83,7 +83,8 @@ def test_a_new_repository_vouches_for_nothing_in_an_old_directory(exeat, user):
     user.write("app/file", "")
     box = exeat.sandbox()
     box.output("sh", "-ec", """cd app; git init -q
-        git update-index --add --cacheinfo 100644,$(echo planted | git hash-object -w --stdin),.envrc
+        blob=$(echo planted | git hash-object -w --stdin)
+        git update-index --add --cacheinfo 100644,$blob,.envrc
         git -c user.name=a -c user.email=a@a.test commit -qm first; git checkout -q .""")
     assert held_by(box) == {str(user.path("app/.envrc"))}
 
