@@ -153,9 +153,10 @@ int hidden_start(struct hidden *hidden, const char *own, struct error *err)
 	if (journal && stat(journal, &status) == 0 && status.st_size)
 		hiding_of(hidden, own);
 	for (const struct step *step = view->steps; step < view->steps + view->count; step++)
-		if (step->kind >= STEP_EMPTY && strcmp(step->place, step->source) == 0 &&
-		    view_can_write(view, step->source))
-			add_path(hidden, step->source);
+		if ((step->is_tracked ||
+		     (step->kind >= STEP_EMPTY && strcmp(step->place, step->source) == 0)) &&
+		    view_can_write(view, step->place))
+			add_path(hidden, step->place);
 	for (size_t i = 0; i < hidden->count; i++) {
 		if (begin(hidden->setup, &hidden->repositories[i], err) == 0)
 			continue;

@@ -34,6 +34,9 @@ static const struct {
 	{ "core.symlinks", VALUE_WORD, true },
 	{ "core.precomposeunicode", VALUE_WORD, true },
 	{ "extensions.*", VALUE_WORD, true },
+	{ "core.sharedrepository", VALUE_WORD, true },
+	{ "receive.denynonfastforwards", VALUE_WORD, true },
+	{ "remote.*.mirror", VALUE_WORD, true },
 	{ "remote.*.promisor", VALUE_WORD, true },
 	{ "remote.*.partialclonefilter", VALUE_TEXT, true },
 	{ "remote.*.url", VALUE_URL_OR_PATH, true },
@@ -290,7 +293,8 @@ static void spell_others(struct slice text, const struct git_config *config,
 
 	strings_each(key, keys)
 		add(&left_out, *key);
-	for (const struct git_entry *entry = config->entries; entry && entry < config->entries + config->count; entry++) {
+	for (const struct git_entry *entry = config->entries;
+	     entry && entry < config->entries + config->count; entry++) {
 		if (has(&left_out, entry->key))
 			continue;
 		buffer_add_block(out, 4, slice_of(entry->key));
@@ -337,8 +341,8 @@ static struct slice filter(const struct change *change, struct slice old_text,
 		       : old_text;
 }
 
-void config_change_filter(const struct config_place *place, struct slice before,
-			  struct slice after, struct buffer *out)
+void config_change_filter(const struct config_place *place, struct slice before, struct slice after,
+			  struct buffer *out)
 {
 	scoped_git_config struct git_config old = { 0 };
 	scoped_git_config struct git_config new = { 0 };
@@ -365,7 +369,8 @@ void config_change_new_remotes(struct slice before, struct slice after, struct s
 	scoped_git_config struct git_config new = { 0 };
 	struct error ignored;
 
-	if (git_config_parse(before, &old, &ignored) < 0 || git_config_parse(after, &new, &ignored) < 0)
+	if (git_config_parse(before, &old, &ignored) < 0 ||
+	    git_config_parse(after, &new, &ignored) < 0)
 		return;
 	for (size_t i = 0; i < new.count; i++)
 		if (git_key_matches(new.entries[i].key, "remote.*.url") && new.entries[i].value &&

@@ -5,6 +5,7 @@
 
 #include "broker/workspace/config_mask.h"
 #include "broker/workspace/file_system.h"
+#include "broker/workspace/harmless.h"
 #include "broker/workspace/swap.h"
 #include "broker/workspace/untrusted.h"
 #include "lib/base/alloc.h"
@@ -12,6 +13,12 @@
 
 #define COPY_BYTES_MAX ((size_t)64 << 20)
 #define DEPTH_MAX 16
+
+/*
+ * A configuration's copy lies within that of the hooks, and the link to it is relative. So a copy
+ * or an archive of the repository has a configuration of its own.
+ */
+#define CONFIGS ".exeat-config"
 
 /* How long a lock or a reader is waited for. After that the change is held until the next. */
 #define BUSY_MS 1000
@@ -26,6 +33,11 @@ struct copy {
 	struct table watches;
 	struct watch *first_watch;
 	uint64_t busy_since;
+	struct version inside; /* a configuration, for when the workload removes all hooks */
+	bool holds_configs, is_there;
+	/* The host has removed it, so nothing was mounted there and anybody may have made it anew.
+	 */
+	bool was_gone, was_gone_with_parent;
 	LIST_ENTRY(copy) entry;
 };
 
@@ -33,6 +45,8 @@ struct copy {
 struct copied {
 	struct version host;  /* as it was when the two last agreed */
 	struct version shown; /* what the workload was given for that */
+	bool is_doubted; /* what is held is what appeared on the host, and not the workload's copy
+			  */
 };
 
 struct pair {
@@ -82,10 +96,12 @@ static int write_unlocked(const struct pair *pair, int dir, const char *name, bo
 		return rewrite(dir, name, version);
 	if (is_inside || copy->kind == COPY_HOOKS)
 		return untrusted_replace(dir, name, version);
-	file = open_without_links(dir, name, O_PATH, 0);
-	if (swap_overwrite(file, version) == 0)
+	file = open_without_links(dir, name, O_PATH | O_NOFOLLOW, 0);
+	if (S_ISREG(pair->host.mode) && swap_overwrite(file, version) == 0)
 		return 0;
-	return copy->copies->is_final ? untrusted_replace(dir, name, version) : -1;
+	return copy->copies->is_final || !S_ISREG(pair->host.mode)
+		       ? untrusted_replace(dir, name, version)
+		       : -1;
 }
 
 /* Fails with EBUSY if git is saving it, or has since it was read. */
@@ -224,12 +240,85 @@ static int reconcile(struct pair *pair, bool is_first, struct error *err)
 	if (agrees && !version_equal(&wanted, &pair->host) && copy_out(pair, &wanted) < 0 &&
 	    may_wait(pair->copy))
 		return SIGHTING_AGAIN;
-	if (version_equal(&wanted, &pair->host))
+	if (version_equal(&wanted, &pair->host) && !pair->base->is_doubted)
 		pending_drop(pending, pair->sighting.path);
-	else if (!is_thrown_away(pair))
-		return pending_put(pending, &pair->sighting,
-				   agrees ? &pair->host : &pair->base->host, &wanted, false, err);
-	return 0;
+	if (version_equal(&wanted, &pair->host) || is_thrown_away(pair))
+		return 0;
+	return pending_put(pending, &pair->sighting, agrees ? &pair->host : &pair->base->host,
+			   &wanted, false, err);
+}
+
+/* Judges what has appeared on the host where nothing was mounted, and leaves there what may stay.
+ */
+static int vet(struct pair *pair, struct error *err)
+{
+	struct copy *copy = pair->copy;
+	struct copies *copies = copy->copies;
+	bool is_new = copy->was_gone_with_parent && copy->kind == COPY_CONFIG;
+	struct sighting sighting = pair->sighting;
+	struct ruling ruling = { 0 };
+	int result = 0;
+
+	if (copy->kind == COPY_ENV)
+		sighting.kind = names_classify_path(pathname_last(copy->path), false);
+	errno = EBUSY;
+	if (judge_may_be_unfinished(copies->judge, &pair->host) && may_wait(copy))
+		return SIGHTING_AGAIN;
+	judge_change(copies->judge, &sighting, is_new,
+		     is_new ? &(struct version){ 0 } : &pair->base->host, &pair->host, &ruling);
+	if (!version_equal(&ruling.accepted, &pair->host)) {
+		if (!ruling.accepted.mode && copy->kind != COPY_HOOKS)
+			harmless_stand_in(sighting.kind, sighting.path, &ruling.accepted);
+		result = pending_put(copies->pending, &sighting, &ruling.accepted, &pair->host,
+				     true, err);
+		/* A change that the workload makes to its copy is held under the same name. */
+		pending_keep_earlier(copies->pending, sighting.path, &pair->host);
+		if (write_side(pair, false, &ruling.accepted) < 0)
+			result = may_wait(copy)
+					 ? SIGHTING_AGAIN
+					 : error_errno(err,
+						       "read %s before any program on the host "
+						       "does, as it cannot be held back",
+						       sighting.path);
+		pair->base->is_doubted = true;
+		version_copy(&pair->host, &ruling.accepted);
+	}
+	version_free(&ruling.accepted);
+	return result;
+}
+
+/* The workload's configuration goes with the hooks, if it removes those. */
+static void keep_config(struct pair *pair)
+{
+	struct copy *copy = pair->copy;
+
+	if (copy->kind != COPY_CONFIG)
+		return;
+	if (pair->inside.mode)
+		version_copy(&copy->inside, &pair->inside);
+	else if (copy->inside.mode && write_side(pair, true, &copy->inside) == 0)
+		version_copy(&pair->inside, &copy->inside);
+}
+
+static int update_pair(struct pair *pair, bool is_first, struct error *err)
+{
+	const struct copy *copy = pair->copy;
+	int result = 0;
+
+	keep_config(pair);
+	if (copy->was_gone && pair->host.mode && pair->sighting.is_live)
+		result = vet(pair, err);
+	else if (!version_equal(&pair->host, &pair->base->host))
+		pair->base->is_doubted = false;
+	/* While the host has no file there, nothing is mounted either. */
+	if (result != 0 ||
+	    (copy->kind != COPY_HOOKS &&
+	     !(S_ISREG(pair->host.mode) && (is_first || S_ISREG(pair->inside.mode)))))
+		return result;
+	result = reconcile(pair, is_first, err);
+	if (is_first)
+		version_copy(&pair->copy->inside, &pair->base->shown);
+	return result;
 }
 
 static enum file_kind kind_of(const struct copy *copy, const char *name)
@@ -266,11 +355,8 @@ static int update_file(struct copy *copy, const char *name, bool is_first, size_
 				   "stopped the sandbox: what it left at %s is too large to keep, "
 				   "or cannot be read",
 				   path);
-	/* While the host has no file there, nothing is mounted either. */
-	else if (version_read(AT_FDCWD, path, &pair.host) == 0 &&
-		 (copy->kind == COPY_HOOKS ||
-		  (S_ISREG(pair.host.mode) && (is_first || S_ISREG(pair.inside.mode)))))
-		result = reconcile(&pair, is_first, err);
+	else if (version_read(AT_FDCWD, path, &pair.host) == 0)
+		result = update_pair(&pair, is_first, err);
 	version_free(&pair.host);
 	version_free(&pair.inside);
 	return result;
@@ -318,6 +404,8 @@ static void list(struct copy *copy, int dir, const char *top, const char *within
 		scoped_free char *name =
 			*within ? pathname_join(within, entry->d_name) : xstrdup(entry->d_name);
 
+		if (strcmp(name, CONFIGS) == 0)
+			continue;
 		if (entry->d_type == DT_DIR && depth == DEPTH_MAX)
 			*entries += COPY_ENTRIES_MAX;
 		else if (entry->d_type == DT_DIR)
@@ -354,18 +442,45 @@ static void end_watches(struct copy *copy)
 	copy->first_watch = NULL;
 }
 
+/* Watches the nearest directory above it that is still there. */
+static void watch_place(struct copy *copy)
+{
+	scoped_free char *above = pathname_parent(copy->path);
+	struct stat status;
+
+	/* The workload's git would be left with no configuration. */
+	if (copy->holds_configs && mkdir(copy->path, 0777) == 0)
+		copy->was_gone = true;
+	for (watch_directory(copy, AT_FDCWD, above); !copy->first_watch && above[1];) {
+		scoped_free char *gone = take_pointer(&above);
+
+		copy->was_gone_with_parent = true;
+		above = pathname_parent(gone);
+		watch_directory(copy, AT_FDCWD, above);
+	}
+	copy->is_there = untrusted_stat(AT_FDCWD, copy->path, &status) == 0;
+	copy->was_gone |= !copy->is_there;
+}
+
 static int survey(struct copy *copy, struct error *err)
 {
-	scoped_free char *parent = pathname_parent(copy->path);
 	scoped_strings struct strings names = { 0 };
 	size_t outside = 0, inside = 0;
 
 	end_watches(copy);
-	watch_directory(copy, AT_FDCWD, parent);
+	watch_place(copy);
 	if (copy->kind == COPY_HOOKS) {
 		list(copy, AT_FDCWD, copy->path, "", 0, &outside, &names);
 		list(copy, root_of(copy), copy->source + 1, "", 0, &inside, &names);
 	} else {
+		if (copy->kind == COPY_CONFIG) {
+			scoped_fd int scratch =
+				open_without_links(root_of(copy), VIEW_COPIES + 1, O_PATH, 0);
+			int made = untrusted_make_directories(
+				scratch, pathname_within(copy->source, VIEW_COPIES));
+
+			close_fd(&made);
+		}
 		watch_directory(copy, root_of(copy),
 				(copy->kind == COPY_ENV ? VIEW_COPIES : copy->source) + 1);
 		strings_add(&names, pathname_last(copy->path));
@@ -401,6 +516,8 @@ static int update(struct copy *copy, struct error *err)
 		watch_wake(copy->first_watch);
 	else
 		copy->busy_since = 0;
+	if (!is_waiting && copy->is_there)
+		copy->was_gone = copy->was_gone_with_parent = false;
 	return result;
 }
 
@@ -413,11 +530,41 @@ static void on_change(void *context)
 		copy->copies->setup->fail(copy->copies->setup->context, err.text);
 }
 
+/* Within the hooks of its repository, or of the one that it is a submodule of, if they are a copy.
+ */
+static void place_config(struct copy *copy, struct buffer *link)
+{
+	scoped_free char *directory = pathname_parent(copy->path);
+	const char *name = pathname_last(copy->path);
+	struct copy *hooks = NULL;
+
+	for (; directory[1]; buffer_add_text(link, "../")) {
+		scoped_free char *below = take_pointer(&directory),
+				 *path = pathname_join(below, "hooks");
+
+		hooks = table_get(&copy->copies->by_path, slice_of(path));
+		if (hooks || !strstr(below, "/.git/"))
+			break;
+		directory = pathname_parent(below);
+	}
+	if (hooks && hooks->kind == COPY_HOOKS) {
+		scoped_free char *own = copy->source;
+
+		hooks->holds_configs = true;
+		buffer_format(link, "hooks/" CONFIGS "/%s/%s", pathname_last(own), name);
+		copy->source = xformat("%s/" CONFIGS "/%s", hooks->source, pathname_last(own));
+	} else {
+		buffer_clear(link);
+		buffer_format(link, "%s/%s", copy->source, name);
+	}
+}
+
 void copies_add(struct copies *copies, enum copy_kind kind, const char *path, const char *top,
 		bool conceals)
 {
 	struct view *view = copies->setup->view;
 	size_t first = view->count;
+	scoped_buffer struct buffer link = { 0 };
 	struct copy *copy;
 
 	if (table_get(&copies->by_path, slice_of(path)))
@@ -428,9 +575,12 @@ void copies_add(struct copies *copies, enum copy_kind kind, const char *path, co
 			       .path = xstrdup(path),
 			       .top = top ? xstrdup(top) : NULL,
 			       .source = xformat(VIEW_COPIES "/%zu", copies->by_path.count) };
+	if (kind == COPY_CONFIG)
+		place_config(copy, &link);
 	table_put(&copies->by_path, slice_of(path), copy);
 	LIST_INSERT_HEAD(&copies->all, copy, entry);
-	view_cover_with(view, kind == COPY_CONFIG ? STEP_COPY_LINK : STEP_COPY, path, copy->source);
+	view_cover_with(view, kind == COPY_CONFIG ? STEP_COPY_LINK : STEP_COPY, path, copy->source,
+			buffer_slice(&link));
 	for (size_t i = first; i < view->count; i++)
 		view->steps[i].is_public = !conceals;
 }
@@ -445,7 +595,8 @@ int copies_update(struct copies *copies, struct error *err)
 
 		/* A cover that found no place made nothing. */
 		if ((copies->is_final || !copy->first_watch) &&
-		    untrusted_stat(root_of(copy), copy->source + 1, &status) == 0 &&
+		    (copy->kind == COPY_CONFIG ||
+		     untrusted_stat(root_of(copy), copy->source + 1, &status) == 0) &&
 		    update(copy, err) < 0)
 			result = -1;
 	}
@@ -475,6 +626,7 @@ static void free_copy(void *item)
 	struct copy *copy = item;
 
 	free(copy->path);
+	version_free(&copy->inside);
 	free(copy->top);
 	free(copy->source);
 	free(copy);

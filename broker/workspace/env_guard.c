@@ -69,38 +69,35 @@ static bool may_be_tracked(const char *top, const char *path)
 	       slice_find(text, (struct slice){ rest + 1, strlen(rest) });
 }
 
-/*
- * The workload can read history anyway. It could put a name in the index for the next run to find,
- * but not contents that it has never seen.
- */
-static bool is_committed(struct guard *guard, const struct sighting *sighting,
-			 const struct version *version)
-{
-	const char *top = sighting->top ? sighting->top : guard->repository->top;
-
-	return top && may_be_tracked(top, sighting->path) &&
-	       judge_is_in_history(&guard->judge, sighting, version, HISTORY_MS);
-}
-
 void env_guard_file(struct guard *guard, const struct sighting *sighting)
 {
 	scoped_free char *path = git_resolve("/", sighting->path);
 	scoped_version struct version version = { .bytes.sensitive = true };
 	scoped_buffer struct buffer masked = { 0 };
 	struct view *view = guard->setup->view;
+	const char *top = sighting->top ? sighting->top : guard->repository->top;
 	struct sighting real = *sighting;
+	size_t first = view->count;
+	bool is_tracked;
 
 	real.path = path;
-	if (!path || table_get(&guard->finder.skipped, slice_of(path)) ||
-	    !view_shows_anywhere(view, path) || is_granted(guard->setup, path) ||
-	    version_read(AT_FDCWD, path, &version) < 0 ||
-	    !env_mask(buffer_slice(&version.bytes), &guard->copies.lent, &masked) ||
-	    is_committed(guard, &real, &version))
+	if (!path || finder_skips(&guard->finder, path) || !view_shows_anywhere(view, path) ||
+	    is_granted(guard->setup, path) || version_read(AT_FDCWD, path, &version) < 0 ||
+	    !env_mask(buffer_slice(&version.bytes), &guard->copies.lent, &masked))
+		return;
+	/*
+	 * The workload can read history anyway. It could put a name in the index for the next run
+	 * to find, but not contents that it has never seen.
+	 */
+	is_tracked = top && may_be_tracked(top, path);
+	if (is_tracked && judge_is_in_history(&guard->judge, &real, &version, HISTORY_MS))
 		return;
 	if (view_can_write(view, path))
 		copies_add(&guard->copies, COPY_ENV, path, NULL, true);
 	else
 		view_replace(view, path, buffer_slice(&masked));
+	for (size_t i = first; i < view->count; i++)
+		view->steps[i].is_tracked = is_tracked && view->steps[i].kind == STEP_COPY;
 	holds_forget(&guard->holds, path);
 	finder_skip(&guard->finder, path);
 	strings_add(&guard->masked, path);

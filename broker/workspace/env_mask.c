@@ -103,7 +103,7 @@ static bool names_credential(struct slice name)
 	/* clang-format off */
 	static const char *const credentials[] = {
 		"*SECRET*", "*TOKEN*", "*PASSWORD*", "*PASSWD*", "*PASSPHRASE*", "*PASS", "*_PASS_*",
-		"*_PW", "*_PWD", "*KEY", "*KEYS", "*KEY_*", "*CREDENTIAL*", "*AUTH", "*AUTHORIZATION*",
+		"*_PW", "*PWD", "*KEY", "*KEYS", "*KEY_*", "*CREDENTIAL*", "*AUTH", "*AUTHORIZATION*",
 		"*SALT*", "*PEPPER*", "*COOKIE", "*_PAT", "*_PIN", "*MNEMONIC*", "*SEED_PHRASE*", NULL,
 	};
 	/* These say where one is, or how it is used. */
@@ -174,8 +174,13 @@ static size_t password_len(struct slice value, struct slice rest)
 		return names_credential(last_name(before)) ? span(rest, "\"", false) : 0;
 	if (strip(&before, SLICE("='")))
 		return names_credential(last_name(before)) ? span(rest, "'", false) : 0;
-	if (!strip(&before, SLICE(":")) || !strip(&before, last_name(before)) ||
-	    !strip(&before, SLICE("://")))
+	if (!strip(&before, SLICE(":")) || !strip(&before, last_name(before)))
+		return 0;
+	/* MySQL's drivers for Go take USER:PASSWORD@tcp(HOST). */
+	if (!strip(&before, SLICE("://")) && (before.len || !(slice_find(rest, SLICE("@tcp(")) ||
+							      slice_find(rest, SLICE("@unix(")))))
+		return 0;
+	if (slice_starts(rest, SLICE("//")))
 		return 0;
 	/* People leave a slash in a password unescaped, but one that follows digits ends a port. */
 	authority = slice_head(rest, span(rest, " \t\n\"'", false));

@@ -107,7 +107,7 @@ static int visit(struct finder_directory *directory, int fd, const char *name, e
 	for (const struct finder_directory *above = directory; above; above = above->parent) {
 		if (above->scope.is_guarded)
 			sighting.unit = above->path;
-		else if (!project && !above->scope.lead && !above->scope.is_git_data)
+		else if (!project && !above->scope.lead && !above->place.is_git_data)
 			project = above;
 		if (!sighting.top && above->has_git && !above->scope.is_guarded &&
 		    !above->scope.lead) {
@@ -549,6 +549,16 @@ void finder_skip(struct finder *finder, const char *path)
 	table_put(&finder->skipped, slice_of(path), finder);
 	if (directory && directory->parent)
 		enqueue(directory->parent);
+}
+
+bool finder_skips(const struct finder *finder, const char *path)
+{
+	for (const char *end = path; *end;) {
+		end = strchrnul(end + 1, '/');
+		if (table_get(&finder->skipped, (struct slice){ path, (size_t)(end - path) }))
+			return true;
+	}
+	return false;
 }
 
 /* Its parent is left alone, where there may be something new that is not the host's. */

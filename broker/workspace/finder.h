@@ -63,6 +63,8 @@ void finder_add_root(struct finder *finder, const char *path, bool is_live);
 void finder_skip(struct finder *finder, const char *path);
 void finder_stop_skipping(struct finder *finder, const char *path);
 
+bool finder_skips(const struct finder *finder, const char *path);
+
 /* Guards what a path leads to, whatever its name, and the links on the way. */
 void finder_guard(struct finder *finder, const char *path);
 

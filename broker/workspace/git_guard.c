@@ -88,7 +88,7 @@ static void add_copy(struct guard *guard, enum copy_kind kind, const struct trai
 		     const char *top, bool conceals)
 {
 	strings_each(link, &trail->links)
-		view_cover_with(guard->setup->view, STEP_PIN, *link, *link);
+		view_cover_with(guard->setup->view, STEP_PIN, *link, *link, SLICE(""));
 	copies_add(&guard->copies, kind, trail->end, top, conceals);
 	holds_forget(&guard->holds, trail->end);
 	finder_skip(&guard->finder, trail->end);
@@ -96,8 +96,7 @@ static void add_copy(struct guard *guard, enum copy_kind kind, const struct trai
 
 static bool is_out_of_sight(const struct guard *guard, const char *path)
 {
-	return table_get(&guard->finder.skipped, slice_of(path)) ||
-	       judge_is_granted(&guard->judge, path, path);
+	return finder_skips(&guard->finder, path) || judge_is_granted(&guard->judge, path, path);
 }
 
 static void guard_hooks(struct guard *guard, const char *path, const char *top, bool is_own)
@@ -282,6 +281,10 @@ int git_guard_directory(struct guard *guard, const char *path, bool is_live, str
 	scoped_free char *hooks = pathname_join(path, "hooks"), *top = NULL;
 
 	judge_open_history(&guard->judge, path);
+	/* First, as the configuration's copy is kept within theirs. */
+	if (is_own &&
+	    (strings_contain(&guard->own_repositories, path) || has_entry_but_samples(hooks)))
+		guard_hooks(guard, hooks, NULL, true);
 	for (size_t i = 0; i < ARRAY_SIZE(configs); i++) {
 		scoped_free char *config = pathname_join(path, configs[i]);
 
@@ -297,11 +300,7 @@ int git_guard_directory(struct guard *guard, const char *path, bool is_live, str
 	if (repository->top && strcmp(path, repository->common) == 0 &&
 	    strcmp(top, repository->top) != 0)
 		guard_reading(guard, &reading, repository->top, is_own);
-	if (!is_own)
-		return 0;
-	if (strings_contain(&guard->own_repositories, path) || has_entry_but_samples(hooks))
-		guard_hooks(guard, hooks, NULL, true);
-	if (strings_contain(&guard->own_repositories, path)) {
+	if (is_own && strings_contain(&guard->own_repositories, path)) {
 		freeze_if_large(guard, path, "modules");
 		freeze_if_large(guard, path, "worktrees");
 	}

@@ -250,7 +250,7 @@ int guard_on_exec(struct guard *guard, bool is_git, struct error *err)
 
 int guard_stop(struct guard *guard, const struct strings *also, struct error *err)
 {
-	int results[3];
+	bool has_failed;
 
 	task_cancel(&guard->thaw);
 	guard->is_running = false;
@@ -263,11 +263,15 @@ int guard_stop(struct guard *guard, const struct strings *also, struct error *er
 			finder_add_root(&guard->finder, real, true);
 	}
 	/* Each goes on whatever has become of the others. */
-	results[0] = finder_settle(&guard->finder, false, err);
-	results[1] = holds_settle(&guard->holds, err);
-	results[2] = copies_update(&guard->copies, err);
+	has_failed = finder_settle(&guard->finder, false, err) < 0;
+	/* A swapped file that was moved gets its contents now, and those may be a guarded link. */
+	if (guard->holds.swap_count) {
+		has_failed |= holds_settle(&guard->holds, err) < 0;
+		has_failed |= finder_settle(&guard->finder, false, err) < 0;
+	}
+	has_failed |= copies_update(&guard->copies, err) < 0;
 	copies_stop(&guard->copies);
-	return results[0] < 0 || results[1] < 0 || results[2] < 0 ? -1 : 0;
+	return has_failed ? -1 : 0;
 }
 
 void guard_report(struct guard *guard)

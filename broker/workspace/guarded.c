@@ -53,7 +53,8 @@ bool guarded_lease(const struct holds *holds, struct guarded *file, int found)
 	bool is_busy;
 
 	guarded_release(file);
-	if (holds->is_final || holds->is_hurried || !S_ISREG(file->seen.st_mode))
+	if (holds->is_final || holds->is_hurried || file->is_granted ||
+	    !S_ISREG(file->seen.st_mode))
 		return true;
 	alias = xformat("/proc/self/fd/%d", found);
 	file->lease = open(alias, O_RDONLY | O_NONBLOCK | O_CLOEXEC);

@@ -11,8 +11,9 @@ struct guarded {
 	bool is_free;	       /* it is only watched, and any change passes */
 	bool is_new;	       /* the host never had it by its own doing */
 	bool outlasts_removal; /* `host` comes back however long the name was empty */
-	bool is_open_on_host;  /* for writing, when that was last known */
-	bool wants_swap;       /* the workload waits to write to it */
+	bool is_granted;
+	pid_t host_writer; /* has it open for writing; or 0 */
+	bool wants_swap;   /* the workload waits to write to it */
 	int lease;
 	uint64_t gone_at, waiting_since, host_writes_until;
 	struct swapped *swap;

@@ -66,17 +66,21 @@ static bool is_worktrees_own(const char *path, const struct version *version)
 	       is_line(version, "../..");
 }
 
-/* `git rebase --continue` runs the lines that start with exec, or x. */
-static bool runs_nothing(struct slice text)
+/* Git runs the lines that start with exec, or x. A shorter list would drop commits without a word.
+ */
+static void pause_at_commands(struct slice text, struct buffer *out)
 {
 	for (struct slice line; text.len;) {
-		slice_cut(&text, '\n', &line);
-		while (line.len && strchr(" \t\r", line.at[0]))
-			line = slice_skip(line, 1);
-		if (slice_starts(line, SLICE("x")) || slice_starts(line, SLICE("ex")))
-			return false;
+		bool has_end = slice_cut(&text, '\n', &line);
+		struct slice word = line;
+
+		while (word.len && strchr(" \t\r", word.at[0]))
+			word = slice_skip(word, 1);
+		buffer_add(out, slice_starts(word, SLICE("x")) || slice_starts(word, SLICE("ex"))
+					? SLICE("break")
+					: line);
+		buffer_add_text(out, has_end ? "\n" : "");
 	}
-	return true;
 }
 
 /* What core.preferSymlinkRefs makes: git takes it for the name of a ref, and not for a path. */
@@ -96,8 +100,6 @@ static bool is_harmless(enum file_kind kind, const char *path, const struct stri
 		return points_to_guarded(path, roots, buffer_slice(&version->bytes));
 	case FILE_GIT_COMMONDIR:
 		return is_worktrees_own(path, version);
-	case FILE_GIT_TODO:
-		return runs_nothing(buffer_slice(&version->bytes));
 	default:
 		return false;
 	}
@@ -113,6 +115,9 @@ void harmless_filter(enum file_kind kind, const char *path, const struct strings
 	if (kind <= FILE_ENV || (S_ISREG(after->mode) && is_harmless(kind, path, roots, after)) ||
 	    is_symbolic_ref(path, after) || (!before->mode && version_equal(after, &stand_in))) {
 		version_copy(out, after);
+	} else if (kind == FILE_GIT_TODO && S_ISREG(after->mode)) {
+		version_set(out, after->mode, SLICE(""));
+		pause_at_commands(buffer_slice(&after->bytes), &out->bytes);
 	} else if (kind == FILE_GIT_CONFIG && S_ISREG(after->mode) && !S_ISLNK(before->mode)) {
 		scoped_free char *directory = pathname_parent(path);
 

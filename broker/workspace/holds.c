@@ -118,7 +118,9 @@ static int swap(struct holds *holds, struct guarded *file, const struct sighting
 						.inside = take_fd(found),
 						.beneath = beneath,
 						.stands_in = !accepted->mode,
-						.is_doubtful = is_doubtful };
+						.is_doubtful = is_doubtful,
+						.is_held = differs };
+		guarded_set_held(holds, file->swap, written);
 		LIST_INSERT_HEAD(&holds->swaps, file->swap, entry);
 		holds->swap_count++;
 		return SIGHTING_AGAIN;
@@ -200,6 +202,31 @@ static int judge_found(struct holds *holds, struct guarded *file, const struct s
 	return result;
 }
 
+static void trust_writer(struct holds *holds, struct guarded *file, pid_t writer)
+{
+	file->host_writer = writer;
+	file->host_writes_until = writer ? loop_now() + HOST_WRITING_MS : 0;
+	if (writer)
+		task_after(&holds->follow_writers, HOST_WRITING_MS / 4);
+}
+
+/* Closing a file stirs no watch. Until then it has no lease, and its changes count as the host's.
+ */
+static void on_follow_writers(void *context)
+{
+	struct holds *holds = context;
+	struct guarded *file;
+
+	LIST_FOREACH(file, &holds->all, entry) {
+		if (file->host_writer && writers_has_open(file->host_writer, &file->seen)) {
+			trust_writer(holds, file, file->host_writer);
+		} else if (file->host_writer) {
+			file->host_writer = 0;
+			finder_wake(holds->finder, file->path);
+		}
+	}
+}
+
 /* Looks at the file that the host sees at the name. */
 static int judge_outside(struct holds *holds, struct guarded *file, const struct sighting *sighting,
 			 int *found, const struct stat *status, bool *by_host, struct error *err)
@@ -213,14 +240,15 @@ static int judge_outside(struct holds *holds, struct guarded *file, const struct
 	file->seen = *status;
 	*by_host |= is_known && loop_now() < file->host_writes_until;
 	is_busy = !file->wants_swap && !guarded_lease(holds, file, *found);
-	if (is_busy && !holds->is_final &&
-	    (*by_host ? !holds->trust : may_wait(holds, file, WRITING_MS))) {
+	if (is_busy && !holds->trust && may_wait(holds, file, WRITING_MS)) {
 		file->seen = before;
 		*by_host = false;
 		return SIGHTING_AGAIN;
 	}
-	file->host_writes_until = 0;
-	file->is_open_on_host = is_busy && (*by_host || (is_known && file->is_open_on_host));
+	if (is_busy && holds->trust)
+		trust_writer(holds, file, writers_find_holder(status, holds->setup->sandbox->init));
+	else if (!is_busy || !is_known)
+		trust_writer(holds, file, 0);
 	if ((file->lease >= 0 ? guarded_read_leased(file, &written)
 			      : guarded_read(*found, status, &written)) < 0) {
 		if (*by_host || file->is_free || is_unchanged_opaque(file, &before)) {
@@ -242,8 +270,8 @@ static int judge_outside(struct holds *holds, struct guarded *file, const struct
 	if (file->swap)
 		guarded_end_swap(holds, file->swap);
 	/* Whoever has it open could change it through a mapping, which stirs no watch. */
-	return judge_found(holds, file, sighting, found, &written,
-			   file->wants_swap || (is_busy && !file->is_open_on_host), err);
+	return judge_found(holds, file, sighting, found, &written, file->wants_swap || is_busy,
+			   err);
 }
 
 /* In place, or the workload's file would lose its mount. Returns 1 if it may, and has. */
@@ -395,8 +423,8 @@ int holds_examine(struct holds *holds, const struct sighting *sighting, bool *by
 	if (file->gone_at && !file->outlasts_removal && loop_now() - file->gone_at > SAVING_MS)
 		guarded_set_host(holds, file, &(struct version){ 0 });
 	file->gone_at = 0;
-	file->is_free = sighting->kind == FILE_ENV ||
-			judge_is_granted(holds->judge, file->path, sighting->unit);
+	file->is_granted = judge_is_granted(holds->judge, file->path, sighting->unit);
+	file->is_free = sighting->kind == FILE_ENV || file->is_granted;
 	if (file->swap && !guarded_is_open_as(file->swap->beneath, &status))
 		moves_lose_swap(holds, file);
 	if (!file->swap && !guarded_is_same(&file->seen, &status) &&
@@ -425,6 +453,7 @@ static void on_lease_broken(void *context)
 
 	LIST_FOREACH(file, &holds->all, entry) {
 		enum writer writer;
+		pid_t pid;
 
 		if (file->lease < 0 || file->wants_swap ||
 		    fcntl(file->lease, F_GETLEASE) == F_RDLCK)
@@ -433,11 +462,9 @@ static void on_lease_broken(void *context)
 			writers_list(&locks);
 		is_listed = true;
 		writer = writers_find(buffer_slice(&locks), file->seen.st_ino,
-				      holds->setup->sandbox->init);
+				      holds->setup->sandbox->init, &pid);
 		file->wants_swap = writer == WRITER_WORKLOAD && !file->is_opaque && !file->is_free;
-		file->is_open_on_host = writer == WRITER_HOST;
-		if (writer == WRITER_HOST)
-			file->host_writes_until = loop_now() + HOST_WRITING_MS;
+		trust_writer(holds, file, writer == WRITER_HOST ? pid : 0);
 		if (!file->wants_swap)
 			guarded_release(file);
 		finder_wake(holds->finder, file->path);
@@ -448,6 +475,7 @@ static void on_lease_broken(void *context)
 
 void holds_begin(struct holds *holds)
 {
+	task_init(&holds->follow_writers, on_follow_writers, holds);
 	task_init(&holds->settle, on_settle, holds);
 	watch_leases(on_lease_broken, holds);
 }
@@ -463,6 +491,7 @@ void holds_release(struct holds *holds)
 void holds_free(struct holds *holds)
 {
 	task_cancel(&holds->settle);
+	task_cancel(&holds->follow_writers);
 	watch_leases(NULL, NULL);
 	while (!LIST_EMPTY(&holds->all)) {
 		close_fd(&LIST_FIRST(&holds->all)->lease);

@@ -33,7 +33,7 @@ struct holds {
 	LIST_HEAD(, guarded) all;
 	LIST_HEAD(, swapped) swaps;
 	size_t bytes, swap_count;
-	struct task settle;
+	struct task settle, follow_writers;
 };
 
 /* The first four fields are filled in beforehand. */

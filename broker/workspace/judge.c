@@ -149,7 +149,7 @@ static bool was_the_hosts(const struct judge *judge, const struct sighting *sigh
 {
 	return is_known(judge, sighting->path, version) ||
 	       (sighting->project_is_new && sighting->kind != FILE_GIT_POINTER &&
-		!S_ISLNK(version->mode) && is_known(judge, pathname_last(sighting->path), version));
+		is_known(judge, pathname_last(sighting->path), version));
 }
 
 bool judge_may_be_unfinished(const struct judge *judge, const struct version *version)

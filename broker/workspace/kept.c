@@ -8,7 +8,6 @@
 #include "broker/workspace/git_files.h"
 #include "broker/workspace/synced.h"
 #include "broker/workspace/untrusted.h"
-#include "launch/ns/hide.h"
 #include "launch/ns/plan.h"
 #include "lib/base/alloc.h"
 #include "lib/base/digest.h"
@@ -159,8 +158,7 @@ static void plan_granted_files(struct view *view)
 
 int kept_plan(struct kept *kept, const struct workspace_setup *setup, struct error *err)
 {
-	if ((setup->policy->sandbox.nested && hide_check_nested(setup->view, err) < 0) ||
-	    plan_state(kept, setup, err) < 0)
+	if (plan_state(kept, setup, err) < 0)
 		return -1;
 	plan_granted_files(setup->view);
 	return 0;

@@ -8,6 +8,8 @@
 #include "broker/workspace/untrusted.h"
 #include "lib/base/alloc.h"
 
+#define READER_POLL_MS 100
+
 /* Where the name has got to, for free(); or NULL if it was removed or replaced. */
 static char *whereabouts(const struct swapped *swap)
 {
@@ -23,6 +25,7 @@ void moves_lose_swap(struct holds *holds, struct guarded *file)
 	struct swapped *swap = take_pointer(&file->swap);
 	scoped_free char *moved_to = whereabouts(swap);
 
+	guarded_release(file);
 	swap->owner = NULL;
 	file->outlasts_removal = true;
 	if (moved_to) {
@@ -31,7 +34,11 @@ void moves_lose_swap(struct holds *holds, struct guarded *file)
 	}
 	if (held_was_applied(holds->setup->store, file->path))
 		judge_remember(holds->judge, file->path, &swap->held);
-	pending_drop(holds->pending, file->path);
+	else if (swap->is_held)
+		pending_keep_earlier(holds->pending, file->path, &swap->held);
+	/* What the host does to its own file takes nothing from the workload's change. */
+	if (holds->trust != TRUST_ALL || held_was_applied(holds->setup->store, file->path))
+		pending_drop(holds->pending, file->path);
 	guarded_end_swap(holds, swap);
 }
 
@@ -67,10 +74,11 @@ static bool fit_beneath(struct swapped *swap, const struct guarded *file,
 {
 	scoped_version struct version stand_in = { 0 };
 
-	if (strcmp(swap->path, file->path) == 0 ||
-	    (!swap->is_let_through && sighting->project_is_new &&
-	     strcmp(pathname_last(swap->path), pathname_last(file->path)) == 0))
-		return !swap->is_let_through;
+	if (!swap->is_let_through &&
+	    (strcmp(swap->path, file->path) == 0 ||
+	     (sighting->project_is_new &&
+	      strcmp(pathname_last(swap->path), pathname_last(file->path)) == 0)))
+		return true;
 	harmless_stand_in(sighting->kind, file->path, &stand_in);
 	if (!S_ISREG(status->st_mode) || S_ISLNK(file->host.mode) ||
 	    swap_overwrite(swap->beneath, file->host.mode ? &file->host : &stand_in) < 0)
@@ -89,8 +97,10 @@ int moves_adopt_swap(struct holds *holds, struct guarded *file, const struct sig
 			break;
 	if (!swap)
 		return 0;
-	if (swap->owner)
+	if (swap->owner) {
+		guarded_release(swap->owner);
 		swap->owner->swap = NULL;
+	}
 	swap->owner = NULL;
 	if (!fit_beneath(swap, file, sighting, status))
 		return undo_swap(holds, swap, sighting->dir, pathname_last(file->path), err) < 0
@@ -126,6 +136,10 @@ static int let_through(struct holds *holds, struct swapped *swap, const char *pa
 		swap->is_let_through = true;
 		return 0;
 	}
+	if (is_read && S_ISREG(inside.mode) && errno == EBUSY && !holds->is_final) {
+		task_after(&holds->settle, READER_POLL_MS);
+		return 0;
+	}
 	dir = open_without_links(AT_FDCWD, parent, O_PATH, 0);
 	return undo_swap(holds, swap, dir, pathname_last(path), err);
 }
@@ -142,8 +156,9 @@ int holds_settle(struct holds *holds, struct error *err)
 			continue;
 		if (!path)
 			let_go(holds, swap);
-		/* If it has gone further, the host took it there, and what was held stays held. */
-		if (!path || !view_can_change(holds->setup->view, path))
+		/* If it has gone where nothing would judge it, what was held stays held. */
+		if (!path || !view_can_change(holds->setup->view, path) ||
+		    finder_skips(holds->finder, path))
 			guarded_end_swap(holds, swap);
 		else if (let_through(holds, swap, path, err) < 0)
 			result = -1;

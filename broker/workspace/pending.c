@@ -1,11 +1,17 @@
 #include "broker/workspace/pending.h"
 
+#include <fcntl.h>
+
 #include "broker/undo/held.h"
 #include "broker/workspace/config_change.h"
 #include "broker/workspace/findings.h"
+#include "broker/workspace/untrusted.h"
 #include "lib/base/alloc.h"
 #include "lib/base/digest.h"
+#include "lib/base/io.h"
 #include "lib/base/text.h"
+
+#define EARLIER "earlier"
 
 struct pending_change {
 	char *path, *unit;
@@ -17,16 +23,23 @@ struct pending_change {
 static void tell(const struct pending *pending, const struct pending_change *change)
 {
 	const char *rest = pathname_within(change->unit, pending->setup->view->workspace);
+	scoped_free char *earlier = table_get(&pending->with_earlier, slice_of(change->path))
+					    ? xformat("; earlier versions are in %s/" EARLIER,
+						      pending->setup->store->folder)
+					    : xstrdup("");
 	scoped_buffer struct buffer word = { 0 };
 
-	text_add_shell_word(&word, slice_of(rest && rest[0] && rest[1] != '-' ? rest + 1 : change->unit));
+	text_add_shell_word(&word,
+			    slice_of(rest && rest[0] && rest[1] != '-' ? rest + 1 : change->unit));
 	findings_warn(pending->setup, "held", change->unit,
 		      "a change was held back, as %s%s; see it with `exeat diff`, and take it with "
-		      "`exeat apply %s`",
+		      "`exeat apply %s`%s",
 		      change->is_env ? "the file holds credentials"
 				     : "programs on the host take commands from it",
-		      change->is_doubtful ? " and exeat cannot tell whether you or the workload wrote it" : "",
-		      buffer_text(&word));
+		      change->is_doubtful
+			      ? " and exeat cannot tell whether you or the workload wrote it"
+			      : "",
+		      buffer_text(&word), earlier);
 }
 
 /* Somebody whose save has been taken away is not to wait for the end of the run to learn why. */
@@ -36,7 +49,8 @@ static void on_tell(void *context)
 	struct pending_change *change;
 
 	TAILQ_FOREACH(change, &pending->all, entry) {
-		if (!change->is_doubtful || change->was_told || pending->told_early == PENDING_TOLD_EARLY_MAX)
+		if (!change->is_doubtful || change->was_told ||
+		    pending->told_early == PENDING_TOLD_EARLY_MAX)
 			continue;
 		tell(pending, change);
 		change->was_told = true;
@@ -106,6 +120,20 @@ void pending_drop(struct pending *pending, const char *path)
 	forget(pending, change);
 }
 
+void pending_keep_earlier(struct pending *pending, const char *path, const struct version *version)
+{
+	const char *run = pending->setup->store->folder;
+	scoped_free char *slot = run ? xformat("%s/" EARLIER "/%zu", run,
+					       pending->earlier_count++ % PENDING_EARLIER_MAX)
+				     : NULL;
+	scoped_free char *file = slot ? pathname_join(slot, pathname_last(path)) : NULL;
+
+	if (slot && (untrusted_remove_tree(AT_FDCWD, slot) == 0 || errno == ENOENT) &&
+	    make_directories(slot, 0700) == 0 &&
+	    create_file(AT_FDCWD, file, 0600, buffer_slice(&version->bytes)) == 0)
+		table_put(&pending->with_earlier, slice_of(path), pending);
+}
+
 void pending_note_remotes(const struct pending *pending, const char *path,
 			  const struct version *before, const struct version *after)
 {
@@ -113,7 +141,8 @@ void pending_note_remotes(const struct pending *pending, const char *path,
 
 	config_change_new_remotes(buffer_slice(&before->bytes), buffer_slice(&after->bytes), &urls);
 	strings_each(url, &urls)
-		findings_warn(pending->setup, "new-remote", path, "it now names the remote %s", *url);
+		findings_warn(pending->setup, "new-remote", path, "it now names the remote %s",
+			      *url);
 }
 
 void pending_report(struct pending *pending)
@@ -135,4 +164,5 @@ void pending_free(struct pending *pending)
 	while (!TAILQ_EMPTY(&pending->all))
 		forget(pending, TAILQ_FIRST(&pending->all));
 	table_free(&pending->by_path, NULL);
+	table_free(&pending->with_earlier, NULL);
 }

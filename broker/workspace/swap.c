@@ -39,7 +39,11 @@ static int mount_on_draft(void *context)
 		errno = EAGAIN;
 		return -1;
 	}
-	return mount_file_on(file, "", draft);
+	if (mount_file_on(file, "", draft) == 0)
+		return 0;
+	/* It was replaced meanwhile. */
+	errno = errno == ENOENT ? EAGAIN : errno;
+	return -1;
 }
 
 static bool share_a_mount(int dir, const char *one, const char *other)

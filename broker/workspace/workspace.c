@@ -12,6 +12,7 @@
 #include "broker/workspace/kept.h"
 #include "broker/workspace/mount_table.h"
 #include "broker/workspace/subordinate.h"
+#include "launch/ns/hide.h"
 #include "launch/ns/plan.h"
 #include "lib/base/alloc.h"
 #include "lib/base/report.h"
@@ -112,7 +113,8 @@ int workspace_plan(struct workspace **made, const struct workspace_setup *setup,
 	/* Before what is kept joins the view: the host never executes that. */
 	list_roots(workspace->setup.view, &workspace->roots);
 	explain_powerless_root(workspace);
-	if (kept_plan(&workspace->kept, &workspace->setup, err) < 0 ||
+	if ((setup->policy->sandbox.nested && hide_check_nested(setup->view, err) < 0) ||
+	    kept_plan(&workspace->kept, &workspace->setup, err) < 0 ||
 	    plan_guard(workspace, err) < 0)
 		return -1;
 	return git_support_plan(&workspace->git, &workspace->setup, &workspace->repository, err);

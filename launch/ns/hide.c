@@ -192,7 +192,7 @@ static void start_in(struct search *search, const char *start, const struct stri
 	trail_follow(start, &trail);
 	/* Or the workload could lead the next run's search elsewhere. */
 	strings_each(link, &trail.links)
-		view_cover_with(search->view, STEP_PIN, *link, *link);
+		view_cover_with(search->view, STEP_PIN, *link, *link, SLICE(""));
 	if (trail.exists || errno == EACCES)
 		pursue(search, trail.exists ? trail.end : start, matches, remains);
 	else

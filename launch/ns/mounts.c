@@ -222,19 +222,17 @@ static int frozen_copy(int target)
 /* The workload may have been there first, and gets whatever it has left. */
 static int private_copy(const struct mounts *mounts, const struct step *step, int target)
 {
-	scoped_free char *parent = pathname_parent(step->source);
-	scoped_free char *file = pathname_join(step->source, pathname_last(step->place));
-	scoped_fd int scratch = open_place(mounts, parent);
-	const char *name = pathname_last(step->source);
-	scoped_free char *link = xformat("%s.link", name);
-	bool is_link = step->kind == STEP_COPY_LINK;
+	scoped_free char *link = xformat("link-%u", step->number);
+	scoped_free char *leads_to = slice_dup(buffer_slice(&step->contents));
+	scoped_fd int scratch = open_place(mounts, VIEW_COPIES);
+	const char *name = step->kind == STEP_COPY_LINK ? link : pathname_last(step->source);
 
-	if (((is_link || is_directory(target) ? mkdirat(scratch, name, 0755)
-					      : mknodat(scratch, name, S_IFREG | 0600, 0)) < 0 &&
-	     errno != EEXIST) ||
-	    (is_link && symlinkat(file, scratch, link) < 0 && errno != EEXIST))
+	if ((step->kind == STEP_COPY_LINK ? symlinkat(leads_to, scratch, name)
+	     : is_directory(target)	  ? mkdirat(scratch, name, 0755)
+					  : mknodat(scratch, name, S_IFREG | 0600, 0)) < 0 &&
+	    errno != EEXIST)
 		return -1;
-	return copy_of(scratch, is_link ? link : name, INERT);
+	return copy_of(scratch, name, INERT);
 }
 
 static int make_cover(const struct mounts *mounts, const struct step *step, int target)

@@ -265,9 +265,10 @@ void view_replace(struct view *view, const char *path, struct slice contents)
 	cover_everywhere(view, STEP_FILE, path, path, contents);
 }
 
-void view_cover_with(struct view *view, enum step_kind kind, const char *path, const char *source)
+void view_cover_with(struct view *view, enum step_kind kind, const char *path, const char *source,
+		     struct slice contents)
 {
-	cover_everywhere(view, kind, path, source, SLICE(""));
+	cover_everywhere(view, kind, path, source, contents);
 }
 
 static int compare_steps(const void *left, const void *right)

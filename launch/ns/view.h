@@ -39,7 +39,7 @@ enum step_kind {
 	STEP_FREEZE, /* pinned and read-only */
 	STEP_JOIN,   /* a directory that gains the files of ours, `source`, if overlays work */
 	STEP_COPY, /* replaced by `source`, a file or directory in scratch space, made if need be */
-	STEP_COPY_LINK, /* replaced by a link to a file of the same name in such a directory */
+	STEP_COPY_LINK, /* replaced by a link to `contents` */
 	STEP_FILE,	/* replaced by `contents`; created, if its directory is one of ours */
 	STEP_EMPTY,	/* replaced by an empty file or directory */
 	STEP_SEAL,	/* replaced by one that cannot be opened */
@@ -57,6 +57,7 @@ struct step {
 	bool is_kept;	 /* `source` is in exeat's own folder, and shows though that is covered */
 	bool is_granted; /* the policy names it */
 	bool is_synced;	 /* a file that is not mounted, because the broker keeps a copy in step */
+	bool is_tracked; /* a copy of a file that git may have in its index */
 	bool in_home;	 /* known only to init: its place is in the view's home */
 };
 
@@ -151,8 +152,10 @@ MUST_CHECK int view_check_closed(const struct view *view, const char *directory,
  */
 void view_cover(struct view *view, enum step_kind kind, const char *path);
 
-/* The same for a STEP_COPY or STEP_COPY_LINK, whose `source` is given. `path` holds no links. */
-void view_cover_with(struct view *view, enum step_kind kind, const char *path, const char *source);
+/* The same for a STEP_COPY or STEP_COPY_LINK, whose `source` and `contents` are given. `path` holds
+ * no links. */
+void view_cover_with(struct view *view, enum step_kind kind, const char *path, const char *source,
+		     struct slice contents);
 
 /* Replaces a host file wherever it shows. */
 void view_replace(struct view *view, const char *path, struct slice contents);

@@ -93,7 +93,9 @@ def test_systemd_gives_a_scope_to_one_who_shares_a_cgroup(owner, user):
                       via=via)
     assert (run.status, run.stdout) == (KILLED, "") and "reached the memory limit" in run.stderr
     [top] = owner.cgroups.directories
-    eventually(lambda: not list(top.rglob("exeat-*")), lambda: "the scope to be removed")
+    # Unlike rglob(), os.walk() passes over a directory that is removed while it looks.
+    eventually(lambda: not any("/exeat-" in path[len(str(top)):] for path, _, _ in os.walk(top)),
+               lambda: "the scope to be removed")
 
 
 def test_a_result_blames_the_memory_limit_and_gives_the_peak_of_all(owner, user):

@@ -154,3 +154,24 @@ def test_where_readers_cannot_be_kept_out_it_is_saved_at_exit(exeat, user):
     box.output("sh", "-c", "git config user.name New; git --version")
     assert "New" not in config.read_text()
     assert held_by(box) == set() and "user.name=New" in settings(user)
+
+
+@pytest.mark.parametrize("copy", ["cp -a . /tmp/copy", "tar c . | tar xC /tmp/copy"])
+def test_a_copy_of_the_repository_has_a_configuration_of_its_own(exeat, user, copy):
+    make_repository(user)
+    user.run("git", "config", "a.b", "mine")
+    before = settings(user)
+    box = exeat.sandbox()
+    assert box.output("sh", "-ec", f"""mkdir /tmp/copy; {copy}; cd /tmp/copy
+        git config user.name Copy; git config a.b""") == "mine\n"
+    assert warnings_of(box) == set() and settings(user) == before
+
+
+@pytest.mark.parametrize("remover", ["host", "workload"])
+def test_the_configuration_outlasts_the_hooks(exeat, user, remover):
+    make_repository(user)
+    user.run("git", "config", "a.b", "mine")
+    box = exeat.sandbox()
+    (user.run if remover == "host" else box.run)("rm", "-rf", ".git/hooks")
+    eventually(lambda: box.run("git", "config", "a.b").stdout == "mine\n", lambda: "the setting")
+    assert held_by(box) == set() and "a.b=mine" in settings(user)

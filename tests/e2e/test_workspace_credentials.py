@@ -138,3 +138,30 @@ def test_they_are_still_on_the_host_after_a_save(exeat, user):
     assert CANARY not in box.read(config)
     assert warnings_of(box) == set()
     assert config.read_text() == before + "[user]\n\tname = New\n"
+
+
+@pytest.mark.parametrize("made_in", ["new", "node_modules/new"])
+def test_nothing_is_planted_where_the_host_has_removed_a_masked_file(exeat, user, made_in):
+    user.write(".envrc", ENV)
+    make_repository(user, "nested")
+    user.run("git", "remote", "add", "origin", f"https://ada:{CANARY}@git.test/", cwd="nested")
+    box = exeat.sandbox()
+    user.run("rm", "-rf", ".envrc", "nested")
+    box.output("sh", "-ec", """git init -q $1; git -C $1 config core.fsmonitor planted
+        git --version; echo planted >draft; mv draft .envrc; mv $1 nested""", "-", made_in)
+    assert str(user.path(".envrc")) in held_by(box)
+    assert "+\tfsmonitor = planted" in exeat("diff").succeeded()
+    assert "planted" not in user.path(".envrc").read_text()
+    assert "planted" not in user.run("git", "config", "--local", "--list", cwd="nested")
+
+
+def test_git_sees_no_change_in_a_tracked_file_that_the_user_has_filled_in(exeat, user):
+    user.write(".env", "API_KEY=\n")
+    make_repository(user)
+    user.write(".env", ENV)
+    box = exeat.sandbox()
+    box.output("sh", "-ec", "echo >>README; git stash; git stash pop; git commit -am next")
+    assert box.read(".env") == MASKED
+    box.finish()
+    assert user.run("git", "show", "HEAD:.env") == "API_KEY=\n"
+    assert user.run("git", "status", "--porcelain") == " M .env\n"

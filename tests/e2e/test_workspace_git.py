@@ -152,7 +152,8 @@ def test_plain_new_repositories_pass_whole_and_old_ones_can_be_removed(exeat, us
     box = exeat.sandbox()
     box.output("sh", "-ec", """
         git init -q new; git -C new commit -qm first --allow-empty; git init -q --bare a/bare
-        git clone -q new clone; rm -rf old""")
+        git clone -q new clone; git clone -q --mirror new mirror; git init -q --shared shared
+        rm -rf old""")
     assert warnings_of(box) == set()
     assert "first" in user.run("git", "log", cwd="clone") and not user.path("old").exists()
 
@@ -219,7 +220,17 @@ def test_an_unfinished_rebase_is_held_if_it_has_commands_left(exeat, user, flags
     box.run("git", "rebase", "--root", *flags)
     todo = user.path(".git/rebase-merge/git-rebase-todo")
     assert held_by(box) == ({str(todo)} if is_held else set())
-    assert "planted" not in (contents(todo) or "") and todo.parent.exists()
+    assert "planted" not in contents(todo) and "second" in contents(todo)
+
+
+def test_the_hosts_rebase_with_commands_pauses_and_drops_no_commit(exeat, user):
+    make_repository(user)
+    user.run("sh", "-ec", "for n in 1 2 3; do echo >$n; git add $n; git commit -qm $n; done")
+    box = exeat.sandbox()
+    user.run("sh", "-c", """git rebase -q --root --exec 'sleep 0.1'
+        while [ -d .git/rebase-merge ]; do git rebase --continue; done""")
+    box.finish()
+    assert user.run("git", "log", "--format=%s").split() == ["3", "2", "1", "first"]
 
 
 @pytest.mark.parametrize("kind", ["submodules", "worktrees"])

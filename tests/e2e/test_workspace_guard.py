@@ -471,3 +471,58 @@ def test_a_writer_that_slips_past_the_lease_gets_a_file_of_its_own(exeat, user):
     user.write("go", "")
     run.await_output("written")
     assert contents(user.path(".envrc")) == "the user's"
+
+
+def test_a_held_version_that_somebody_replaces_is_kept_and_named(exeat, user):
+    user.write(".envrc", "old")
+    box = exeat.sandbox()
+    box.write(".envrc", "the workload's")
+    box.output("git", "--version")
+    user.write("~/draft", "the user's").rename(user.path(".envrc"))
+    earlier = box.finish().stderr.split("earlier versions are in ")[-1].strip()
+    assert [file.read_text() for file in user.path(earlier).rglob(".envrc")] == ["the workload's"]
+
+
+def test_no_edit_is_lost_or_stops_the_run_however_fast_they_come(exeat, user):
+    user.write(".vscode/tasks.json", "")
+    exeat("run", "--", "sh", "-ec", """for n in $(seq 300); do
+        echo a$n >>.vscode/tasks.json; sed -i s/a/b/ .vscode/tasks.json
+        mv .vscode away; echo c$n >>away/tasks.json; mv away .vscode; done""").succeeded()
+    assert user.path(".vscode/tasks.json").read_text() == ""
+    exeat("apply", "--held").succeeded()
+    assert user.path(".vscode/tasks.json").read_text() == "".join(
+        f"b{number}\nc{number}\n" for number in range(1, 301))
+    assert len(list(user.path("~/.local/state").rglob("earlier/*"))) <= 64
+
+
+def test_an_open_file_that_is_moved_away_and_back_loses_no_write(exeat, user):
+    user.write(".envrc", "")
+    exeat("run", "--", "sh", "-ec", """echo 1 >>.envrc; mv .envrc x; git --version; exec 3>>x
+        git --version; mv x .envrc; git --version; echo 2 >&3""").succeeded()
+    exeat("apply", ".envrc").succeeded()
+    assert user.path(".envrc").read_text() == "1\n2\n"
+
+
+@pytest.mark.parametrize("opened_first", [True, False])
+def test_a_host_program_may_keep_a_file_open_for_as_long_as_it_likes(exeat, user, opened_first):
+    def start():
+        writer = user.start("sh", "-c", "exec 3>>.idea/log; echo open; sleep 1.5; echo 2 >&3")
+        writer.await_output("open")
+        return writer
+
+    user.write(".idea/log", "1\n")
+    writer = start() if opened_first else None
+    box = exeat.sandbox()
+    (writer or start()).succeeded()
+    assert warnings_of(box) == set()
+    assert user.path(".idea/log").read_text() == "1\n2\n"
+
+
+def test_a_held_link_that_is_moved_at_the_last_moment_is_held_there(exeat, user):
+    user.write("app/data/tasks.json", "planted")
+    exeat("run", "--", PYTHON, "-c", """if True:
+        import os
+        os.symlink("data", ".vscode"); os.system("git --version")
+        os.rename(".vscode", "app/.vscode"); os._exit(0)""").succeeded()
+    assert not os.path.lexists(user.path("app/.vscode"))
+    assert "app/.vscode" in exeat("diff", "--stat").succeeded()

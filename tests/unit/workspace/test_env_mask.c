@@ -48,6 +48,8 @@ static void credentials_become_placeholders_however_they_are_written(UNUSED_STAT
 		  "A=" MASK "-----END PRIVATE KEY-----\nB=1" },
 		{ "A='{\"password\": \"abc\", \"user\": \"b\"}'",
 		  "A='{\"password\": \"" MASK "\", \"user\": \"b\"}'" },
+		{ "A=root:abc@tcp(db:3306)/app", "A=root:" MASK "@tcp(db:3306)/app" },
+		{ "A=\"Uid=u;Pwd=abc;\"", "A=\"Uid=u;Pwd=" MASK ";\"" },
 		{ "export A=1 TOKEN=abc\n", "export A=1 TOKEN=" MASK "\n" },
 	};
 
