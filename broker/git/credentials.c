@@ -19,6 +19,8 @@ static const char *const credential_keys[] = {
 	"http*.proxysslkey",
 	"*.smtppass",
 	"*.oauth-token",
+	"*.pat",
+	"*.pwd",
 	"http*.savecookies",
 	"http*.sslcertpasswordprotected",
 	NULL,

@@ -13,6 +13,7 @@
 #include "broker/workspace/untrusted.h"
 #include "lib/base/alloc.h"
 #include "lib/base/loop.h"
+#include "lib/base/report.h"
 #include "lib/base/table.h"
 
 struct search {
@@ -24,6 +25,16 @@ struct search {
 	uint64_t until;
 	struct error err; /* its text is empty while nothing has been missed */
 };
+
+/* Frees `detail`. */
+static void say(const struct planted *planted, const char *warning, const char *path, char *detail)
+{
+	if (planted->setup)
+		findings_warn(planted->setup, warning, path, "%s", detail);
+	else
+		report("warning: %s: %s", path, detail);
+	free(detail);
+}
 
 static bool index_is_new(const char *git_directory, struct stat *seen)
 {
@@ -79,11 +90,10 @@ static void examine(struct search *search, const char *top, const struct index_e
 	if (++search->named > PLANTED_NAMED_MAX)
 		error_set(&search->err, "only the first %d are named", PLANTED_NAMED_MAX);
 	else
-		findings_warn(
-			search->planted->setup, "guarded-in-git", path,
-			"%s has a new version of it, which a checkout would leave for programs "
-			"on the host to take commands from; read it first: git show %.12s",
-			where, entry->id.hex);
+		say(search->planted, "guarded-in-git", path,
+		    xformat("%s has a new version of it, which a checkout would leave for programs "
+			    "on the host to take commands from; read it first: git show %.12s",
+			    where, entry->id.hex));
 }
 
 static void search_index(struct search *search, const char *git_directory, const char *top)
@@ -216,11 +226,11 @@ static void search_repository(const struct planted *planted, struct strings *sub
 		search_commits(&search, buffer_slice(&tips), top);
 	/* Where the host has no git, or the repository is gone, nothing will be checked out. */
 	if (search.err.text[0] && search.err.code != ENOENT && git_is_directory(repository->common))
-		findings_warn(planted->setup, "search-incomplete", repository->directory,
-			      "%s may have gone unnamed: %s",
-			      submodules ? "new submodules in its index"
-					 : "guarded files in its index and commits",
-			      search.err.text);
+		say(planted, "search-incomplete", repository->directory,
+		    xformat("%s may have gone unnamed: %s",
+			    submodules ? "new submodules in its index"
+				       : "guarded files in its index and commits",
+			    search.err.text));
 	object_reader_rest(&search.reader);
 	table_free(&search.examined, NULL);
 }

@@ -12,7 +12,8 @@
 #define PLANTED_EXAMINED_MAX 10000
 
 struct planted {
-	const struct workspace_setup *setup;
+	const struct workspace_setup
+		*setup; /* NULL outside a run, where warnings are only printed */
 	const struct repository *repository;
 	struct history *history;
 	struct stat index;

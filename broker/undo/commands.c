@@ -1,6 +1,7 @@
 /* exeat diff, undo, apply and discard: their command lines. */
 #include "broker/commands.h"
 
+#include "broker/git/planted.h"
 #include "broker/jobs/harvest.h"
 #include "broker/log_options.h"
 #include "broker/options.h"
@@ -11,6 +12,7 @@
 #include "broker/undo/transfer.h"
 #include "broker/workspace/changes.h"
 #include "broker/workspace/names.h"
+#include "lib/base/alloc.h"
 #include "lib/base/report.h"
 
 static int set_force(void *request, const char *value, struct error *err)
@@ -217,9 +219,37 @@ static int save_changes(struct request *request, struct error *err)
 	return 0;
 }
 
+/* A review's index and commits reach the host only now, and no diff has shown what they hold. */
+static int apply_and_search(struct request *request, struct error *err)
+{
+	scoped_free char *path = xstrdup(run_store_fact(request->runs.runs, "workspace"));
+	struct repository repository = { 0 };
+	struct planted planted = { .repository = &repository };
+	int result;
+
+	while (!repository_at(&repository, path) && strcmp(path, "/") != 0) {
+		scoped_free char *below = take_pointer(&path);
+
+		path = pathname_parent(below);
+	}
+	if (repository.vouched) {
+		planted.history = history_open(repository.directory);
+		planted_begin(&planted);
+	}
+	result = transfer_apply(request, err);
+	if (planted.history)
+		planted_search(&planted);
+	history_free(planted.history);
+	repository_free(&repository);
+	return result;
+}
+
 static int apply(struct request *request, struct error *err)
 {
-	return request->save_to ? save_changes(request, err) : transfer_apply(request, err);
+	if (request->save_to)
+		return save_changes(request, err);
+	return request->runs.count ? apply_and_search(request, err)
+				   : error_set(err, "no run here is kept any longer");
 }
 
 static int run_command(const struct command_spec *command,

@@ -124,7 +124,7 @@ def test_no_credential_comes_in(exeat, user):
         [url "https://{CANARY}@c.test/"]\ninsteadOf = c:
         [url "ssh://git@d.test/"]\ninsteadOf = d:
         [github]\ntoken = {CANARY}\n[sendemail]\nsmtpPass = {CANARY}
-        [tool]\nanything = ghp_{CANARY}\napi-key = {CANARY}
+        [tool]\nanything = ghp_{CANARY}\napi-key = {CANARY}\npat = {CANARY}\npwd = {CANARY}
         # password {CANARY}
         [include]\npath = more""")
     user.write("~/more", f"[gitlab]\naccessToken = {CANARY}")

@@ -8,7 +8,8 @@ import signal
 import pytest
 
 from checks import CANARY, FAILURE
-from undo_checks import MESS, furnish, kept_runs, kill, killed_at, refused, run, state, stored_bytes
+from undo_checks import (MESS, SHELVES, furnish, kept_runs, kill, killed_at, refused, run, state,
+                         stored_bytes)
 from world.repositories import make_repository
 from world.waiting import eventually
 
@@ -130,6 +131,20 @@ def test_whatever_a_live_run_would_hold_is_held_and_a_clone_is_not(exeat, user):
         "env/dev", ".git/ORIG_HEAD"}
     assert user.run("git", "remote", cwd="copy") == "origin\n"
     assert "pager" not in user.path(".git/config").read_text()
+
+
+@pytest.mark.parametrize("cwd", [".", "part"])
+@pytest.mark.parametrize("commit", ["", "git commit -qm second; git rm -q --cached :/.envrc"])
+def test_apply_names_a_guarded_file_that_is_only_in_git(exeat, user, commit, cwd):
+    make_repository(user, ".", "part/file", ".gdbinit")
+    reviewed(exeat, f"""cd "$(git rev-parse --show-toplevel)"; echo >>README; git add README
+        git update-index --add --cacheinfo 100644,$(echo x | git hash-object -w --stdin),.envrc
+        {commit}""", cwd=cwd)
+    process = exeat("apply", cwd=cwd)
+    process.succeeded()
+    assert re.findall(r"warning: (\S+): .* has a new version", process.stderr) == [
+        str(user.path(".envrc"))]
+    assert list(user.path(SHELVES).glob("suspects/*/*"))
 
 
 def test_a_repository_is_not_planted_in_two_reviews(exeat, user):
