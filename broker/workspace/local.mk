@@ -4,6 +4,7 @@ libexeat_a_SOURCES += \
 	broker/workspace/config_change.c broker/workspace/config_change.h \
 	broker/workspace/config_mask.c broker/workspace/config_mask.h \
 	broker/workspace/copies.c broker/workspace/copies.h \
+	broker/workspace/copy_sync.c broker/workspace/copy_sync.h \
 	broker/workspace/covers.c broker/workspace/covers.h \
 	broker/workspace/env_guard.c broker/workspace/env_guard.h \
 	broker/workspace/env_mask.c broker/workspace/env_mask.h \
