@@ -204,9 +204,8 @@ static void let_go(struct kept *kept)
 	beside_free(take_pointer(&kept->beside));
 }
 
-void kept_copy_out(struct kept *kept, const struct workspace_setup *setup)
+void kept_copy_out(struct kept *kept)
 {
-	(void)setup;
 	for (size_t i = 0; i < kept->synced_count; i++)
 		synced_finish(kept->synced[i]);
 	if (kept->beside)

@@ -21,5 +21,5 @@ MUST_CHECK int kept_plan(struct kept *kept, const struct workspace_setup *setup,
 /* Before the workload starts, and after it has ended. */
 MUST_CHECK int kept_copy_in(struct kept *kept, const struct workspace_setup *setup,
 			    struct error *err);
-void kept_copy_out(struct kept *kept, const struct workspace_setup *setup);
+void kept_copy_out(struct kept *kept);
 void kept_free(struct kept *kept);

@@ -201,7 +201,7 @@ static int move_out(struct workspace *workspace, struct error *err)
 		return 0;
 	workspace->is_running = false;
 	covers_end(&workspace->covers);
-	kept_copy_out(&workspace->kept, &workspace->setup);
+	kept_copy_out(&workspace->kept);
 	git_support_list_new_submodules(workspace->git, &submodules);
 	return guard_stop(&workspace->guard, &submodules, err);
 }
