@@ -390,14 +390,17 @@ static int scan(struct finder_directory *directory, int fd, struct error *err)
 	return result;
 }
 
+/* To be listed, it is opened as "NAME/.", which fails too if what it holds cannot be reached. */
 static int open_directory(const struct finder_directory *directory, int flags)
 {
 	const struct finder_directory *parent = directory->parent;
+	bool is_near = parent && parent->watch.fd > 0;
+	scoped_free char *path =
+		xformat("%s%s", is_near ? pathname_last(directory->path) : directory->path,
+			flags & O_PATH ? "" : "/.");
 
-	return parent && parent->watch.fd > 0
-		       ? open_without_links(parent->watch.fd, pathname_last(directory->path), flags,
-					    0)
-		       : open_without_links(AT_FDCWD, directory->path, flags, 0);
+	return open_without_links(is_near ? parent->watch.fd : AT_FDCWD, path, flags | O_DIRECTORY,
+				  0);
 }
 
 /*
@@ -410,7 +413,7 @@ static int open_closed(struct finder_directory *directory, int *closed, mode_t *
 	scoped_free char *alias = NULL;
 	struct stat status;
 
-	*closed = open_directory(directory, O_PATH | O_DIRECTORY);
+	*closed = open_directory(directory, O_PATH);
 	alias = xformat("/proc/self/fd/%d", *closed);
 	if (*closed < 0 || fstat(*closed, &status) < 0 ||
 	    !(status.st_mode & 0111 || finder->is_trusted || finder->is_final) ||
@@ -420,7 +423,7 @@ static int open_closed(struct finder_directory *directory, int *closed, mode_t *
 		return -1;
 	}
 	*mode = status.st_mode;
-	return open_directory(directory, O_RDONLY | O_DIRECTORY);
+	return open_directory(directory, O_RDONLY);
 }
 
 /* Shallow directories come first, and get the descriptors that there are. */
@@ -443,11 +446,9 @@ static int examine(struct finder_directory *directory, struct error *err)
 	if (fd > 0 && (faccessat(fd, ".", X_OK, AT_EACCESS) < 0 || lseek(fd, 0, SEEK_SET) < 0))
 		watch_end(&directory->watch);
 	if (directory->watch.fd <= 0) {
-		fd = opened = open_directory(directory, O_RDONLY | O_DIRECTORY);
-		if (fd >= 0 ? faccessat(fd, ".", X_OK, AT_EACCESS) < 0 : errno == EACCES) {
-			close_fd(&opened);
+		fd = opened = open_directory(directory, O_RDONLY);
+		if (fd < 0 && errno == EACCES)
 			fd = opened = open_closed(directory, &closed, &mode);
-		}
 		if (fd >= 0 && deserves_watch(directory, fd))
 			watch_begin(&directory->watch, take_fd(&opened));
 	}
