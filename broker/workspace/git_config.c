@@ -166,8 +166,7 @@ int git_config_parse(struct slice text, struct git_config *config, struct error 
 		else if (c == '[' ? !read_header(&in, &header)
 				  : !is_space(c) &&
 					    !read_entry(&in, c, buffer_slice(&header), config))
-			return error_set(err, "its syntax is wrong at byte %zu",
-					 offset(&in));
+			return error_set(err, "its syntax is wrong at byte %zu", offset(&in));
 		if (config->count > GIT_CONFIG_ENTRIES_MAX)
 			return error_set(err, "it has more than %d entries",
 					 GIT_CONFIG_ENTRIES_MAX);
