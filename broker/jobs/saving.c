@@ -83,7 +83,7 @@ static int save(struct saving *saving, const char *relative, const char *path,
 	scoped_fd int parent = open_without_links(saving->directory, above, O_PATH, 0);
 	const char *name = pathname_last(path);
 
-	if (parent < 0 && (parent = untrusted_make_directories(saving->directory, above)) < 0)
+	if (parent < 0 && (parent = untrusted_make_directories(saving->directory, above, 0700)) < 0)
 		return -1;
 	if (S_ISLNK(status->st_mode))
 		return symlinkat(target, parent, name);

@@ -130,7 +130,7 @@ static int survey(struct copy *copy, struct error *err)
 			scoped_fd int scratch =
 				open_without_links(copy_root(copy), VIEW_COPIES + 1, O_PATH, 0);
 			int made = untrusted_make_directories(
-				scratch, pathname_within(copy->source, VIEW_COPIES));
+				scratch, pathname_within(copy->source, VIEW_COPIES), 0755);
 
 			close_fd(&made);
 		}

@@ -73,8 +73,8 @@ static int write_side(const struct pair *pair, bool is_inside, const struct vers
 	bool is_nested = copy->kind == COPY_HOOKS, locks = copy->kind == COPY_CONFIG;
 	scoped_fd int base = open_without_links(is_inside ? copy_root(copy) : AT_FDCWD,
 						is_nested ? top : parent, O_PATH, 0);
-	scoped_fd int dir =
-		untrusted_make_directories(base, is_nested ? pathname_within(parent, top) : "");
+	scoped_fd int dir = untrusted_make_directories(
+		base, is_nested ? pathname_within(parent, top) : "", 0755);
 	scoped_version struct version now = { 0 };
 	int result = -1, cause = EBUSY;
 

@@ -99,13 +99,15 @@ static int swap(struct holds *holds, struct guarded *file, const struct sighting
 		return -1;
 	}
 	harmless_stand_in(sighting->kind, file->path, &stand_in);
+	untrusted_make_writable(sighting->dir);
 	errno = EMLINK;
-	if (!holds->is_final && holds->swap_count < HOLDS_SWAPPED_MAX &&
-	    untrusted_make_writable(sighting->dir) == 0)
+	if (!holds->is_final && holds->swap_count < HOLDS_SWAPPED_MAX)
 		beneath = swap_beneath(holds->setup, sighting, *found,
 				       accepted->mode ? accepted : &stand_in);
 	if (beneath < 0 && errno == EAGAIN && may_wait(holds, file, RETRYING_MS)) {
 		pending_drop(holds->pending, file->path);
+		/* With its lease it would pass for having been judged. */
+		guarded_release(file);
 		return SIGHTING_AGAIN;
 	}
 	guarded_release(file);

@@ -1,4 +1,4 @@
-/* Changing the mounts of a sandbox that is running. */
+/* Working with the privileges that a running sandbox's namespaces give. */
 #pragma once
 
 #include "broker/workspace/setup.h"
@@ -9,3 +9,7 @@
  */
 MUST_CHECK int inside_run(const struct workspace_setup *setup, int (*work)(void *context),
 			  void *context);
+
+/* Among the host's mounts, with power over what the workload has given to a subordinate id. */
+MUST_CHECK int inside_run_as_owner(const struct workspace_setup *setup, int (*work)(void *context),
+				   void *context);

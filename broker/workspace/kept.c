@@ -48,7 +48,7 @@ static bool is_file(const char *slot, const char *place)
 static int make_mount_point(int slot, const char *relative, const struct step *step)
 {
 	scoped_free char *parent = pathname_parent(relative);
-	scoped_fd int directory = untrusted_make_directories(slot, parent);
+	scoped_fd int directory = untrusted_make_directories(slot, parent, 0700);
 	const char *name = pathname_last(relative);
 	struct stat status;
 	int result;

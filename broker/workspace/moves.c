@@ -56,8 +56,9 @@ static int undo_swap(struct holds *holds, struct swapped *swap, int dir, const c
 {
 	scoped_version struct version inside = { 0 };
 
-	if (version_read_open(swap->inside, &inside) < 0 || untrusted_make_writable(dir) < 0 ||
-	    swap_replace(dir, name, swap->beneath, &inside) < 0)
+	untrusted_make_writable(dir);
+	if (version_read_open(swap->inside, &inside) < 0 ||
+	    swap_replace(holds->setup, dir, name, swap->beneath, &inside) < 0)
 		return errno == EAGAIN
 			       ? 0
 			       : error_errno(err,

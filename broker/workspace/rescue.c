@@ -21,7 +21,7 @@ int rescue_open(const char *id, const char *place, char **path)
 		return -1;
 	free(*path);
 	*path = xformat("%s%s", folder, place);
-	return untrusted_make_directories(top, parent);
+	return untrusted_make_directories(top, parent, 0700);
 }
 
 int rescue_contents(int from, int to, off_t offset)

@@ -92,48 +92,82 @@ static int exchange(int drafts, const char *draft, int dir, const char *name, in
 	return 0;
 }
 
+struct drafting {
+	int drafts, dir, file;
+	const char *name;
+	const struct version *version;
+	char draft[VERSION_DRAFT_SIZE];
+};
+
+static int discard(void *context)
+{
+	const struct drafting *drafting = context;
+	int cause = errno;
+
+	unlinkat(drafting->drafts, drafting->draft, 0);
+	errno = cause;
+	return -1;
+}
+
+static int write_draft(void *context)
+{
+	const struct drafting *drafting = context;
+
+	return version_create(drafting->drafts, drafting->draft, drafting->version) < 0
+		       ? discard(context)
+		       : 0;
+}
+
+static int put_in_place(void *context)
+{
+	const struct drafting *drafting = context;
+	int result = exchange(drafting->drafts, drafting->draft, drafting->dir, drafting->name,
+			      drafting->file);
+
+	discard(context);
+	return result;
+}
+
 int swap_beneath(const struct workspace_setup *setup, const struct sighting *sighting, int file,
 		 const struct version *host)
 {
 	scoped_free char *directory = choose_draft_directory(setup, sighting), *path = NULL;
 	scoped_free char *place = view_live_place(setup->view, sighting->path), *draft_place = NULL;
 	scoped_fd int drafts = open_without_links(AT_FDCWD, directory, O_PATH | O_DIRECTORY, 0);
-	char draft[VERSION_DRAFT_SIZE];
+	struct drafting drafting = { drafts, sighting->dir,
+				     file,   pathname_last(sighting->path),
+				     host,   "" };
 	scoped_fd int beneath = -1;
-	int cause;
 
-	version_name_draft(draft);
-	path = pathname_join(directory, draft);
+	version_name_draft(drafting.draft);
+	path = pathname_join(directory, drafting.draft);
 	draft_place = view_live_place(setup->view, path);
 	if (drafts < 0 || !place || !draft_place) {
 		errno = EAGAIN;
 		return -1;
 	}
-	if (version_create(drafts, draft, host) < 0 ||
-	    (beneath = open_without_links(drafts, draft, O_PATH | O_NOFOLLOW, 0)) < 0 ||
-	    inside_run(setup, mount_on_draft,
-		       &(struct mounting){ setup_handle(setup, HANDLE_ROOT), place, draft_place,
-					   file }) < 0 ||
-	    exchange(drafts, draft, sighting->dir, pathname_last(sighting->path), file) < 0)
-		close_fd(&beneath);
-	cause = errno;
-	unlinkat(drafts, draft, 0);
-	errno = cause;
-	return take_fd(&beneath);
+	if (inside_run_as_owner(setup, write_draft, &drafting) < 0)
+		return -1;
+	beneath = open_without_links(drafts, drafting.draft, O_PATH | O_NOFOLLOW, 0);
+	/* The directory has just been closed, which the next look will find. */
+	if (beneath < 0 && errno == EACCES)
+		errno = EAGAIN;
+	if (beneath < 0 || inside_run(setup, mount_on_draft,
+				      &(struct mounting){ setup_handle(setup, HANDLE_ROOT), place,
+							  draft_place, file }) < 0)
+		return inside_run_as_owner(setup, discard, &drafting);
+	return inside_run_as_owner(setup, put_in_place, &drafting) < 0 ? -1 : take_fd(&beneath);
 }
 
-int swap_replace(int dir, const char *name, int file, const struct version *version)
+int swap_replace(const struct workspace_setup *setup, int dir, const char *name, int file,
+		 const struct version *version)
 {
-	char draft[VERSION_DRAFT_SIZE];
-	int result, cause;
+	struct drafting drafting = { dir, dir, file, name, version, "" };
 
-	version_name_draft(draft);
-	result = version_create(dir, draft, version) < 0 ? -1
-							 : exchange(dir, draft, dir, name, file);
-	cause = errno;
-	unlinkat(dir, draft, 0);
-	errno = cause;
-	return result;
+	version_name_draft(drafting.draft);
+	return inside_run_as_owner(setup, write_draft, &drafting) < 0
+		       ? -1
+		       : inside_run_as_owner(setup, put_in_place, &drafting);
 }
 
 static int put(int fd, struct slice text)

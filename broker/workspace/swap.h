@@ -16,7 +16,8 @@ int swap_beneath(const struct workspace_setup *setup, const struct sighting *sig
 		 const struct version *host);
 
 /* Replaces `file`, and whatever is mounted on it, unless the name has come to hold another. */
-MUST_CHECK int swap_replace(int dir, const char *name, int file, const struct version *version);
+MUST_CHECK int swap_replace(const struct workspace_setup *setup, int dir, const char *name,
+			    int file, const struct version *version);
 
 /*
  * Rewrites a regular file in place, as replacing it would knock off whatever is mounted on it.

@@ -172,7 +172,7 @@ static int pass_on(const struct synced *file, const struct copy *source, const s
 static int copy_in(struct synced *file, const struct copy *outside, const struct copy *inside)
 {
 	scoped_free char *parent = pathname_parent(file->way - 1);
-	scoped_fd int directory = untrusted_make_directories(file->scratch, parent);
+	scoped_fd int directory = untrusted_make_directories(file->scratch, parent, 0700);
 	struct target target = { directory, pathname_last(file->place), &file->inside,
 				 &file->inside };
 

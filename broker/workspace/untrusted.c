@@ -99,7 +99,7 @@ const struct dirent *untrusted_next(DIR *directory)
 	return NULL;
 }
 
-int untrusted_make_directories(int dir, const char *path)
+int untrusted_make_directories(int dir, const char *path, mode_t mode)
 {
 	scoped_free char *names = xstrdup(path);
 	scoped_fd int directory = open_without_links(dir, ".", O_PATH, 0);
@@ -111,7 +111,7 @@ int untrusted_make_directories(int dir, const char *path)
 		if (!*name)
 			continue;
 		above = take_fd(&directory);
-		if (mkdirat(above, name, 0700) < 0 && errno != EEXIST)
+		if (mkdirat(above, name, mode) < 0 && errno != EEXIST)
 			return -1;
 		directory = open_without_links(above, name, O_PATH | O_DIRECTORY, 0);
 	}

@@ -23,13 +23,13 @@ MUST_CHECK int untrusted_move(int from, const char *name, int to, const char *ne
 MUST_CHECK int untrusted_replace(int dir, const char *name, const struct version *version);
 
 /* Gives its owner every right to a directory that it cannot write in. */
-MUST_CHECK int untrusted_make_writable(int directory);
+int untrusted_make_writable(int directory);
 
 /* The next entry but "." and "..", with its d_type filled in on any file system; or NULL. */
 const struct dirent *untrusted_next(DIR *directory);
 
 /* Opens the directory at a relative path, made if need be. */
-int untrusted_make_directories(int dir, const char *path);
+int untrusted_make_directories(int dir, const char *path, mode_t mode);
 
 /* Removes a directory, whatever its depth and its modes. Nothing else may be changing it. */
 MUST_CHECK int untrusted_remove_tree(int dir, const char *name);

@@ -202,6 +202,24 @@ def test_what_root_gave_away_in_the_workspace_is_the_users_again(exeat, user, as
     assert (earlier.stat().st_uid, shared.stat().st_gid) == (FIRST_SUBORDINATE, 1234)
 
 
+@pytest.mark.parametrize("in_repository", [False, True])
+def test_what_another_id_writes_in_its_own_directory_is_held(exeat, user, as_root, in_repository):
+    if in_repository:
+        user.run("git", "init", "-q")
+    file = user.write("sub/.gdbinit", "mine\n")
+    run = exeat.start("run", "--name", "box", *as_root, "sh", "-ec", """
+        [ ! -e .git ] || su app -c 'grep -q core .git/config'; chown -R 70:70 .
+        su app -c 'echo planted >>sub/.gdbinit; echo planted >sub/.envrc'; echo written
+        until [ -e /tmp/go ]; do sleep 0.05; done""")
+    run.await_output("written")
+    eventually(lambda: file.read_text() + user.path("sub/.envrc").read_text() == "mine\n",
+               lambda: f"both to be held: {run!r}")
+    assert exeat("exec", "box", "sh", "-c",
+                 "cat sub/.gdbinit sub/.envrc; touch /tmp/go").stdout == "mine\nplanted\nplanted\n"
+    run.succeeded()
+    assert (file.read_text(), user.path("sub/.envrc").exists()) == ("mine\n", False)
+
+
 def test_files_in_a_group_that_keeps_them_from_being_given_back_are_reported(exeat, user, as_root):
     shared = user.mkdir("shared")
     os.chown(shared, user.uid, 1234)
