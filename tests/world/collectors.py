@@ -28,6 +28,10 @@ class Rsyslog:
         certificate = world.authority.issue([self.HOST])
         (directory / "ca.pem").write_text(world.authority.pem)
         driver = 'streamDriver.name="ossl" streamDriver.mode="1" streamDriver.authMode="anon"'
+        # With OpenSSL, rsyslog 8.2302 closes each connection's descriptor twice. If a queue's
+        # thread opens the output in between, it goes on writing to that number, and so into the
+        # next connections. With no queue, the thread that closes is the one that opens.
+        queue = "Direct" if tls else queue
         (directory / "conf").write_text(f"""
             global(workDirectory="{directory}" maxMessageSize="64k"
                    defaultNetstreamDriverCAFile="{directory}/ca.pem"
