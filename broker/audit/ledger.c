@@ -8,6 +8,7 @@
 #include "broker/audit/unsealed.h"
 #include "broker/state.h"
 #include "launch/ns/plan.h"
+#include "lib/audit/redact.h"
 #include "lib/base/report.h"
 
 #define RUN_BYTES_DEFAULT (UINT64_C(4) << 30)
@@ -61,11 +62,14 @@ static void write_record(void *context, const struct record *record)
 {
 	struct ledger *ledger = context;
 	uint64_t before = ledger->writer.bytes_added;
+	scoped_buffer struct buffer text = { 0 };
+	struct record redacted = *record;
 
 	if (ledger->failed || ledger->sealed)
 		return;
+	redact_record(&redacted, &text);
 	if ((record->event == EVENT_START && take_key(ledger, &ledger->failure) < 0) ||
-	    rotation_add(&ledger->rotation, &ledger->writer, record, &ledger->failure) < 0)
+	    rotation_add(&ledger->rotation, &ledger->writer, &redacted, &ledger->failure) < 0)
 		fail(ledger);
 	ledger->sealed = record->event == EVENT_EXIT;
 	ledger->bytes += ledger->writer.bytes_added - before;

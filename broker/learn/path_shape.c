@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 
+#include "lib/audit/redact.h"
 #include "lib/policy/path_pattern.h"
 
 #define TOKEN_LEN_MIN 16
@@ -47,11 +48,20 @@ static bool holds_placeholder(struct slice text, const struct strings *placehold
 	return false;
 }
 
+static bool was_redacted(struct slice segment)
+{
+	scoped_buffer struct buffer decoded = { 0 };
+
+	path_decode(segment, '/', &decoded);
+	return slice_find(buffer_slice(&decoded), SLICE(REDACTED));
+}
+
 /* No pattern spells a star, and ;parameters are a query by another name. */
 static struct slice shape_segment(struct slice segment, const struct strings *placeholders)
 {
-	if (!holds_token(segment) && !holds_placeholder(segment, placeholders) &&
-	    !slice_find(segment, SLICE("*")) && !slice_find(segment, SLICE(";")))
+	if (!holds_token(segment) && !was_redacted(segment) &&
+	    !holds_placeholder(segment, placeholders) && !slice_find(segment, SLICE("*")) &&
+	    !slice_find(segment, SLICE(";")))
 		return segment;
 	return slice_find(segment, SLICE("%2F")) ? SLICE("**") : SLICE("*");
 }

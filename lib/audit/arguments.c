@@ -6,14 +6,14 @@
 void arguments_to_json(const struct strings *arguments, bool more, struct buffer *json)
 {
 	size_t room = ARGUMENT_BYTES_MAX, count = 0;
+	struct redactor redactor = { 0 };
 
 	buffer_add_byte(json, '[');
 	for (; count < arguments->count && count < ARGUMENTS_MAX && room; count++) {
 		scoped_buffer struct buffer redacted = { 0 };
 		struct slice whole, kept;
 
-		redact_argument(slice_of(count ? arguments->items[count - 1] : ""),
-				slice_of(arguments->items[count]), &redacted);
+		redact_next(&redactor, slice_of(arguments->items[count]), &redacted);
 		whole = buffer_slice(&redacted);
 		kept = slice_head(whole, room);
 		buffer_add_text(json, count ? "," : "");

@@ -7,6 +7,7 @@ libexeat_a_SOURCES += \
 	lib/audit/redact.c lib/audit/redact.h \
 	lib/audit/segments.c lib/audit/segments.h \
 	lib/audit/signature.c lib/audit/signature.h \
+	lib/audit/token_shape.c lib/audit/token_shape.h \
 	lib/audit/trouble.c lib/audit/trouble.h \
 	lib/audit/verifier.c lib/audit/verifier.h \
 	lib/audit/writer.c lib/audit/writer.h

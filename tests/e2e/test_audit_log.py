@@ -201,3 +201,29 @@ def test_when_the_log_fills_up_egress_stops(world, exeat):
     assert "log" in box.process.stderr
     eventually(lambda: all(peer.finished.is_set() for peer in origin.connections), lambda: "close")
     assert 0 < len(origin.requests) <= len(box.log.all("request"))
+
+
+def test_credentials_in_arguments_are_redacted(exeat):
+    said = [["-uapp:hunter2", "STRIPE_KEY=hunter2"], ["mysql", "-h", "db", "-phunter2"],
+            ["sshpass", "-p", "hunter2", "ssh", "-p", "22"], ["login", "-u", "me", "-p", "hunter2"]]
+    box = exeat.sandbox()
+    for words in said:
+        box.output("/usr/bin/true", *words)
+    assert [record["args"][1:] for record in box.log.all("exec", exe="/usr/bin/true")] == [
+        [word.replace("hunter2", "[redacted]") for word in words] for words in said]
+
+
+def test_a_token_in_a_path_is_sent_and_not_logged(world, exeat):
+    token, commit = "ghp_" + "aB3" * 12, hashlib.sha1(b"").hexdigest()
+    origin = world.web("ok.test")
+    box = exeat.sandbox("-a", "GET ok.test")
+    paths = [f"/hook/{token}/{commit}", f"/v2/blobs/sha256:{hashlib.sha256(b'').hexdigest()}"]
+    for path in paths:
+        box.output("curl", "-fsS", f"https://ok.test{path}")
+    assert box.run("curl", "-fsSd", "x", f"https://ok.test{paths[0]}").returncode != 0
+    box.finish()
+    assert [request.target for request in origin.requests] == paths
+    assert [record["path"] for record in box.log.all("request", decision="allow")] == [
+        f"/hook/ghp_[redacted]/{commit}", paths[1]]
+    assert "aB3aB3" not in box.log.text
+    assert "ok.test/hook/*/*" in exeat("log", "--suggest", box.log.path).succeeded()
