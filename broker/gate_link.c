@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "broker/audit/speaker.h"
 #include "broker/calls.h"
 #include "broker/resolver.h"
 #include "broker/session.h"
@@ -11,9 +12,11 @@
 #include "lib/base/cursor.h"
 #include "lib/base/openssl/loader.h"
 #include "lib/policy/judge.h"
+#include "proxy/ceilings.h"
 #include "proxy/front/front.h"
 
 #define START_TIMEOUT_MS 60000
+#define STOP_TIMEOUT_MS 10000
 #define UNREAD_ANSWERS_MAX ((size_t)16 << 20)
 
 int gate_link_spawn(struct gate_link *link, const struct gate_setup *setup, struct error *err)
@@ -188,15 +191,42 @@ static bool on_front(struct session *session, uint64_t id, struct slice payload)
 	return session->gate.hooks && session->gate.hooks->on_call(id, payload);
 }
 
+static bool on_delivering(struct session *session, uint64_t id, struct slice payload)
+{
+	struct gate_link *link = &session->gate;
+
+	(void)id;
+	if (!link->stopping || payload.len)
+		return false;
+	if (!link->is_delivering && !session->settings->quiet)
+		speaker_say("waiting to deliver what the workload sent; interrupt to give up");
+	link->is_delivering = true;
+	if (loop_now() < link->delivers_until)
+		task_after(&link->deadline, STOP_TIMEOUT_MS);
+	return true;
+}
+
+static bool on_undelivered(struct session *session, uint64_t id, struct slice payload)
+{
+	(void)id;
+	session->gate.has_lost = true;
+	return session->gate.stopping && payload.len == 0;
+}
+
 /* Everything that the gate can make the broker do. */
 static const struct {
 	bool (*handle)(struct session *session, uint64_t id, struct slice payload);
 	bool is_call;
 } operations[GATE_MESSAGES] = {
-	[GATE_RECORD] = { on_record, false },  [GATE_SYNC] = { on_sync, true },
-	[GATE_RESOLVE] = { on_resolve, true }, [GATE_LEASE] = { on_lease, true },
-	[GATE_ASK] = { questions_open, true }, [GATE_AMENDED] = { on_amended, true },
+	[GATE_RECORD] = { on_record, false },
+	[GATE_SYNC] = { on_sync, true },
+	[GATE_RESOLVE] = { on_resolve, true },
+	[GATE_LEASE] = { on_lease, true },
+	[GATE_ASK] = { questions_open, true },
+	[GATE_AMENDED] = { on_amended, true },
 	[GATE_FRONT] = { on_front, true },
+	[GATE_DELIVERING] = { on_delivering, false },
+	[GATE_UNDELIVERED] = { on_undelivered, false },
 };
 
 static bool on_message(void *context, unsigned int type, struct slice payload)
@@ -248,6 +278,9 @@ static void on_close(void *context)
 	if (session->gate.stopping && reap(&session->gate) != 0)
 		session_fail(session, "the gate died before it had finished, so what was last sent "
 				      "may be lost, and the log may lack its last records");
+	/* A workload that has failed keeps its own status, which says more. */
+	if (session->gate.has_lost && session->status == 0)
+		session_fail(session, "some of what the workload sent was not delivered");
 	if (!session->gate.stopping)
 		session_fail(session, session->gate.hooks
 					      ? "the gate died, so the proxy was stopped"
@@ -290,16 +323,29 @@ void gate_link_forgive_backlog(struct gate_link *link)
 	link->channel.backlog_max = link->channel.out.len + UNREAD_ANSWERS_MAX;
 }
 
-void gate_link_stop(struct gate_link *link)
+static void on_deadline(void *session)
 {
+	session_fail(session, "the gate did not finish, so the log may lack its last records");
+}
+
+void gate_link_stop(struct session *session, enum gate_message order, uint64_t patience_ms)
+{
+	struct gate_link *link = &session->gate;
+
+	if (!link->stopping) {
+		task_init(&link->deadline, on_deadline, session);
+		task_after(&link->deadline, patience_ms + STOP_TIMEOUT_MS);
+	}
 	link->stopping = true;
-	channel_send(&link->channel, GATE_STOP, SLICE(""));
+	link->delivers_until = loop_now() + (order == GATE_DRAIN ? DRAIN_MAX_MS : DRAIN_TIMEOUT_MS);
+	channel_send(&link->channel, order, SLICE(""));
 	channel_flush(&link->channel, false);
 }
 
 void gate_link_destroy(struct gate_link *link)
 {
 	reap(link);
+	task_cancel(&link->deadline);
 	channel_stop(&link->channel);
 	close_fd(&link->socket);
 }

@@ -29,7 +29,9 @@ struct gate_link {
 	uint64_t sync_wanted, sync_answered;
 	uint64_t amended;	   /* the last amendment that is in force */
 	struct task *amend_waiter; /* if set, woken when that changes */
-	bool stopping;
+	struct task deadline;	   /* for it to finish, or to say why it has not */
+	uint64_t delivers_until;   /* after which it is given no more time */
+	bool stopping, is_delivering, has_lost;
 };
 
 /* The gate dies with the calling thread. */
@@ -60,8 +62,11 @@ void gate_link_forgive_backlog(struct gate_link *link);
 /* Writes the log, and then lets out what was waiting for that. */
 void gate_link_acknowledge(struct session *session);
 
-/* Asks it to finish. The event loop stops when it has. */
-void gate_link_stop(struct gate_link *link);
+/*
+ * Asks it to finish, with GATE_STOP or GATE_DRAIN. The event loop stops when it has. `patience_ms`
+ * is how long it was set up to wait for open connections.
+ */
+void gate_link_stop(struct session *session, enum gate_message order, uint64_t patience_ms);
 
 /* Kills it if it is still there. */
 void gate_link_destroy(struct gate_link *link);

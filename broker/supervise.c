@@ -6,14 +6,13 @@
 
 #include "broker/control/control.h"
 #include "broker/control/detach.h"
+#include "broker/limits/limits.h"
 #include "broker/streams/streams.h"
 #include "broker/terminal/prompter.h"
 #include "broker/terminal/suspend.h"
 #include "broker/terminal/terminal.h"
 #include "broker/workspace/watch.h"
 #include "lib/base/report.h"
-
-#define GATE_STOP_TIMEOUT_MS 10000
 
 static const int passed_signals[] = {
 	SIGHUP,	 SIGINT,   SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2,
@@ -26,7 +25,7 @@ struct supervisor {
 	struct prompter *prompter;
 	int signals;
 	bool had_terminal; /* a controlling one */
-	struct task signal_task, gate_deadline;
+	struct task signal_task;
 };
 
 static void fill_passed_signals(sigset_t *set)
@@ -90,6 +89,12 @@ static bool asks_for_reload(const struct supervisor *supervisor,
 	       (!supervisor->had_terminal || has_controlling_terminal());
 }
 
+static bool asks_to_end(const struct signalfd_siginfo *info)
+{
+	return info->ssi_signo == SIGINT || info->ssi_signo == SIGQUIT ||
+	       info->ssi_signo == SIGTERM;
+}
+
 static void on_signal(void *context)
 {
 	struct supervisor *supervisor = context;
@@ -98,13 +103,10 @@ static void on_signal(void *context)
 	while (read(supervisor->signals, &info, sizeof(info)) == sizeof(info))
 		if (asks_for_reload(supervisor, &info))
 			live_reload_unasked(supervisor->session);
+		else if (supervisor->session->gate.stopping && asks_to_end(&info))
+			gate_link_stop(supervisor->session, GATE_STOP, 0);
 		else
 			pass_signal(supervisor, (int)info.ssi_signo, info.ssi_code == SI_KERNEL);
-}
-
-static void on_gate_deadline(void *context)
-{
-	session_fail(context, "the gate did not finish, so the log may lack its last records");
 }
 
 static void on_workload_status(void *context)
@@ -128,9 +130,12 @@ static void on_workload_status(void *context)
 	session->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
 	session->status =
 		session->signal ? SIGNAL_STATUS_BASE + session->signal : WEXITSTATUS(status);
-	gate_link_stop(&session->gate);
+	/* One that was killed, or has had its time, was meant to end now. */
+	gate_link_stop(session,
+		       session->signal || limits_out_of_time(session) ? GATE_STOP : GATE_DRAIN, 0);
 	sandbox_destroy(&session->sandbox);
-	task_after(&supervisor->gate_deadline, GATE_STOP_TIMEOUT_MS);
+	if (supervisor->terminal)
+		terminal_outlive(supervisor->terminal);
 }
 
 int supervise(struct session *session, struct error *err)
@@ -152,7 +157,6 @@ int supervise(struct session *session, struct error *err)
 	}
 	task_init(&supervisor.signal_task, on_signal, &supervisor);
 	task_init(&session->status_task, on_workload_status, &supervisor);
-	task_init(&supervisor.gate_deadline, on_gate_deadline, session);
 	task_watch(&supervisor.signal_task, supervisor.signals, EV_READ);
 	task_watch(&session->status_task, session->sandbox.socket, EV_READ);
 	control_start(session);
@@ -162,7 +166,6 @@ int supervise(struct session *session, struct error *err)
 	prompter_close(supervisor.prompter);
 	task_cancel(&supervisor.signal_task);
 	task_cancel(&session->status_task);
-	task_cancel(&supervisor.gate_deadline);
 	close_fd(&supervisor.signals);
 	/* After a failure it still runs, and must not while we wait for a slow terminal. */
 	sandbox_destroy(&session->sandbox);

@@ -45,11 +45,15 @@ struct gate {
 	size_t connection_count, connection_max, request_count, idle_link_count, wide_stream_count;
 };
 
+struct reckoning;
+
 struct job {
 	struct task task;
 	struct gate *gate;
 	/* If set, called when the rules change. It must let go of the old ones, and end no job. */
 	void (*review)(void *context);
+	/* If set, adds what it has yet to deliver. */
+	void (*reckon)(void *context, struct reckoning *reckoning);
 	LIST_ENTRY(job) entry;
 };
 

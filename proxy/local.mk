@@ -6,6 +6,7 @@ libexeat_a_SOURCES += \
 	proxy/dns/names.c proxy/dns/names.h \
 	proxy/dns/server.c proxy/dns/server.h \
 	proxy/dns/wire.c proxy/dns/wire.h \
+	proxy/drain.c proxy/drain.h \
 	proxy/gate.c proxy/gate.h \
 	proxy/greeting.c proxy/greeting.h \
 	proxy/guest/lease.c proxy/guest/lease.h \

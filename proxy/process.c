@@ -14,6 +14,7 @@
 #include "proxy/ceilings.h"
 #include "proxy/confine.h"
 #include "proxy/dns/server.h"
+#include "proxy/drain.h"
 #include "proxy/guest/lease.h"
 #include "proxy/guest/welcome.h"
 #include "proxy/net/inside.h"
@@ -30,7 +31,7 @@
 #define HEAP_SLACK (1 << 20)
 
 static struct gate gate;
-static struct task drain_deadline, leaving_check;
+static struct task leaving_check;
 static uint64_t patience_ms, patience_ends;
 
 /* Signals from the terminal are the broker's to handle, and the caller's pipes are not ours. */
@@ -82,38 +83,28 @@ void gate_give_up(int socket, const struct error *err)
 	_exit(EXIT_OWN_FAILURE);
 }
 
-static void on_drain_deadline(void *context)
-{
-	gate_enter_phase(context, GATE_CLOSING);
-}
-
-static void drain(void)
-{
-	task_cancel(&leaving_check);
-	gate_enter_phase(&gate, GATE_DRAINING);
-	task_init(&drain_deadline, on_drain_deadline, &gate);
-	task_after(&drain_deadline, DRAIN_TIMEOUT_MS);
-}
-
 static void check_leaving(void *context)
 {
 	(void)context;
 	if (gate.connection_count == 0 || loop_now() >= patience_ends)
-		drain();
+		drain_within(&gate, DRAIN_TIMEOUT_MS);
 	else
 		task_after(&leaving_check, LEAVING_CHECK_MS);
 }
 
-static void on_stop(void)
+static void on_stop(enum gate_message order)
 {
-	if (patience_ms && !gate.leaving) {
-		gate.leaving = true;
+	bool is_patient = order == GATE_STOP && patience_ms && !gate.leaving;
+
+	gate.leaving = patience_ms != 0;
+	if (is_patient) {
 		gate_enter_phase(&gate, GATE_SERVING);
 		patience_ends = loop_now() + patience_ms;
 		task_init(&leaving_check, check_leaving, NULL);
 		task_wake(&leaving_check);
-	} else if (gate.phase == GATE_SERVING) {
-		drain();
+	} else {
+		task_cancel(&leaving_check);
+		drain_within(&gate, order == GATE_DRAIN ? DRAIN_MAX_MS : DRAIN_TIMEOUT_MS);
 	}
 }
 

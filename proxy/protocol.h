@@ -9,8 +9,10 @@ enum gate_message {
 	GATE_RESOLVE, /* call: a host; answered with 16 bytes and an "own" byte for each address */
 	GATE_LEASE,   /* call: a secret's index; answered with two times of 8 bytes and the value */
 	GATE_ASK, /* call: a caller (4 bytes), a port (2) and a host; answered if it may connect */
-	GATE_AMENDED, /* the id of the GATE_AMEND that is now in force */
-	GATE_FRONT,   /* call: see front/orders.h */
+	GATE_AMENDED,	  /* the id of the GATE_AMEND that is now in force */
+	GATE_FRONT,	  /* call: see front/orders.h */
+	GATE_DELIVERING,  /* it is not hung, but has some of what the workload sent left */
+	GATE_UNDELIVERED, /* it has given up on some of that */
 	/* From the broker. */
 	GATE_PUBLISH, /* before GATE_START: a port inside, and a listener on the host for it */
 	GATE_WELCOME, /* before GATE_START: a guest's variables and CAs as blocks, and a DHCP socket
@@ -21,7 +23,8 @@ enum gate_message {
 	GATE_ANSWER,   /* a call's id, and its answer */
 	GATE_FAILED,   /* a call's id, and the cause in words */
 	GATE_AMEND,    /* an id, a bit for each revoked secret (8 bytes), and a snapshot */
-	GATE_STOP,     /* the workload has ended; but see gate_setup.patience_ms */
+	GATE_STOP,     /* finish soon; but see gate_setup.patience_ms */
+	GATE_DRAIN,    /* the workload has ended: finish when what it sent has been delivered */
 	GATE_MESSAGES,
 };
 

@@ -1,6 +1,9 @@
 #include "proxy/relay.h"
 
+#include <sys/socket.h>
+
 #include "lib/base/alloc.h"
+#include "proxy/drain.h"
 #include "proxy/greeting.h"
 #include "proxy/inspect.h"
 
@@ -88,11 +91,16 @@ static bool carry(struct relay *relay)
 	moved |= pump_deliver(&relay->inward, remote, workload);
 	sent = pump_is_done(&relay->outward, workload, remote);
 	received = pump_is_done(&relay->inward, remote, workload);
+	/* A workload that has ended cannot see the failure. */
+	if (connection->job.gate->phase == GATE_DRAINING && remote->error && received &&
+	    stream_has_unsent(remote))
+		drain_report_loss(&connection->to);
 	/* What a side said before it failed is delivered first; then the other sees the failure. */
 	if (connection->stream->error == ETIME || (workload->error && sent) ||
 	    (remote->error && received))
 		return connection_reset(connection);
-	if (sent && (received || connection->job.gate->phase != GATE_SERVING))
+	if (sent && (received ||
+		     (connection->job.gate->phase != GATE_SERVING && !stream_has_unsent(remote))))
 		return connection_close(connection);
 	return moved;
 }
@@ -108,6 +116,19 @@ static bool run(struct connection *connection)
 	return relay->passage && carry(relay);
 }
 
+static bool owes(const struct connection *connection)
+{
+	const struct relay *relay = connection->state;
+
+	if (relay->purpose == DIAL_PUBLISHED)
+		return stream_has_unsent(connection->stream);
+	if (relay->passage)
+		return stream_has_unsent(relay->passage->stream);
+	/* With no origin to answer it, TLS has got no further than its hello. */
+	return connection->verdict.carriage != CARRY_TLS &&
+	       recv(connection->stream->fd, &(char){ 0 }, 1, MSG_PEEK) > 0;
+}
+
 void relay_start(struct connection *connection, enum dial_purpose purpose)
 {
 	static const struct stage stage = { run, release };
@@ -118,6 +139,7 @@ void relay_start(struct connection *connection, enum dial_purpose purpose)
 	relay->greeted = purpose != DIAL_RELAY;
 
 	connection_hand_over(connection, &stage, relay);
+	connection->owes = owes;
 }
 
 void relay_resume(struct connection *connection, struct passage *passage)

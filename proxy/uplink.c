@@ -12,7 +12,7 @@ static struct {
 	struct call_queue syncs, questions; /* oldest first */
 	struct buffer scratch;
 	uint64_t last_id;
-	void (*on_stop)(void);
+	void (*on_stop)(enum gate_message order);
 	bool (*amend)(struct slice amendment);
 } uplink;
 
@@ -53,8 +53,8 @@ static bool on_message(void *context, unsigned int type, struct slice payload)
 	uint64_t id;
 
 	(void)context;
-	if (type == GATE_STOP) {
-		uplink.on_stop();
+	if (type == GATE_STOP || type == GATE_DRAIN) {
+		uplink.on_stop((enum gate_message)type);
 		return true;
 	}
 	if (!cursor_number(&payload, CALL_ID_SIZE, &id))
@@ -78,7 +78,7 @@ static void on_close(void *context)
 	_exit(EXIT_OWN_FAILURE);
 }
 
-void uplink_start(int socket, void (*on_stop)(void))
+void uplink_start(int socket, void (*on_stop)(enum gate_message order))
 {
 	TAILQ_INIT(&uplink.syncs);
 	TAILQ_INIT(&uplink.questions);
@@ -119,6 +119,11 @@ void uplink_record(const struct record *record)
 {
 	record_encode(record, &uplink.scratch);
 	send_scratch(GATE_RECORD);
+}
+
+void uplink_tell(enum gate_message news)
+{
+	send_scratch(news);
 }
 
 void call_start(struct call *call, enum gate_message type, struct slice question,

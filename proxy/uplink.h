@@ -24,8 +24,8 @@ struct call {
 	TAILQ_ENTRY(call) entry;
 };
 
-/* If the broker goes, the process ends. */
-void uplink_start(int socket, void (*on_stop)(void));
+/* `order` is GATE_STOP or GATE_DRAIN. If the broker goes, the process ends. */
+void uplink_start(int socket, void (*on_stop)(enum gate_message order));
 
 /* Returns once everything has been handed to the broker. */
 void uplink_finish(void);
@@ -34,6 +34,9 @@ void uplink_finish(void);
 void uplink_accept_amendments(bool (*amend)(struct slice amendment));
 
 void uplink_record(const struct record *record);
+
+/* For a message that has no payload. */
+void uplink_tell(enum gate_message news);
 
 /* Hands over what has been recorded now, rather than at the end of this turn of the loop. */
 void uplink_flush(void);

@@ -19,7 +19,6 @@
 
 /* How long open connections may go on after a signal. */
 #define PATIENCE_MS 10000
-#define GATE_STOP_TIMEOUT_MS (PATIENCE_MS + 10000)
 
 struct attachment {
 	struct session *session;
@@ -29,7 +28,7 @@ struct attachment {
 	struct prompter *prompter;
 	bool is_linked;
 	int signals;
-	struct task on_signal, on_links, on_target_end, gate_deadline;
+	struct task on_signal, on_links, on_target_end;
 };
 
 static int blame_target(const struct attachment *attachment, struct error *err)
@@ -39,27 +38,16 @@ static int blame_target(const struct attachment *attachment, struct error *err)
 	return error_prefix(err, "%s %s", words[0], words[1]);
 }
 
-static void on_gate_deadline(void *session)
-{
-	session_fail(session, "the gate did not finish, so the log may lack its last records");
-}
-
-/* The first call lets open connections finish, and the second only what they have sent. */
-static void stop(struct attachment *attachment)
+/* A first GATE_STOP lets open connections finish, and a second only what they have sent. */
+static void stop(struct attachment *attachment, enum gate_message order)
 {
 	prompter_close(take_pointer(&attachment->prompter));
-	if (!attachment->session->gate.stopping)
-		task_after(&attachment->gate_deadline, GATE_STOP_TIMEOUT_MS);
-	gate_link_stop(&attachment->session->gate);
+	gate_link_stop(attachment->session, order, PATIENCE_MS);
 }
 
-static void on_target_end(void *context)
+static void on_target_end(void *attachment)
 {
-	struct attachment *attachment = context;
-
-	if (!attachment->session->gate.stopping)
-		stop(attachment);
-	stop(attachment);
+	stop(attachment, GATE_DRAIN);
 }
 
 static void on_links(void *context)
@@ -94,7 +82,7 @@ static void on_signal(void *context)
 		if (info.ssi_signo == SIGHUP)
 			on_hang_up(attachment->session);
 		else
-			stop(attachment);
+			stop(attachment, GATE_STOP);
 }
 
 static int watch(struct attachment *attachment, struct error *err)
@@ -111,7 +99,6 @@ static int watch(struct attachment *attachment, struct error *err)
 	task_init(&attachment->on_signal, on_signal, attachment);
 	task_init(&attachment->on_links, on_links, attachment);
 	task_init(&attachment->on_target_end, on_target_end, attachment);
-	task_init(&attachment->gate_deadline, on_gate_deadline, attachment->session);
 	task_watch(&attachment->on_signal, attachment->signals, EV_READ);
 	task_watch(&attachment->on_links, attachment->veth.changes, EV_READ);
 	target_follow(&attachment->target, &attachment->on_target_end);
@@ -221,7 +208,6 @@ static void release(struct attachment *attachment)
 	task_cancel(&attachment->on_signal);
 	task_cancel(&attachment->on_links);
 	task_cancel(&attachment->on_target_end);
-	task_cancel(&attachment->gate_deadline);
 	close_fd(&attachment->signals);
 	target_close(&attachment->target);
 	gate_link_destroy(&attachment->session->gate);

@@ -110,6 +110,8 @@ static void on_deadline(void *context)
 	struct limits *limits = context;
 	struct sandbox *sandbox = &limits->session->sandbox;
 
+	if (limits->session->gate.stopping)
+		gate_link_stop(limits->session, GATE_STOP, 0);
 	if (!sandbox->init)
 		return;
 	if (limits->out_of_time) {

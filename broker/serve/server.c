@@ -14,7 +14,6 @@
 #include "lib/base/alloc.h"
 #include "lib/base/privilege.h"
 
-#define GATE_STOP_TIMEOUT_MS 10000
 #define OWN_MAPPING_MIN (128 << 10)
 
 struct life {
@@ -22,7 +21,7 @@ struct life {
 	struct intake intake;
 	bool is_changing, owes_reload;
 	int signals;
-	struct task on_signal, on_obeyed, gate_deadline;
+	struct task on_signal, on_obeyed;
 };
 
 static int shed_privilege(const struct serve_settings *settings, struct error *err)
@@ -168,11 +167,6 @@ static void on_obeyed(void *context)
 		reload(life);
 }
 
-static void on_gate_deadline(void *session)
-{
-	session_fail(session, "the gate did not finish, so the log may lack its last records");
-}
-
 static void on_signal(void *context)
 {
 	struct life *life = context;
@@ -184,9 +178,7 @@ static void on_signal(void *context)
 			continue;
 		}
 		readiness_stopping();
-		gate_link_stop(&life->server.session->gate);
-		task_after(&life->gate_deadline,
-			   life->server.settings->drain_ms + GATE_STOP_TIMEOUT_MS);
+		gate_link_stop(life->server.session, GATE_STOP, life->server.settings->drain_ms);
 	}
 }
 
@@ -240,7 +232,6 @@ int server_run(const struct policy *policy, struct serve_settings *settings)
 	TAILQ_INIT(&server->clients);
 	task_init(&life.on_signal, on_signal, &life);
 	task_init(&life.on_obeyed, on_obeyed, &life);
-	task_init(&life.gate_deadline, on_gate_deadline, server->session);
 	if (start(&life, settings, &err) < 0)
 		session_fail(server->session, err.text);
 	else if (ledger_commit(&server->session->ledger))

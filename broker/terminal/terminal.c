@@ -8,13 +8,14 @@
 #include "lib/base/alloc.h"
 
 #define REDRAW_MS 100
+#define RELEASE_MS 1000
 #define STOP_DRAIN_TIMEOUT_MS 1000
 
 struct terminal {
 	struct session *session;
 	struct device device;
 	struct terminal_relay relay; /* its master is -1 after a hang-up */
-	struct task foreground_poll, redraw;
+	struct task foreground_poll, redraw, release;
 	bool shared; /* with the rest of a pipeline, so the keyboard is taken only on demand */
 	bool has_keyboard, stop_expected;
 };
@@ -102,6 +103,7 @@ static void disconnect(struct terminal *terminal)
 {
 	task_cancel(&terminal->foreground_poll);
 	task_cancel(&terminal->redraw);
+	task_cancel(&terminal->release);
 	terminal_relay_stop(&terminal->relay);
 	device_restore(&terminal->device);
 	terminal->relay.screen.unsent.len = 0;
@@ -256,6 +258,24 @@ void terminal_follow_stop(struct terminal *terminal, int number)
 		hang_up(terminal);
 	else
 		continue_workload(terminal, asks || !terminal->shared);
+}
+
+static void on_release(void *context)
+{
+	struct terminal *terminal = context;
+
+	if (terminal->relay.screen.unsent.len)
+		task_after(&terminal->release, RELEASE_MS);
+	else
+		settle_keyboard(terminal, false);
+}
+
+/* Not at once: its last output is still to be shown, and was made for a raw terminal. */
+void terminal_outlive(struct terminal *terminal)
+{
+	task_init(&terminal->release, on_release, terminal);
+	if (terminal->relay.master >= 0)
+		task_after(&terminal->release, RELEASE_MS);
 }
 
 void terminal_close(struct terminal *terminal)

@@ -36,5 +36,8 @@ void terminal_follow_stop(struct terminal *terminal, int number);
 /* Our job was continued, in the foreground or not. Continues the workload. */
 void terminal_continue(struct terminal *terminal);
 
+/* The workload has ended. If we are still here in a moment, Ctrl-C is ours again. */
+void terminal_outlive(struct terminal *terminal);
+
 /* Shows the last output and restores the modes. NULL is ignored. */
 void terminal_close(struct terminal *terminal);

@@ -94,8 +94,9 @@ static void drain(void *context)
 }
 
 /* The second time, there is no more waiting. */
-static void on_stop(void)
+static void on_stop(enum gate_message order)
 {
+	(void)order;
 	front.drain_ends = loop_now() + (front.lobby.leaving ? 0 : front.setup->drain_ms);
 	advance(&front.lobby, &(enum gate_phase){ GATE_DRAINING });
 	members_each(advance, &(enum gate_phase){ GATE_SERVING });

@@ -3,6 +3,7 @@
 #include <sys/socket.h>
 
 #include "lib/base/alloc.h"
+#include "proxy/drain.h"
 #include "proxy/journal.h"
 
 static void release_stage(struct connection *connection)
@@ -80,6 +81,21 @@ static void review(void *context)
 	task_wake(&connection->job.task);
 }
 
+/* A stage lets go of a workload that has ended, unless it holds something for an origin. */
+static bool is_still_held(const struct connection *connection)
+{
+	return connection->to.port && stream_has_input(connection->stream);
+}
+
+static void reckon(void *context, struct reckoning *reckoning)
+{
+	const struct connection *connection = context;
+
+	reckoning->acknowledged += stream_acknowledged(connection->stream);
+	if (connection->fate == CONNECTION_OPEN && connection->owes(connection))
+		reckoning_owe(reckoning, &connection->to);
+}
+
 struct connection *connection_new(struct gate *gate, int fd)
 {
 	struct connection *connection = xalloc(sizeof(*connection));
@@ -92,6 +108,7 @@ struct connection *connection_new(struct gate *gate, int fd)
 	job_start(&connection->job, gate, run, connection);
 	join_lobby(connection);
 	connection->job.review = review;
+	connection->job.reckon = reckon;
 	connection->stream = stream_new(fd, &connection->job.task);
 	return connection;
 }
@@ -125,6 +142,7 @@ void connection_hand_over(struct connection *connection, const struct stage *sta
 	release_stage(connection);
 	connection->stage = stage;
 	connection->state = state;
+	connection->owes = is_still_held;
 	task_wake(&connection->job.task);
 }
 

@@ -21,6 +21,8 @@ struct connection {
 	struct verdict verdict;
 	const struct stage *stage;
 	void *state;
+	/* Is something of the workload's yet to leave? A stage that knows better may replace it. */
+	bool (*owes)(const struct connection *connection);
 	enum {
 		CONNECTION_OPEN,
 		CONNECTION_ENDED,

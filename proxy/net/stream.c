@@ -5,8 +5,11 @@
 #include "proxy/net/stream.h"
 
 #include <fcntl.h>
+#include <linux/tcp.h>
+#include <netinet/in.h>
 #include <openssl/err.h>
 #include <openssl/ssl.h>
+#include <poll.h>
 #include <sys/socket.h>
 
 #include "lib/base/alloc.h"
@@ -378,6 +381,30 @@ void stream_rest(struct stream *stream)
 		buffer_free(&stream->in);
 	if (stream->out.len == 0)
 		buffer_free(&stream->out);
+}
+
+bool stream_has_input(const struct stream *stream)
+{
+	return poll(&(struct pollfd){ .fd = stream->fd, .events = POLLIN }, 1, 0) > 0;
+}
+
+static struct tcp_info examine(const struct stream *stream)
+{
+	struct tcp_info info = { 0 };
+
+	getsockopt(stream->fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){ sizeof(info) });
+	return info;
+}
+
+/* The end counts as a byte. */
+bool stream_has_unsent(const struct stream *stream)
+{
+	return examine(stream).tcpi_notsent_bytes > (stream->write_ended ? 1U : 0U);
+}
+
+uint64_t stream_acknowledged(const struct stream *stream)
+{
+	return examine(stream).tcpi_bytes_acked;
 }
 
 bool stream_lacks_close_notify(const struct stream *stream)

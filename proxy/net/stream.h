@@ -75,6 +75,15 @@ void stream_abort(struct stream *stream);
 /* Gives back the memory of empty buffers. */
 void stream_rest(struct stream *stream);
 
+/* Has the peer sent anything that was not read, or its end? */
+bool stream_has_input(const struct stream *stream);
+
+/* Is anything that was written, the end aside, still waiting in the kernel, or lost there? */
+bool stream_has_unsent(const struct stream *stream);
+
+/* How many bytes the peer's kernel has confirmed. */
+uint64_t stream_acknowledged(const struct stream *stream);
+
 /* Did the peer end TLS by just closing the connection? */
 bool stream_lacks_close_notify(const struct stream *stream);
 

@@ -291,6 +291,9 @@ def test_a_client_that_never_reads_holds_up_no_other(world, exeat):
         for _ in range(256):
             stuck.sendall(bytes(MIB))
     assert_echoes(box, "db.test", 7000)
+    stuck.settimeout(DEADLINE)
+    stuck.shutdown(socket.SHUT_WR)
+    read_to_end(stuck)
 
 
 def test_an_urgent_byte_does_not_cut_a_relay(world, exeat):

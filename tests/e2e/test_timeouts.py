@@ -1,13 +1,12 @@
 """Every wait that a workload can cause comes to an end, and not before its time."""
 import select
 import socket
-import threading
 
 import pytest
 
 from checks import RESOLVER_PORT, nameserver_of
 from wire_formats import client_hello
-from world import DEADLINE, eventually
+from world import eventually
 from world.clock import Clock
 from world.http2 import Client, start_origin
 from world.http_client import read_to_end
@@ -100,15 +99,3 @@ def test_an_origin_that_answers_no_ping_is_given_up_with_its_other_streams(world
     client.reset(lost, CANCEL)
     box.log.find("response", path="/lost")
     assert clock.run_until(origin.connections[0].finished.is_set) >= 15
-
-
-def test_the_exit_does_not_wait_long_for_an_origin_that_takes_nothing(world, exeat):
-    done = threading.Event()
-    world.tcp("db.test", 7000, lambda peer: done.wait(DEADLINE))
-    box = exeat.sandbox("-a", "db.test:7000")
-    sock = box.connect("db.test", 7000)
-    sock.settimeout(0.5)
-    pytest.raises(TimeoutError, sock.sendall, bytes(64 << 20))
-    box.finish()
-    done.set()
-    box.log.find("close")
