@@ -3,6 +3,7 @@
 #include <netinet/tcp.h>
 #include <sys/socket.h>
 
+#include "tapnet/netlink.h"
 #include "tapnet/pod.h"
 
 int endpoint_parse(const char *flag, const char *text, struct endpoint *endpoint, struct error *err)
@@ -76,11 +77,20 @@ static int listen_at(struct endpoint *endpoint, struct error *err)
 	return take_fd(&fd);
 }
 
+static int open_socket_list(struct front_setup *setup, struct error *err)
+{
+	setup->socket_list = netlink_open(NETLINK_SOCK_DIAG);
+	if (setup->socket_list >= 0)
+		return 0;
+	error_errno(err, "cannot tell which user a connection is from");
+	return error_remedy(err, "add --token-file");
+}
+
 int sockets_open(struct serve_settings *settings, struct front_setup *setup, struct error *err)
 {
 	uint16_t *own = setup->own_ports;
 
-	setup->monitor = -1;
+	setup->monitor = setup->socket_list = -1;
 	setup->capture = (struct capture){ -1, -1, -1, -1 };
 	for (size_t i = 0; i < settings->listen_count; i++) {
 		if ((setup->listeners[setup->listener_count++] =
@@ -93,8 +103,9 @@ int sockets_open(struct serve_settings *settings, struct front_setup *setup, str
 			return -1;
 		*own++ = settings->monitor.port;
 	}
+	/* A transparent proxy is there for the other users. */
 	if (!settings->transparent)
-		return 0;
+		return settings->clients || settings->token_file ? 0 : open_socket_list(setup, err);
 	*own++ = POD_TCP_PORT;
 	*own = POD_DNS_PORT;
 	if (pod_capture(&setup->capture, settings->uid ? settings->uid : geteuid(), err) < 0)
@@ -107,6 +118,7 @@ void sockets_close(struct front_setup *setup)
 	for (size_t i = 0; i < setup->listener_count; i++)
 		close_fd(&setup->listeners[i]);
 	close_fd(&setup->monitor);
+	close_fd(&setup->socket_list);
 	close_fd(&setup->capture.tcp);
 	close_fd(&setup->capture.dns_udp);
 	close_fd(&setup->capture.dns_tcp);

@@ -50,12 +50,22 @@ static unsigned int refuse_stranger(struct connection *connection, bool tried,
 	return STATUS_NEEDS_TOKEN;
 }
 
+static unsigned int refuse_other_user(const struct connection *connection, struct trouble *trouble)
+{
+	trouble_deny(trouble, "other-user", "with no token, the proxy serves only its own user");
+	trouble_remedy(trouble, "start it with --token-file, and give the client that token");
+	door_log(connection, trouble);
+	return 403;
+}
+
 unsigned int door_enter(struct connection *connection, const struct credentials *credentials,
 			struct trouble *trouble)
 {
 	struct gate *gate = members_identify(credentials);
 
 	connection->to = (struct destination){ 0 };
+	if (connection->is_another_users)
+		return refuse_other_user(connection, trouble);
 	if (!gate)
 		return refuse_stranger(connection, credentials->given, trouble);
 	if (gate != connection->job.gate && gate->connection_count >= gate->connection_max) {

@@ -7,6 +7,7 @@
 #include "proxy/front/members.h"
 #include "proxy/front/monitor.h"
 #include "proxy/front/orders.h"
+#include "proxy/front/owner.h"
 #include "proxy/front/reception.h"
 #include "proxy/journal.h"
 #include "proxy/net/listener.h"
@@ -155,6 +156,7 @@ static int confine(int socket, const struct front_setup *setup, struct error *er
 {
 	const int others[] = { socket,
 			       setup->monitor,
+			       setup->socket_list,
 			       setup->capture.tcp,
 			       setup->capture.dns_udp,
 			       setup->capture.dns_tcp,
@@ -166,6 +168,7 @@ static int confine(int socket, const struct front_setup *setup, struct error *er
 	for (size_t i = 0; i < ARRAY_SIZE(others); i++)
 		if (others[i] >= 0)
 			keep[kept++] = others[i];
+	owner_admit_only_own(setup->socket_list);
 	return gate_become(keep, kept, &front.lobby.connection_max, err);
 }
 

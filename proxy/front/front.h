@@ -11,6 +11,7 @@ struct front_setup {
 	int listeners[FRONT_LISTENERS_MAX];
 	size_t listener_count;
 	int monitor;
+	int socket_list;			     /* to serve only its own user; see owner.h */
 	struct capture capture;			     /* for the one client of a transparent proxy */
 	uint16_t own_ports[FRONT_LISTENERS_MAX + 4]; /* ends with 0 */
 	bool is_shared;		/* by clients that must not starve each other */

@@ -5,5 +5,6 @@ libexeat_a_SOURCES += \
 	proxy/front/members.c proxy/front/members.h \
 	proxy/front/monitor.c proxy/front/monitor.h \
 	proxy/front/orders.c proxy/front/orders.h \
+	proxy/front/owner.c proxy/front/owner.h \
 	proxy/front/plea.c proxy/front/plea.h \
 	proxy/front/reception.c proxy/front/reception.h

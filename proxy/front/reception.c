@@ -9,6 +9,7 @@
 #include "proxy/front/door.h"
 #include "proxy/front/forward.h"
 #include "proxy/front/members.h"
+#include "proxy/front/owner.h"
 #include "proxy/inspect.h"
 #include "proxy/journal.h"
 #include "proxy/relay.h"
@@ -274,6 +275,7 @@ void reception_start(struct connection *connection)
 	reception->connection = connection;
 	reception->step = await_first_bytes;
 	connection->to.caller = 0;
+	connection->is_another_users = !owner_is_admitted(connection->stream->fd);
 	stream_set_deadline(connection->stream, RECEPTION_TIMEOUT_MS);
 	connection_hand_over(connection, &stage, reception);
 }

@@ -19,6 +19,7 @@ struct connection {
 	struct stream *stream;
 	struct destination to;
 	struct verdict verdict;
+	bool is_another_users; /* at a proxy that serves only its own */
 	const struct stage *stage;
 	void *state;
 	/* Is something of the workload's yet to leave? A stage that knows better may replace it. */

@@ -1,4 +1,5 @@
 """exeat serve: the three ways in, with real clients and with awkward ones."""
+import signal
 import socket
 
 import pytest
@@ -8,6 +9,7 @@ from world.git_server import basic, git, git_backend
 from world.http_client import HttpClient, read_to_end
 from world.network import HOST_V4
 from world.proxy import Proxy, receive
+from world.user import User
 
 SOCKS_HELLO = b"\5\1\0"
 WAYS = {"http": "", "socks": '--proxy "socks5h://${https_proxy#http://}"'}
@@ -246,3 +248,31 @@ def test_the_gate_is_confined_as_a_sandboxs_is(exeat):
     [gate] = Proxy(exeat).process.descendants()
     fields = gate.fields()
     assert (gate.name, fields["NoNewPrivs"], fields["Seccomp"]) == ("exeat-gate", "1", "2")
+
+
+@pytest.mark.parametrize("listen", ["127.0.0.1:0", "[::1]:0"])
+@pytest.mark.parametrize("way", WAYS)
+def test_with_no_token_another_user_is_refused(world, exeat, root_exeat, user, listen, way):
+    origin = world.web("api.test")
+    proxy = Proxy(exeat, "--secret", "TOKEN@api.test", listen=listen, env={"TOKEN": CANARY})
+    fetch = f'curl -fsSk {WAYS[way]} -H "Authorization: Bearer $TOKEN" https://api.test/'
+    other = User("exeat-other", user.uid + 7, user.gid, user.cleanup)
+    assert other.start("sh", "-c", fetch, env={
+        name: proxy.env()[name] for name in ("https_proxy", "TOKEN")}).status != 0
+    proxy.log.denial("other-user")
+    world.assert_nothing_left_the_host()
+    proxy.sh(fetch).succeeded()
+    assert [seen.header("Authorization") for seen in origin.requests] == [f"Bearer {CANARY}"]
+
+
+def test_another_user_who_has_closed_already_is_refused_too(world, exeat, root_exeat, user):
+    world.web("ok.test")
+    proxy = Proxy(exeat, "-a", "ok.test")
+    gate = proxy.process.descendants()[0]
+    gate.signal(signal.SIGSTOP)
+    User("exeat-other", user.uid + 7, user.gid, user.cleanup).run(
+        "bash", "-c", r"printf 'GET http://ok.test/ HTTP/1.1\r\nHost: ok.test\r\n\r\n' "
+        f">/dev/tcp/127.0.0.1/{proxy.port}")
+    gate.signal(signal.SIGCONT)
+    proxy.log.denial("other-user")
+    world.assert_nothing_left_the_host()

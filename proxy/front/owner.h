@@ -1,0 +1,10 @@
+/* Loopback is open to every user of the machine, so a proxy with no token asks whose a peer is. */
+#pragma once
+
+#include <stdbool.h>
+
+/* `list` is a socket of NETLINK_SOCK_DIAG; or -1, and then everybody is admitted. */
+void owner_admit_only_own(int list);
+
+/* Is the other end of this connection still held, and by our own user or by root? */
+bool owner_is_admitted(int fd);
