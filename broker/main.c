@@ -6,6 +6,7 @@
 #include "broker/commands.h"
 #include "lib/base/alloc.h"
 #include "lib/base/report.h"
+#include "lib/base/title.h"
 #include "lib/policy/suggest.h"
 
 static const struct command {
@@ -72,6 +73,7 @@ int main(int argc, char **argv)
 
 	open_standard_streams();
 	caller_environment_protect();
+	argv = title_prepare(argc, argv);
 	/* Otherwise a want of memory would pass for a damaged document. */
 	json_set_alloc_funcs(xalloc, free);
 	if (argc < 2) {

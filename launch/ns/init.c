@@ -24,6 +24,7 @@
 #include "lib/base/io.h"
 #include "lib/base/privilege.h"
 #include "lib/base/report.h"
+#include "lib/base/title.h"
 
 /* Scratch space holds exeat's own files too, which are not to count against the workload. */
 #define OWN_FILES_MAX ((uint64_t)256 << 20)
@@ -42,7 +43,7 @@ static int detach(const struct init *init, struct error *err)
 {
 	/* A broker that died before this is noticed at the first read from it. */
 	if (prctl(PR_SET_PDEATHSIG, (unsigned long)SIGKILL, 0UL, 0UL, 0UL) < 0 ||
-	    prctl(PR_SET_NAME, "exeat-init", 0UL, 0UL, 0UL) < 0 || setsid() < 0 ||
+	    title_set("exeat-init") < 0 || setsid() < 0 ||
 	    close_other_fds((const int[]){ init->socket, init->socket_maker }, 2) < 0)
 		return error_errno(err, "cannot detach the sandbox from the caller");
 	return 0;

@@ -25,6 +25,7 @@ libexeat_a_SOURCES += \
 	lib/base/strings.c lib/base/strings.h \
 	lib/base/table.c lib/base/table.h \
 	lib/base/text.c lib/base/text.h \
+	lib/base/title.c lib/base/title.h \
 	lib/base/workers.c lib/base/workers.h
 
 include lib/base/openssl/local.mk

@@ -160,3 +160,9 @@ def test_connections_stop_at_a_ceiling_and_resume_below_it(world, exeat):
         read_to_end(sock)
     box.log.find("close")
     assert_echoes(box, "db.test", 7000)
+
+
+def test_init_shows_nothing_of_the_launchers_command_line(exeat):
+    box = exeat.sandbox("--label", "customer=acme")
+    assert box.read("/proc/1/cmdline") == "exeat-init\0"
+    assert b"customer=acme" in (box.process.proc / "cmdline").read_bytes()

@@ -199,3 +199,10 @@ def test_a_run_on_a_terminal_is_not_reset(exeat, user):
     pty.read_until(b"ready")
     reset = exeat("reset", "box")
     assert reset.status == 1 and "has a terminal" in reset.stderr
+
+
+def test_a_new_init_shows_nothing_of_the_launchers_command_line(exeat):
+    box = Box(exeat, "--ephemeral")
+    box.reset()
+    assert box.output("cat /proc/1/cmdline") == "exeat-init\0"
+    box.stop()
