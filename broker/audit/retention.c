@@ -14,10 +14,21 @@
 #define SWEEP_STAMP "logs-swept"
 #define SWEEP_EVERY_MS (UINT64_C(60) * 60 * 1000)
 
+static uint64_t find_first_unsent(const char *log)
+{
+	struct table claims = { 0 };
+	bool is_known = outbox_survey(&claims);
+	const struct claim *claim = table_get(&claims, slice_of(log));
+	uint64_t seq = claim ? claim->first_unsent : UINT64_MAX;
+
+	table_free(&claims, free);
+	return is_known ? seq : 1;
+}
+
 uint64_t retention_choose(const struct rotation *rotation)
 {
 	struct segments segments = segments_list(rotation->path);
-	uint64_t first_unsent = outbox_first_unsent(rotation->path);
+	uint64_t first_unsent = rotation->keep_bytes ? find_first_unsent(rotation->path) : 0;
 	uint64_t total = rotation->rotate_bytes, cut = 0;
 
 	for (size_t i = 0; i < segments.count; i++)
@@ -25,7 +36,7 @@ uint64_t retention_choose(const struct rotation *rotation)
 	for (size_t next = 1; next < segments.count; next++) {
 		uint64_t seq = segments.items[next].first_seq;
 
-		if (!rotation->keep_bytes || total <= rotation->keep_bytes || seq > first_unsent)
+		if (total <= rotation->keep_bytes || seq > first_unsent)
 			break;
 		total -= segments.items[next - 1].bytes;
 		cut = seq;
@@ -65,13 +76,23 @@ static bool is_sweep_due(void)
 	return fd >= 0 && futimens(fd, NULL) == 0;
 }
 
+static bool is_claimed(const struct table *claims, const char *log)
+{
+	const struct claim *claim = table_get(claims, slice_of(log));
+	scoped_fd int fd = claim ? open(log, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+	struct stat status;
+
+	return claim && (claim->is_pending || fd < 0 || fstat(fd, &status) < 0 ||
+			 claim->first_unsent <= audit_file_last(fd, status.st_size).seq);
+}
+
 void retention_expire(uint64_t age_ms)
 {
 	scoped_strings struct strings logs = { 0 };
+	struct table claims = { 0 };
 
-	if (!is_sweep_due())
-		return;
-	log_file_list(&logs);
+	if (is_sweep_due() && outbox_survey(&claims))
+		log_file_list(&logs);
 	strings_each(log, &logs) {
 		scoped_free char *sandbox = log_file_sandbox(*log);
 		scoped_free char *resolved = NULL;
@@ -79,10 +100,11 @@ void retention_expire(uint64_t age_ms)
 		if (!sandbox || is_younger(*log, age_ms) || unsealed_fate(sandbox) == RUN_GOING)
 			continue;
 		resolved = realpath(*log, NULL);
-		if (!resolved || outbox_first_unsent(resolved) != UINT64_MAX)
+		if (!resolved || is_claimed(&claims, resolved))
 			continue;
 		retention_remove_before(*log, UINT64_MAX);
 		unlink(*log);
 		unsealed_clear(sandbox);
 	}
+	table_free(&claims, free);
 }

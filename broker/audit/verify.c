@@ -219,7 +219,7 @@ static int inspect_file(struct inspection *inspection, int fd)
 	int status;
 
 	inspection->was_moved =
-		fstat(fd, &file) == 0 && audit_file_last_kind(fd, file.st_size) == LINK_MOVED;
+		fstat(fd, &file) == 0 && audit_file_last(fd, file.st_size).kind == LINK_MOVED;
 	result = audit_read_line(&reader, &line, &inspection->err);
 	if (result == READ_FAILED)
 		return EXIT_USAGE;

@@ -155,7 +155,8 @@ static int open_file(const struct backlog *backlog, struct courier *courier, con
 	spool_begin(&courier->spool, log, NULL, open_oldest(log, take_fd(&fd)), 0, 0);
 	if (status.st_size && !courier->spool.segment.head[0])
 		return error_set(err, "%s does not start with an audit record; name a log", file);
-	return 0;
+	/* So that retention waits for a collector that is down from the first. */
+	return spool_save(&courier->spool, courier->slot.cursor, err);
 }
 
 void backlog_send_files(struct backlog *backlog, const struct sink *sink,

@@ -16,6 +16,7 @@
 #define OUTBOX "outbox"
 #define BOOKMARKS "shipped"
 #define CURSOR "cursor.json"
+#define LABEL "label"
 #define POLICY "sink.yaml"
 
 static int lock(struct slot *slot, const char *directory, int how, struct error *err)
@@ -80,12 +81,19 @@ int slot_take_bookmark(struct slot *slot, const char *log, const struct sink *si
 	scoped_free char *what =
 		xformat("%s\n%s\n%s\n%s", sink->to, export_format_name(sink->format),
 			sink->index ? sink->index : "", log);
+	scoped_free char *label = NULL;
 	char name[DIGEST_HEX_LEN + 1];
 
 	digest_hex(slice_of(what), name);
-	if (make_slot(slot, BOOKMARKS, name, LOCK_EX | LOCK_NB, err) == 0)
-		return 0;
-	return err->code == EWOULDBLOCK ? error_set(err, "another exeat is sending it there") : -1;
+	if (make_slot(slot, BOOKMARKS, name, LOCK_EX | LOCK_NB, err) < 0)
+		return err->code == EWOULDBLOCK
+			       ? error_set(err, "another exeat is sending it there")
+			       : -1;
+	/* Only for the user, who must find it to give up on a collector. */
+	label = pathname_join(slot->directory, LABEL);
+	if (access(label, F_OK) < 0 && replace_file(label, 0600, slice_of(what)) < 0)
+		return error_errno(err, "cannot write %s", label);
+	return 0;
 }
 
 static int is_slot(const struct dirent *entry)
@@ -93,40 +101,58 @@ static int is_slot(const struct dirent *entry)
 	return entry->d_name[0] != '.';
 }
 
-int outbox_list(struct strings *directories, struct error *err)
+static int list_slots(const char *name, struct strings *directories, struct error *err)
 {
-	scoped_free char *outbox = state_path(OUTBOX, err);
+	scoped_free char *folder = state_path(name, err);
 	scoped_free struct dirent **entries = NULL;
 	int count;
 
-	if (!outbox)
+	if (!folder)
 		return -1;
-	count = scandir(outbox, &entries, is_slot, alphasort);
+	count = scandir(folder, &entries, is_slot, alphasort);
 	if (count < 0 && errno != ENOENT)
-		return error_errno(err, "cannot list %s", outbox);
+		return error_errno(err, "cannot list %s", folder);
 	for (int i = 0; i < count; i++) {
-		strings_adopt(directories, pathname_join(outbox, entries[i]->d_name));
+		strings_adopt(directories, pathname_join(folder, entries[i]->d_name));
 		free(entries[i]);
 	}
 	return 0;
 }
 
-uint64_t outbox_first_unsent(const char *log)
+int outbox_list(struct strings *directories, struct error *err)
+{
+	return list_slots(OUTBOX, directories, err);
+}
+
+static bool add_claims(const char *folder, struct table *claims)
 {
 	scoped_strings struct strings directories = { 0 };
-	uint64_t first = UINT64_MAX;
 	struct error err;
 
-	/* With no state directory there is no outbox. With one that cannot be read, who knows? */
-	if (outbox_list(&directories, &err) < 0)
-		return err.code ? 1 : UINT64_MAX;
+	/* With no state directory there are no cursors. With one that cannot be read, who knows? */
+	if (list_slots(folder, &directories, &err) < 0)
+		return err.code == 0;
 	strings_each(directory, &directories) {
 		scoped_free char *cursor = pathname_join(*directory, CURSOR);
-		uint64_t seq = spool_first_unread(cursor, log);
+		uint64_t seq;
+		scoped_free char *log = spool_peek(cursor, &seq);
+		struct claim *claim = table_get(claims, slice_of(log));
 
-		first = seq < first ? seq : first;
+		if (!claim) {
+			claim = xalloc(sizeof(*claim));
+			claim->first_unsent = seq;
+			table_put(claims, slice_of(log), claim);
+		}
+		if (seq < claim->first_unsent)
+			claim->first_unsent = seq;
+		claim->is_pending |= strcmp(folder, OUTBOX) == 0;
 	}
-	return first;
+	return true;
+}
+
+bool outbox_survey(struct table *claims)
+{
+	return add_claims(OUTBOX, claims) && add_claims(BOOKMARKS, claims);
 }
 
 char *slot_policy_path(const struct slot *slot)

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "lib/base/table.h"
 #include "lib/policy/policy.h"
 
 struct slot {
@@ -20,8 +21,15 @@ MUST_CHECK int outbox_add(struct slot *slot, const char *sandbox, const struct p
 /* Adds the slots' directories, oldest first. */
 MUST_CHECK int outbox_list(struct strings *directories, struct error *err);
 
-/* The lowest `seq` of this log that some sink still lacks; UINT64_MAX if there is none. */
-uint64_t outbox_first_unsent(const char *log);
+/* What the cursors in one log have yet to send. */
+struct claim {
+	uint64_t first_unsent; /* the lowest `seq` */
+	bool is_pending;       /* one of them is in the outbox, and needs the log to leave it */
+};
+
+/* Adds a claim, for free(), under the path of each log that has a cursor. False if some may lack.
+ */
+MUST_CHECK bool outbox_survey(struct table *claims);
 
 /* The slot of `exeat log ship --to`, which is not in the outbox: it stays when all is sent. */
 MUST_CHECK int slot_take_bookmark(struct slot *slot, const char *log, const struct sink *sink,

@@ -114,12 +114,12 @@ int spool_save(const struct spool *spool, const char *cursor, struct error *err)
 	return 0;
 }
 
-uint64_t spool_first_unread(const char *path, const char *log)
+char *spool_peek(const char *path, uint64_t *first_unread)
 {
 	scoped_json json_t *cursor = load_cursor(path);
-	scoped_free char *its_log = log_of(cursor);
 
-	return strcmp(its_log, log) == 0 ? number_at(cursor, "seq") + 1 : UINT64_MAX;
+	*first_unread = number_at(cursor, "seq") + 1;
+	return log_of(cursor);
 }
 
 static bool take_line(struct spool *spool, struct slice line, struct entry *entry)

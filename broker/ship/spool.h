@@ -28,8 +28,9 @@ MUST_CHECK int spool_resume(struct spool *spool, const char *path, struct error 
 MUST_CHECK int spool_read(struct spool *spool, struct entry *entry, struct error *err);
 MUST_CHECK int spool_save(const struct spool *spool, const char *cursor, struct error *err);
 
-/* The first `seq` that a cursor has yet to pass in this log; UINT64_MAX if it is another's. */
-uint64_t spool_first_unread(const char *path, const char *log);
+/* A cursor's log, for free(), and the first `seq` that it has yet to pass. Empty if it is damaged.
+ */
+char *spool_peek(const char *path, uint64_t *first_unread);
 
 /* Safe on one that is all zeroes. */
 void spool_close(struct spool *spool);

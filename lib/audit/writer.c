@@ -56,7 +56,7 @@ static int resume_at(struct audit_writer *writer, off_t size, struct error *err)
 	return 0;
 }
 
-enum link_kind audit_file_last_kind(int fd, off_t size)
+struct link audit_file_last(int fd, off_t size)
 {
 	scoped_buffer struct buffer bytes = { 0 };
 	struct slice line = { 0 };
@@ -65,8 +65,8 @@ enum link_kind audit_file_last_kind(int fd, off_t size)
 
 	if (size == 0 || read_back(fd, size - 1, &bytes, &line, &err) < 0 ||
 	    link_parse(&last, line, &err) < 0)
-		return LINK_PLAIN;
-	return last.kind;
+		return (struct link){ .seq = UINT64_MAX, .kind = LINK_PLAIN };
+	return (struct link){ .seq = last.seq, .kind = last.kind };
 }
 
 void audit_open(struct audit_writer *writer, int fd, const char *sandbox,

@@ -40,6 +40,6 @@ MUST_CHECK int audit_commit(struct audit_writer *writer, struct error *err);
  */
 MUST_CHECK int audit_switch(struct audit_writer *writer, int fd, struct error *err);
 
-/* LINK_PLAIN if the file does not end with a whole record. */
-enum link_kind audit_file_last_kind(int fd, off_t size);
+/* Only its `seq` and `kind`: UINT64_MAX and LINK_PLAIN if the file ends with no whole record. */
+struct link audit_file_last(int fd, off_t size);
 void audit_close(struct audit_writer *writer);

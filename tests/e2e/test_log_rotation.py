@@ -237,3 +237,32 @@ def test_of_two_policies_the_one_that_keeps_more_wins(exeat):
     assert "keep: 2G" in effective and "expire: 90d" in effective
     run = exeat("run", *exeat.policy(audit={"keep": "1M", "rotate": "1M"}), "true")
     assert run.status == FAILURE and "twice audit.rotate" in run.stderr
+
+
+@pytest.mark.parametrize("outage", [None, Fault(0)], ids=["sent before", "down from the first"])
+def test_retention_waits_for_log_ship(world, exeat, folder, outage):
+    collector = OtlpCollector(world)
+    ship = ["log", "ship", "--to", collector.url, folder / "log"]
+    start_execs(exeat, 1).succeeded()
+    collector.outage = outage
+    assert exeat(*ship, *["--timeout", "200ms"] * bool(outage)).status == int(bool(outage))
+    start_execs(exeat, 100, rotate="4k", keep="12k").succeeded()
+    collector.outage = None
+    exeat(*ship).succeeded()
+    assert_all_arrived(collector, folder / "log")
+    start_execs(exeat, 20, rotate="4k", keep="12k").succeeded()
+    assert records_of(folder)[0]["seq"] > 50
+
+
+def test_a_log_expires_only_once_log_ship_has_sent_it(world, exeat, user):
+    collector = OtlpCollector(world)
+    for _ in range(2):
+        exeat("run", "true").succeeded()
+    sent, unsent = sorted(user.path("~/.local/state/exeat/logs").iterdir())
+    exeat("log", "ship", "--to", collector.url, sent).succeeded()
+    collector.outage = Fault(0)
+    assert exeat("log", "ship", "--timeout", "200ms", "--to", collector.url, unsent).status == 1
+    for path in (sent, unsent):
+        os.utime(path, (0, 0))
+    exeat("run", *exeat.policy(audit={"expire": "30d"}), "true").succeeded()
+    assert (sent.exists(), unsent.exists()) == (False, True)
