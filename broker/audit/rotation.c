@@ -120,6 +120,11 @@ static int lock_current_file(struct rotation *rotation, struct audit_writer *wri
 		result = log_file_is_named(writer->fd, rotation->path)
 				 ? replace_ended_file(rotation, writer, err)
 				 : join_next_file(rotation, writer, err);
+	/* Not before: retention may remove a file that has ended while an idle run still holds it.
+	 */
+	if (result == 0 && writer->is_removed)
+		return error_set(err,
+				 "it was removed during the run, and nothing may leave unrecorded");
 	return result;
 }
 

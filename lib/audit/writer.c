@@ -77,6 +77,22 @@ void audit_open(struct audit_writer *writer, int fd, const char *sandbox,
 	strand_init(&writer->strand, slice_of(sandbox));
 }
 
+/* Other runs only ever append, so the line that we knew as the last must be where it was. */
+static bool has_kept_our_end(const struct audit_writer *writer)
+{
+	scoped_buffer struct buffer bytes = { 0 };
+	char hash[DIGEST_HEX_LEN + 1];
+	struct slice line = { 0 };
+	struct error err;
+
+	if (writer->size <= 0)
+		return true;
+	if (read_back(writer->fd, writer->size - 1, &bytes, &line, &err) < 0)
+		return false;
+	digest_hex(line, hash);
+	return strcmp(hash, writer->chain.hash) == 0;
+}
+
 /* Waits for about ten seconds at most: a run that was stopped in mid-write must not hang us. */
 int audit_lock(struct audit_writer *writer, struct error *err)
 {
@@ -92,7 +108,13 @@ int audit_lock(struct audit_writer *writer, struct error *err)
 	writer->locked = true;
 	if (fstat(writer->fd, &status) < 0)
 		return error_errno(err, "cannot examine it");
-	if (status.st_size == writer->size || resume_at(writer, status.st_size, err) == 0)
+	writer->is_removed = status.st_nlink == 0;
+	if (status.st_size == writer->size)
+		return 0;
+	if (!has_kept_our_end(writer))
+		return error_set(err,
+				 "it was truncated during the run; to rotate it, set audit.rotate");
+	if (resume_at(writer, status.st_size, err) == 0)
 		return 0;
 	error_prefix(err, "cannot continue from its last line");
 	return error_remedy(err, "give --audit a new file");

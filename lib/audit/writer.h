@@ -13,7 +13,8 @@ struct audit_writer {
 	struct chain chain;
 	off_t size; /* of the file when the chain was last up to date */
 	bool locked;
-	bool ended; /* the file's last line says that the log goes on in another */
+	bool ended;	 /* the file's last line says that the log goes on in another */
+	bool is_removed; /* the file had no name when it was last locked */
 	struct buffer pending;
 	uint64_t records_added, bytes_added;
 };

@@ -69,3 +69,24 @@ def test_a_flood_of_distinct_denials_is_counted_and_displaces_nothing(world, exe
     assert sum(each.get("count", 1) for each in box.log.all("dns", decision="deny")) == 2000
     assert [path.stat().st_size < 24 << 10 for path in box.log.path.parent.iterdir()] == [True]
     assert verdict_on(exeat, box.log.path) == "intact"
+
+
+@pytest.mark.parametrize("harm", ["removed", "truncated", "truncated and filled by another"])
+def test_nothing_more_leaves_once_the_log_is_gone(world, exeat, harm):
+    origin = world.web("ok.test")
+    box = exeat.sandbox("-a", "ok.test")
+    client = box.http("ok.test")
+    assert client.get("/before").status == 200
+    box.log.find("response")
+    if harm == "removed":
+        box.log.path.unlink()
+    else:
+        box.log.path.write_text("")
+    if "filled" in harm:
+        exeat("run", "--audit", box.log.path, "sh", "-c",
+              "for n in $(seq 50); do /bin/true; done").succeeded()
+    with suppress(ConnectionError):
+        client.get("/after")
+    assert box.await_status() == FAILURE
+    assert f"{harm.split()[0]} during the run" in box.process.stderr
+    assert [request.target for request in origin.requests] == ["/before"]

@@ -83,8 +83,18 @@ def test_a_run_does_not_sign_what_was_changed_beneath_it(exeat):
     assert_unresolvable(box, "no.test")
     box.log.denial("host-not-allowed")
     box.log.path.write_bytes(box.log.lines[0] + b"\n")
-    box.finish()
-    assert "changed while its run was going" in verdict_on(exeat, box.log.path)
+    box.process.signal(signal.SIGTERM)
+    assert box.await_status() == FAILURE and box.log.all("exit") == []
+
+
+def test_a_seal_vouches_only_for_what_its_run_wrote(exeat, user, log):
+    """As if the run had gone on from its first line, after the others were removed."""
+    _, second, *_, seal = log.all()
+    moved = {**without(seal, "sig"), "seq": 2, "prev": second["prev"]}
+    signed = json.dumps(moved, separators=(",", ":")).encode()[:-1]
+    log.path.write_bytes(b'%s\n%s,"sig":"%s"}\n' % (
+        log.lines[0], signed, own_key(user).sign(signed).hex().encode()))
+    assert "changed while its run was going" in verdict_on(exeat, log.path)
 
 
 def test_a_later_run_does_not_cover_up_a_cut(exeat, log):
