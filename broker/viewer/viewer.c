@@ -4,15 +4,40 @@
 #include <inttypes.h>
 
 #include "broker/audit/log_file.h"
+#include "broker/audit/unsealed.h"
 #include "broker/commands.h"
 #include "broker/viewer/summary.h"
 #include "lib/audit/reader.h"
 #include "lib/audit/segments.h"
 #include "lib/base/io.h"
+#include "lib/base/json.h"
 #include "lib/base/report.h"
 
 #define FOLLOW_PAUSE_US 100000
 #define OUTPUT_BATCH 32768
+
+static void note_run(struct viewer *viewer, struct slice sandbox, bool is_open)
+{
+	struct strings runs = { 0 };
+
+	strings_each(run, &viewer->open_runs)
+		if (!slice_equal(slice_of(*run), sandbox))
+			strings_add(&runs, *run);
+	if (is_open)
+		strings_adopt(&runs, slice_dup(sandbox));
+	strings_free(&viewer->open_runs);
+	viewer->open_runs = runs;
+	viewer->saw_run = true;
+}
+
+/* A run with no mark may be another user's, and still going. */
+static bool have_all_died(const struct viewer *viewer)
+{
+	strings_each(run, &viewer->open_runs)
+		if (unsealed_fate(*run) != RUN_DIED)
+			return false;
+	return viewer->open_runs.count > 0;
+}
 
 static int take_line(struct viewer *viewer, struct slice line, struct error *err)
 {
@@ -26,9 +51,9 @@ static int take_line(struct viewer *viewer, struct slice line, struct error *err
 		json_decref(object);
 		return error_set(err, "it is not an audit record");
 	}
-	viewer->open_runs += record.event == EVENT_START;
-	viewer->open_runs -= record.event == EVENT_EXIT && viewer->open_runs;
-	viewer->saw_exit |= record.event == EVENT_EXIT;
+	if (viewer->follow && (record.event == EVENT_START || record.event == EVENT_EXIT))
+		note_run(viewer, json_text_at(object, "sandbox"), record.event == EVENT_START);
+	viewer->is_abandoned = false;
 	viewer->next_file_seq = 0;
 	if (record.event == EVENT_CHECKPOINT && record_has(&record, FIELD_ACTION))
 		viewer->next_file_seq =
@@ -69,15 +94,20 @@ static bool enter_next_file(struct viewer *viewer, struct audit_reader *reader, 
 
 	if (current < 0 || dup3(segment < 0 ? current : segment, reader->fd, O_CLOEXEC) < 0)
 		return false;
-	reader->line_number = viewer->next_file_seq = viewer->open_runs = 0;
-	viewer->saw_exit = false;
+	reader->line_number = viewer->next_file_seq = 0;
+	strings_free(&viewer->open_runs);
+	viewer->saw_run = false;
 	return true;
 }
 
 static void await_more(struct viewer *viewer, struct audit_reader *reader, const char *path)
 {
-	if (viewer->next_file_seq && enter_next_file(viewer, reader, path))
+	/* Asked first, so that whatever they wrote is read before the next end is believed. */
+	viewer->is_abandoned = have_all_died(viewer);
+	if (viewer->next_file_seq && enter_next_file(viewer, reader, path)) {
+		viewer->is_abandoned = false;
 		return;
+	}
 	/* If the writer of an unfinished line was killed, the next writer replaces it. */
 	if (lseek(reader->fd, -(off_t)reader->bytes.len, SEEK_CUR) >= 0)
 		buffer_clear(&reader->bytes);
@@ -101,8 +131,8 @@ static int show_lines(struct viewer *viewer, struct audit_reader *reader, const 
 			continue;
 		if (result == READ_FAILED)
 			return -1;
-		if (result == READ_END && viewer->follow &&
-		    (viewer->open_runs || !viewer->saw_exit || viewer->next_file_seq))
+		if (result == READ_END && viewer->follow && !viewer->is_abandoned &&
+		    (viewer->open_runs.count || !viewer->saw_run || viewer->next_file_seq))
 			await_more(viewer, reader, path);
 		else if (reader->bytes.len)
 			return error_set(err, "line %" PRIu64 " is cut short or too long",
@@ -137,6 +167,9 @@ int viewer_show(struct viewer *viewer, int fd, const char *path)
 		report("%s: %s", path, err.text);
 		result = -1;
 	}
+	if (viewer->is_abandoned)
+		report("%s: its run crashed or was killed", path);
+	strings_free(&viewer->open_runs);
 	summary_free(viewer->summary);
 	buffer_free(&reader.bytes);
 	buffer_free(&viewer->out);

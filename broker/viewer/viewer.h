@@ -4,6 +4,7 @@
 #include "broker/viewer/filter.h"
 #include "broker/viewer/show.h"
 #include "lib/audit/formats/exporter.h"
+#include "lib/base/strings.h"
 
 enum digest {
 	DIGEST_NONE,
@@ -21,8 +22,9 @@ struct viewer {
 	/* The rest is viewer.c's own. */
 	enum show_style style;
 	struct summary *summary;
-	size_t open_runs;
-	bool saw_exit;
+	struct strings open_runs; /* their ids, if it follows */
+	bool saw_run;
+	bool is_abandoned;	/* they were all dead before the last read, which found nothing */
 	uint64_t next_file_seq; /* 0 unless the last record ended a file */
 	struct buffer out;
 };

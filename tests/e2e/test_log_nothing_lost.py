@@ -90,3 +90,18 @@ def test_nothing_more_leaves_once_the_log_is_gone(world, exeat, harm):
     assert box.await_status() == FAILURE
     assert f"{harm.split()[0]} during the run" in box.process.stderr
     assert [request.target for request in origin.requests] == ["/before"]
+
+
+def test_follow_ends_when_its_run_is_killed_and_not_while_another_goes_on(exeat):
+    box = exeat.sandbox()
+    other = exeat.start("run", "--audit", box.log.path, "sh", "-c", "echo ready; exec sleep 600")
+    other.await_output("ready")
+    follower = exeat.start("log", "-f", "--format", "json", box.log.path)
+    other.signal(signal.SIGKILL)
+    assert other.status != 0
+    for word in ("first", "second", "third"):
+        box.run("/bin/true", word)
+        follower.await_output(word)
+    box.process.signal(signal.SIGKILL)
+    assert box.await_status() != 0
+    assert follower.succeeded() == box.log.text and "was killed" in follower.stderr
