@@ -19,6 +19,18 @@
 #define DNS_PORT 53
 #define NAMES_KEPT_MAX 65536
 
+/* One thread often connects many times over. A pidfd never comes to mean another. */
+static _Thread_local struct {
+	pid_t thread;
+	int pidfd;
+} last = { 0, -1 };
+
+void connect_forget_caller(void)
+{
+	close_fd(&last.pidfd);
+	last.thread = 0;
+}
+
 void connect_learn_name(struct notifier *notifier, struct slice address, struct slice name)
 {
 	pthread_mutex_lock(&notifier->lock);
@@ -38,11 +50,6 @@ static bool copy_socket(struct trap *trap, int pidfd)
 
 static bool take_socket(struct trap *trap, struct process *who)
 {
-	/* One thread often connects many times over. A pidfd never comes to mean another. */
-	static _Thread_local struct {
-		pid_t thread;
-		int pidfd;
-	} last = { 0, -1 };
 	pid_t thread = (pid_t)trap->call.pid;
 
 	close_fd(&trap->socket);
@@ -50,7 +57,7 @@ static bool take_socket(struct trap *trap, struct process *who)
 		return false;
 	if (thread == last.thread && copy_socket(trap, last.pidfd))
 		return true;
-	close_fd(&last.pidfd);
+	connect_forget_caller();
 	last.pidfd = (int)syscall(SYS_pidfd_open, thread, PIDFD_OF_THREAD);
 	last.thread = last.pidfd < 0 ? 0 : thread;
 	if (last.pidfd < 0 && errno == EINVAL && process_identify(thread, who))

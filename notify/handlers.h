@@ -10,6 +10,9 @@ bool open_is_of_interest(struct trap *trap);
 /* So does this, which answers at once where nothing is to be logged or waited for. */
 void connect_handle(struct trap *trap);
 
+/* A thread that has handled connects keeps a descriptor, and calls this before it ends. */
+void connect_forget_caller(void);
+
 void exec_handle(struct trap *trap);
 void open_handle(struct trap *trap);
 

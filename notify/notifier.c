@@ -107,7 +107,7 @@ static void *receive(void *context)
 
 		if (ioctl(notifier->listener, SECCOMP_IOCTL_NOTIF_RECV, &call) < 0) {
 			if (!has_callers(notifier->listener))
-				return NULL;
+				break;
 			if (errno != ENOENT && errno != EINTR)
 				fatal("cannot receive the workload's calls: %s", strerror(errno));
 			continue;
@@ -119,6 +119,8 @@ static void *receive(void *context)
 		notifier->pending++;
 		dispatch(trap);
 	}
+	connect_forget_caller();
+	return NULL;
 }
 
 int notifier_start(struct notifier *notifier, struct error *err)

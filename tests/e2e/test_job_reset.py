@@ -3,6 +3,7 @@ import json
 import os
 import signal
 import socket
+from contextlib import suppress
 
 import pytest
 
@@ -205,4 +206,19 @@ def test_a_new_init_shows_nothing_of_the_launchers_command_line(exeat):
     box = Box(exeat, "--ephemeral")
     box.reset()
     assert box.output("cat /proc/1/cmdline") == "exeat-init\0"
+    box.stop()
+
+
+def test_resets_leave_the_broker_no_descriptor_of_an_old_caller(world, root_exeat):
+    def pidfds():
+        with suppress(FileNotFoundError):
+            return [sum("pidfd" in os.readlink(fd) for fd in (box.process.proc / "fd").iterdir())]
+
+    world.web("ok.test")
+    box = Box(root_exeat, "--ephemeral", "-a", "ok.test")
+    for _ in range(6):
+        box.output("curl -fsS http://ok.test/")
+        box.reset()
+    # The event loop's thread keeps its last.
+    assert eventually(pidfds, lambda: "a quiet moment")[0] <= 2
     box.stop()
