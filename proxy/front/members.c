@@ -10,8 +10,16 @@
 #include "proxy/secrets/keyring.h"
 #include "proxy/tls/tls.h"
 
+/* One client's private CA must not vouch for another's origins. Those with the same share this. */
+struct shared_tls {
+	struct tls *tls;
+	char roots_digest[DIGEST_HEX_LEN + 1];
+	size_t user_count;
+};
+
 struct member {
 	struct gate gate;
+	struct shared_tls *shared;
 	struct policy *policy;
 	struct strings placeholders;
 	struct parent_proxy parent;
@@ -36,6 +44,32 @@ void members_start(const struct gate *model, struct task *on_parted)
 	members.on_parted = on_parted;
 }
 
+static struct shared_tls *share_tls(struct slice roots)
+{
+	char key[DIGEST_HEX_LEN + 1];
+	struct shared_tls *shared;
+
+	digest_hex(roots, key);
+	shared = table_get(&members.tls_by_roots, slice_of(key));
+	if (!shared) {
+		shared = xalloc(sizeof(*shared));
+		shared->tls = tls_with_roots(members.model->tls, roots);
+		memcpy(shared->roots_digest, key, sizeof(key));
+		table_put(&members.tls_by_roots, slice_of(key), shared);
+	}
+	shared->user_count++;
+	return shared;
+}
+
+static void release_tls(struct shared_tls *shared)
+{
+	if (--shared->user_count)
+		return;
+	table_remove(&members.tls_by_roots, slice_of(shared->roots_digest));
+	tls_free(shared->tls);
+	free(shared);
+}
+
 static void on_empty(void *context)
 {
 	struct member *member = context;
@@ -52,6 +86,7 @@ static void on_empty(void *context)
 	LIST_REMOVE(member, entry);
 	task_cancel(&member->on_empty);
 	keyring_free(member->gate.keyring);
+	release_tls(member->shared);
 	table_free(&member->gate.origins, NULL);
 	table_free(&member->gate.uploaded_by_rule, free);
 	snapshot_close(member->gate.amended);
@@ -74,18 +109,6 @@ bool members_dismiss(struct slice name)
 	gate_enter_phase(&member->gate, GATE_CLOSING);
 	task_wake(&member->on_empty);
 	return true;
-}
-
-/* One client's private CA must not vouch for another's origins. */
-static struct tls *tls_for(struct slice roots)
-{
-	char key[DIGEST_HEX_LEN + 1];
-
-	digest_hex(roots, key);
-	if (!table_get(&members.tls_by_roots, slice_of(key)))
-		table_put(&members.tls_by_roots, slice_of(key),
-			  tls_with_roots(members.model->tls, roots));
-	return table_get(&members.tls_by_roots, slice_of(key));
 }
 
 static struct policy *read_policy(const struct admission *admission)
@@ -116,10 +139,11 @@ struct gate *members_admit(struct slice name, struct slice bytes)
 	    (table_get(&members.by_name, name) && !members_dismiss(name)))
 		return NULL;
 	task_init(&member->on_empty, on_empty, member);
+	member->shared = share_tls(admission.roots);
 	*gate = (struct gate){ .policy = member->policy,
 			       .client = admission.number,
 			       .on_empty = &member->on_empty,
-			       .tls = tls_for(admission.roots),
+			       .tls = member->shared->tls,
 			       .parent = &member->parent,
 			       .own_ports = members.model->own_ports,
 			       .connection_max = members.model->connection_max };

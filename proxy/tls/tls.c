@@ -71,6 +71,14 @@ struct tls *tls_with_roots(const struct tls *base, struct slice more)
 	return tls;
 }
 
+void tls_free(struct tls *tls)
+{
+	SSL_CTX_free(tls->server);
+	SSL_CTX_free(tls->client);
+	buffer_free(&tls->more_roots);
+	free(tls);
+}
+
 static struct slice all_roots(struct tls *tls)
 {
 	if (tls->more_roots.len == 0)

@@ -16,6 +16,9 @@ MUST_CHECK bool tls_reveal_key(const struct tls *tls, struct buffer *pem);
 /* Has the same CA, and trusts `more` too. */
 struct tls *tls_with_roots(const struct tls *base, struct slice more);
 
+/* Only for what tls_with_roots() made, once its sessions are gone. */
+void tls_free(struct tls *tls);
+
 /* For facing the workload as `host`. NULL if no certificate could be made. */
 SSL *tls_accept_as(struct tls *tls, const struct host *host);
 

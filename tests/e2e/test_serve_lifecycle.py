@@ -8,6 +8,7 @@ import pytest
 
 from checks import CANARY, FAILURE, bearer
 from world import DEADLINE, AuditLog, HttpClient, eventually
+from world.authority import Authority
 from world.http_client import read_to_end
 from world.proxy import Proxy, connect, credentials, receive, token_of, write_clients
 
@@ -250,3 +251,23 @@ def test_the_monitor_holds_only_so_many_connections(exeat, user):
         proxy.monitor("/healthz")
     assert proxy.ask("no.test:443").status == 403
     assert HttpClient(held[0], "proxy").get("/healthz").status == 200
+
+
+def test_reloads_with_new_authorities_leave_the_gate_none_of_the_old(world, exeat, user, sanitized):
+    def reload_and_fetch(count):
+        for _ in range(count):
+            new = Authority("rotated", user.home).pem
+            user.write("~/ca.pem", new + bulk)
+            assert "error" not in proxy.reload()
+            proxy.sh("curl -fsS https://ok.test/").succeeded()
+        return proxy.process.descendants()[0].kibibytes("RssAnon")
+
+    world.web("ok.test")
+    bulk = "".join(Authority(f"other {number}", user.home).pem for number in range(400))
+    proxy = Proxy(exeat, "-a", "GET ok.test", *exeat.policy(
+        network={"upstream": {"ca": str(user.write("~/ca.pem", bulk))}}))
+    before = reload_and_fetch(5)
+    growth = reload_and_fetch(20) - before
+    assert len(proxy.log.all("policy", action="replace")) == 25
+    # A sanitizer holds on to what is freed.
+    assert sanitized or growth < 20 * len(bulk) // 1024 // 2
