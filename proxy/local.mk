@@ -54,6 +54,8 @@ libexeat_a_SOURCES += \
 	proxy/secrets/place.c proxy/secrets/place.h \
 	proxy/secrets/resign.c proxy/secrets/resign.h \
 	proxy/secrets/scrub.c proxy/secrets/scrub.h \
+	proxy/secrets/search.c proxy/secrets/search.h \
+	proxy/secrets/sieve.c proxy/secrets/sieve.h \
 	proxy/secrets/spellings.c proxy/secrets/spellings.h \
 	proxy/secrets/swap.c proxy/secrets/swap.h \
 	proxy/tls/authority.c proxy/tls/authority.h \

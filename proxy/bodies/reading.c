@@ -76,7 +76,8 @@ static enum parse_result parse_packed_push(struct reading *reading, bool ended)
 				unpacked->len <= READ_BODY_MAX;) {
 		size_t left = packed->len, had = unpacked->len;
 
-		reading->git.fault = inflater_run(reading->inflater, packed, unpacked);
+		if (inflater_run(reading->inflater, packed, unpacked) == INFLATE_STRAY)
+			reading->git.fault = "its compression is broken";
 		reading_charge(reading, unpacked->len - had);
 		moved = packed->len < left || unpacked->len > had;
 		if (!reading->git.fault)

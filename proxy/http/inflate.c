@@ -13,7 +13,7 @@
 
 struct inflater {
 	z_stream state;
-	bool begun, within;
+	bool begun, within, is_broken;
 };
 
 bool inflater_reads(struct slice coding)
@@ -38,33 +38,49 @@ static void begin(struct inflater *inflater, uint8_t first)
 	inflater->begun = true;
 }
 
-const char *inflater_run(struct inflater *inflater, struct buffer *in, struct buffer *out)
+static bool skip_padding(struct buffer *in)
+{
+	struct slice bytes = buffer_slice(in);
+	size_t len = 0;
+
+	while (len < bytes.len && bytes.at[len] == 0)
+		len++;
+	buffer_consume(in, len);
+	return len > 0;
+}
+
+enum inflate_result inflater_run(struct inflater *inflater, struct buffer *in, struct buffer *out)
 {
 	z_stream *state = &inflater->state;
 	int result;
 
-	if (!inflater->within && in->len == 0)
-		return NULL;
-	if (!inflater->begun)
-		begin(inflater, (uint8_t)buffer_slice(in).at[0]);
-	else if (!inflater->within)
+	if (inflater->is_broken) {
+		buffer_clear(in);
+		return INFLATE_STRAY;
+	}
+	if (!inflater->within) {
+		if (in->len == 0)
+			return INFLATE_DRY;
+		if (!inflater->begun)
+			begin(inflater, (uint8_t)buffer_slice(in).at[0]);
+		else if (skip_padding(in))
+			return INFLATE_STRAY;
 		inflateReset(state); /* gzip may have several members */
+	}
 	state->next_in = (const Bytef *)buffer_slice(in).at;
 	state->avail_in = (uInt)in->len;
 	state->next_out = (Bytef *)buffer_reserve(out, WINDOW);
 	state->avail_out = WINDOW;
 	result = inflate(state, Z_SYNC_FLUSH);
+	if (result == Z_MEM_ERROR)
+		fatal("out of memory");
 	buffer_consume(in, in->len - state->avail_in);
 	buffer_commit(out, WINDOW - state->avail_out);
 	inflater->within = result != Z_STREAM_END;
-	return result == Z_OK || result == Z_STREAM_END || result == Z_BUF_ERROR
-		       ? NULL
-		       : "its compression is broken";
-}
-
-bool inflater_is_complete(const struct inflater *inflater)
-{
-	return !inflater->within;
+	inflater->is_broken = result != Z_OK && result != Z_STREAM_END && result != Z_BUF_ERROR;
+	if (inflater->is_broken)
+		return INFLATE_STRAY;
+	return in->len || state->avail_out == 0 ? INFLATE_BUSY : INFLATE_DRY;
 }
 
 void inflater_free(struct inflater *inflater)

@@ -6,11 +6,14 @@
 bool inflater_reads(struct slice coding);
 struct inflater *inflater_new(void);
 
-/* Adds at most a WINDOW to `out`. Returns what is wrong with the input, or NULL. */
-const char *inflater_run(struct inflater *inflater, struct buffer *in, struct buffer *out);
+enum inflate_result {
+	INFLATE_BUSY,  /* call again */
+	INFLATE_DRY,   /* all that the input so far decodes to has been given */
+	INFLATE_STRAY, /* it has dropped padding, or what is not compressed data */
+};
 
-/* Could the body properly end here? */
-bool inflater_is_complete(const struct inflater *inflater);
+/* Adds at most a WINDOW to `out`. */
+enum inflate_result inflater_run(struct inflater *inflater, struct buffer *in, struct buffer *out);
 
 /* Accepts NULL. */
 void inflater_free(struct inflater *inflater);

@@ -4,22 +4,20 @@
 #include "proxy/http/inflate.h"
 #include "proxy/secrets/envelope.h"
 #include "proxy/secrets/holdback.h"
+#include "proxy/secrets/sieve.h"
 
 struct scrubber {
-	struct keyring *keyring;
-	uint64_t leases;
-	struct inflater *inflater; /* NULL if the body is not compressed */
-	struct buffer inflated;
+	struct search search;
+	struct sieve *sieve; /* NULL if the body is not compressed */
 	struct envelope envelope;
-	size_t searched;       /* what was left in its envelopes last time */
-	struct buffer pending; /* payload that is not yet known to be clean */
+	size_t searched; /* what was left in its envelopes last time */
 	struct flow output;
 	struct task silence;
 	bool was_silent;
 	struct task *const *reader;
 };
 
-/* A signing key is never sent, so is never echoed, and a stored object must stay as it was. */
+/* A signing key is never sent, so is never echoed. */
 static bool must_decode(const struct keyring *keyring, uint64_t leases)
 {
 	for (size_t i = 0; i < keyring->count; i++)
@@ -62,38 +60,29 @@ void scrub_prepare_request(const struct keyring *keyring, uint64_t leases, struc
 	}
 }
 
-static bool mask(const struct keyring *keyring, uint64_t leases, struct buffer *text)
+static void scrub_text(struct search *search, struct message *head, struct slice *text)
 {
-	bool found = false;
+	struct buffer *copy = &search->pending;
 
-	for (size_t i = 0; text->len && i < keyring->count; i++)
-		for (size_t age = 0; lease_is_among(leases, i) && age < VALUES_REMEMBERED; age++)
-			if (keyring->leases[i].past[age])
-				found |= spellings_mask(keyring->leases[i].past[age],
-							text->storage + text->start, text->len);
-	return found;
-}
-
-static void scrub_text(const struct keyring *keyring, uint64_t leases, struct message *head,
-		       struct slice *text, struct buffer *scratch)
-{
-	buffer_clear(scratch);
-	buffer_add(scratch, *text);
-	if (!mask(keyring, leases, scratch))
-		return;
-	head->sensitive = true;
-	*text = message_keep(head, buffer_slice(scratch));
-}
-
-void scrub_head(const struct keyring *keyring, uint64_t leases, struct message *head)
-{
-	scoped_buffer struct buffer scratch = { 0 };
-
-	scrub_text(keyring, leases, head, &head->reason, &scratch);
-	for (size_t i = 0; i < head->header_count; i++) {
-		scrub_text(keyring, leases, head, &head->headers[i].name, &scratch);
-		scrub_text(keyring, leases, head, &head->headers[i].value, &scratch);
+	buffer_add(copy, *text);
+	search_settle(search, TEXT_ENDED);
+	if (!slice_equal(buffer_slice(copy), *text)) {
+		head->sensitive = true;
+		*text = message_keep(head, buffer_slice(copy));
 	}
+	buffer_clear(copy);
+}
+
+void scrub_head(struct keyring *keyring, uint64_t leases, struct message *head)
+{
+	struct search search = { .keyring = keyring, .leases = leases };
+
+	scrub_text(&search, head, &head->reason);
+	for (size_t i = 0; i < head->header_count; i++) {
+		scrub_text(&search, head, &head->headers[i].name);
+		scrub_text(&search, head, &head->headers[i].value);
+	}
+	search_free(&search);
 }
 
 static enum envelope_kind envelope_of(const struct message *response)
@@ -109,28 +98,30 @@ static enum envelope_kind envelope_of(const struct message *response)
 	return ENVELOPE_NONE;
 }
 
-/* Empty for none. Several, which nothing here can read, come back as "several". */
-static struct slice coding_of(const struct message *response)
+/* Origins also say "none", "utf-8" or "aws-chunked" here, and no client decodes those. */
+static bool is_compression(struct slice coding)
 {
-	struct slice coding = SLICE("");
-
-	for (const struct header *header = response->headers;
-	     header && header < response->headers + response->header_count; header++)
-		if (slice_equal_nocase(header->name, SLICE("content-encoding")) &&
-		    header->value.len && !slice_equal_nocase(header->value, SLICE("identity")))
-			coding = coding.len ? SLICE("several") : header->value;
-	return coding;
+	return inflater_reads(coding) ||
+	       http_list_has(SLICE("br, zstd, compress, x-compress, dcb, dcz"), coding);
 }
 
-static void describe_decoded(struct message *response)
+/* Empty for none. Several, which nothing here can read, come back as "several". */
+static struct slice compression_of(const struct message *response)
 {
-	const struct slice outdated[] = { SLICE("content-encoding"), SLICE("content-md5"),
-					  SLICE("digest"), SLICE("content-digest"),
-					  SLICE("repr-digest") };
+	struct slice found = SLICE(""), coding;
 
-	for (size_t i = 0; i < ARRAY_SIZE(outdated); i++)
-		message_remove(response, outdated[i]);
-	response->has_length = false;
+	for (size_t i = 0; response->has_body && i < response->header_count; i++) {
+		struct slice list = response->headers[i].value;
+
+		if (!slice_equal_nocase(response->headers[i].name, SLICE("content-encoding")))
+			continue;
+		while (list.len) {
+			slice_cut(&list, ',', &coding);
+			if (is_compression(slice_trim(coding)))
+				found = found.len ? SLICE("several") : slice_trim(coding);
+		}
+	}
+	return found;
 }
 
 static void on_silence(void *context)
@@ -141,15 +132,15 @@ static void on_silence(void *context)
 	task_wake(*scrubber->reader);
 }
 
-struct scrubber *scrubber_new(struct keyring *keyring, uint64_t leases, struct message *response,
-			      struct task *const *reader, struct trouble *trouble)
+struct scrubber *scrubber_new(struct keyring *keyring, uint64_t leases,
+			      const struct message *response, struct task *const *reader,
+			      struct trouble *trouble)
 {
-	struct slice coding = response->has_body && must_decode(keyring, leases)
-				      ? coding_of(response)
-				      : SLICE("");
+	struct slice coding = compression_of(response);
+	bool decodes = must_decode(keyring, leases);
 	struct scrubber *scrubber;
 
-	if (coding.len && !inflater_reads(coding)) {
+	if (coding.len && decodes && !inflater_reads(coding)) {
 		trouble_fail(
 			trouble, "bad-response",
 			"the origin's response has an encoding that was not offered (%.*s), so it "
@@ -158,86 +149,109 @@ struct scrubber *scrubber_new(struct keyring *keyring, uint64_t leases, struct m
 		return NULL;
 	}
 	scrubber = xalloc(sizeof(*scrubber));
-	scrubber->keyring = keyring;
-	scrubber->leases = leases;
+	scrubber->search = (struct search){ .keyring = keyring, .leases = leases };
 	scrubber->reader = reader;
 	task_init(&scrubber->silence, on_silence, scrubber);
 	scrubber->envelope.kind = envelope_of(response);
-	if (coding.len) {
-		scrubber->inflater = inflater_new();
-		describe_decoded(response);
-	}
+	if (coding.len)
+		scrubber->sieve = sieve_new(keyring, leases, decodes);
 	return scrubber;
 }
 
-static void release(struct scrubber *scrubber, bool everything, bool origin_is_silent)
+static void await_silence(struct scrubber *scrubber, bool holds_back, enum text_state state)
 {
-	struct buffer *pending = &scrubber->pending;
-	size_t held;
-
-	mask(scrubber->keyring, scrubber->leases, pending);
-	held = everything ? 0
-			  : holdback(scrubber->keyring, scrubber->leases, buffer_slice(pending),
-				     origin_is_silent);
-	envelope_close(&scrubber->envelope, pending, pending->len - held, &scrubber->output.bytes);
-	if (held && !origin_is_silent)
+	if (holds_back && state == TEXT_FLOWING)
 		task_after(&scrubber->silence, SILENCE_MS);
 	else
 		task_cancel(&scrubber->silence);
 }
 
-static void take_payload(struct scrubber *scrubber, struct buffer *plain)
+static void release(struct scrubber *scrubber, enum text_state state)
 {
-	/* What passes for framing may be a stored object, whose type the workload chose. */
-	if (scrubber->envelope.kind != ENVELOPE_NONE && plain->len != scrubber->searched)
-		mask(scrubber->keyring, scrubber->leases, plain);
-	release(scrubber, envelope_open(&scrubber->envelope, plain, &scrubber->pending), false);
-	scrubber->searched = plain->len;
+	struct search *search = &scrubber->search;
+
+	envelope_close(&scrubber->envelope, &search->pending, search_settle(search, state),
+		       &scrubber->output.bytes);
+	await_silence(scrubber, search->pending.len > 0, state);
 }
 
-static void finish(struct scrubber *scrubber, struct flow *from, struct buffer *leftover)
+static void take_payload(struct scrubber *scrubber, struct buffer *in)
 {
-	release(scrubber, true, false);
+	bool ends_message;
+
+	/* What passes for framing may be a stored object, whose type the workload chose. */
+	if (scrubber->envelope.kind != ENVELOPE_NONE && in->len != scrubber->searched)
+		search_aside(&scrubber->search, in);
+	ends_message = envelope_open(&scrubber->envelope, in, &scrubber->search.pending);
+	release(scrubber, ends_message ? TEXT_ENDED : TEXT_FLOWING);
+	scrubber->searched = in->len;
+}
+
+static void finish(struct scrubber *scrubber, struct flow *from)
+{
+	release(scrubber, TEXT_ENDED);
 	/* The start of a frame's header, which the client will find as broken as we do. */
-	buffer_move(&scrubber->output.bytes, leftover, leftover->len);
+	buffer_move(&scrubber->output.bytes, &from->bytes, from->bytes.len);
 	scrubber->output.trailers = take_pointer(&from->trailers);
 	if (scrubber->output.trailers)
-		scrub_head(scrubber->keyring, scrubber->leases, scrubber->output.trailers);
+		scrub_head(scrubber->search.keyring, scrubber->search.leases,
+			   scrubber->output.trailers);
 	scrubber->output.ended = true;
+}
+
+static const char *run_plain(struct scrubber *scrubber, struct flow *from)
+{
+	while (flow_has_room(&scrubber->output)) {
+		size_t unread = from->bytes.len;
+
+		scrubber->was_silent &= unread == 0;
+		if (unread)
+			take_payload(scrubber, &from->bytes);
+		if (scrubber->envelope.headers.len > WINDOW)
+			return "it has too many empty frames";
+		if (scrubber->envelope.is_compressed)
+			return "it has a compressed message, which cannot be checked for the "
+			       "secret; turn off the client's message compression";
+		if (from->bytes.len != unread)
+			continue;
+		if (from->ended)
+			finish(scrubber, from);
+		else if (scrubber->was_silent)
+			release(scrubber, TEXT_SILENT);
+		scrubber->was_silent = false;
+		break;
+	}
+	return NULL;
+}
+
+/* One step for each turn of the loop, because a little input can decode to a great deal. */
+static const char *run_compressed(struct scrubber *scrubber, struct flow *from)
+{
+	struct sieve *sieve = scrubber->sieve;
+	bool has_work = from->bytes.len || sieve_is_busy(sieve);
+	enum text_state state = from->ended ? TEXT_ENDED : has_work ? TEXT_FLOWING : TEXT_SILENT;
+	const char *fault;
+
+	if (!flow_has_room(&scrubber->output) || (state == TEXT_SILENT && !scrubber->was_silent))
+		return NULL;
+	scrubber->was_silent = false;
+	fault = sieve_run(sieve, &from->bytes, state, &scrubber->output.bytes);
+	await_silence(scrubber, sieve_holds_back(sieve), state);
+	if (!fault && from->ended && !from->bytes.len && !sieve_is_busy(sieve))
+		finish(scrubber, from);
+	task_wake(*scrubber->reader);
+	return fault;
 }
 
 bool scrubber_run(struct scrubber *scrubber, struct flow *from, struct trouble *trouble)
 {
-	struct buffer *plain = scrubber->inflater ? &scrubber->inflated : &from->bytes;
-	const char *fault = NULL;
+	size_t arrived = from->bytes.len;
+	const char *fault;
 
-	while (!fault && !scrubber->output.ended && flow_has_room(&scrubber->output)) {
-		size_t arrived = from->bytes.len, unread;
-
-		if (scrubber->inflater && plain->len < WINDOW)
-			fault = inflater_run(scrubber->inflater, &from->bytes, plain);
-		unread = plain->len;
-		scrubber->was_silent &= unread == 0;
-		if (unread)
-			take_payload(scrubber, plain);
-		from->total += arrived - from->bytes.len;
-		if (scrubber->envelope.headers.len > WINDOW)
-			fault = "it has too many empty frames";
-		if (scrubber->envelope.is_compressed)
-			fault = "it has a compressed message, which cannot be checked for the "
-				"secret; turn off the client's message compression";
-		if (fault || plain->len != unread || from->bytes.len != arrived)
-			continue;
-		if (scrubber->was_silent && !from->ended)
-			release(scrubber, false, true);
-		scrubber->was_silent = false;
-		if (!from->ended)
-			break;
-		if (scrubber->inflater && !inflater_is_complete(scrubber->inflater))
-			fault = "its compressed body is cut short";
-		else
-			finish(scrubber, from, plain);
-	}
+	if (scrubber->output.ended)
+		return true;
+	fault = (scrubber->sieve ? run_compressed : run_plain)(scrubber, from);
+	from->total += arrived - from->bytes.len;
 	if (fault)
 		trouble_fail(trouble, "bad-response", "the origin's response was refused: %s",
 			     fault);
@@ -254,10 +268,9 @@ void scrubber_free(struct scrubber *scrubber)
 	if (!scrubber)
 		return;
 	task_cancel(&scrubber->silence);
-	inflater_free(scrubber->inflater);
-	buffer_free(&scrubber->inflated);
+	sieve_free(scrubber->sieve);
 	buffer_free(&scrubber->envelope.headers);
-	buffer_free(&scrubber->pending);
+	search_free(&scrubber->search);
 	flow_free(&scrubber->output);
 	free(scrubber);
 }

@@ -1,6 +1,6 @@
 /*
  * Keeping a secret's value out of the responses of its own hosts. A value is overwritten with as
- * many other bytes, so lengths and offsets stay true. A compressed body is delivered decoded.
+ * many other bytes, so lengths and offsets stay true. A compressed body is cut instead.
  */
 #pragma once
 
@@ -10,14 +10,15 @@
 
 /* `leases` has a bit for each secret to look for. */
 void scrub_prepare_request(const struct keyring *keyring, uint64_t leases, struct message *request);
-void scrub_head(const struct keyring *keyring, uint64_t leases, struct message *head);
+void scrub_head(struct keyring *keyring, uint64_t leases, struct message *head);
 
-/* For the body of a final response, whose head it may change. NULL if it cannot be read. Whatever
- * task `reader` points to is woken when there is more to take. */
-struct scrubber *scrubber_new(struct keyring *keyring, uint64_t leases, struct message *response,
-			      struct task *const *reader, struct trouble *trouble);
+/* For the body of a final response. NULL if it cannot be read. Whatever task `reader` points to is
+ * woken when there may be more to take. */
+struct scrubber *scrubber_new(struct keyring *keyring, uint64_t leases,
+			      const struct message *response, struct task *const *reader,
+			      struct trouble *trouble);
 
-/* Takes what it can from `from`. False if that turns out to be unreadable. */
+/* Takes what it can from `from`. False if the body must be cut. */
 MUST_CHECK bool scrubber_run(struct scrubber *scrubber, struct flow *from, struct trouble *trouble);
 struct flow *scrubber_output(struct scrubber *scrubber);
 

@@ -4,6 +4,7 @@ import contextlib
 import gzip
 import json
 import queue
+import random
 import signal
 import threading
 import urllib.parse
@@ -13,12 +14,14 @@ import pytest
 
 from checks import bearer
 from world import DEADLINE, eventually
+from world.downloaders import DOWNLOADERS, download
 from world.http2 import Client, start_origin
 from world.lending import secret_policy
 
 # With characters that each encoding spells in its own way.
 VALUE = 'Zq7/canary+"5f1c9e77>d2b04a68?a3e1=='
 CORE = b"5f1c9e77"
+TEXT = random.Random(1).randbytes(400_000).hex().encode()
 INITIAL_WINDOW_SIZE = 4
 GRANT = b"HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n"
 
@@ -31,6 +34,21 @@ def box(exeat):
 
 def get(box, headers=(), path="/"):
     return box.https("api.test").get(path, [*bearer(box.env["TOKEN"]), *headers])
+
+
+def pieces(box):
+    client = box.https("api.test")
+    client.send(client.format("GET", "/", bearer(box.env["TOKEN"])))
+    client.read_head()
+    return client.stream_body()
+
+
+def until_cut(box):
+    received = b""
+    with pytest.raises(ConnectionError):
+        for piece in pieces(box):
+            received += piece
+    return received
 
 
 def echoed(exchange):
@@ -129,14 +147,95 @@ def raw_deflate(data):
     ("gzip", gzip.compress), ("deflate", zlib.compress), ("deflate", raw_deflate),
     ("gzip", lambda data: gzip.compress(data[:-20]) + gzip.compress(data[-20:])),
 ])
-def test_a_compressed_body_is_decoded_and_scrubbed(world, box, coding, compress):
-    padding = b"." * (8 << 20)
+def test_a_compressed_body_is_cut_before_the_value(world, box, coding, compress):
     world.web("api.test", handler=lambda exchange: exchange.respond(
-        compress(padding + echoed(exchange)), headers=[("Content-Encoding", coding)]))
-    response = get(box, [("Accept-Encoding", coding)])
-    assert response.header("content-encoding") is None
-    assert response.body.startswith(padding) and len(response.body) == len(padding) + len(VALUE)
-    assert CORE not in response.body
+        compress(TEXT + b"." * (8 << 20) + echoed(exchange)),
+        headers=[("Content-Encoding", coding)]))
+    received = until_cut(box)
+    decoder = zlib.decompressobj(-15 if compress is raw_deflate else 47)
+    assert VALUE[:4].encode() not in decoder.decompress(received)[len(TEXT):]
+    assert "holds a secret's value" in box.log.find("response", error="bad-response")["detail"]
+
+
+def test_no_start_of_the_value_is_delivered_in_a_compressed_stream(world, box):
+    go_on = queue.Queue()
+
+    def handler(exchange):
+        packer = zlib.compressobj()
+        exchange.start(headers=[("Content-Encoding", "deflate")])
+        exchange.send(packer.compress(b"data: last word") + packer.flush(zlib.Z_SYNC_FLUSH))
+        go_on.get(timeout=DEADLINE)
+        for byte in b" " + echoed(exchange):
+            exchange.send(packer.compress(bytes([byte])) + packer.flush(zlib.Z_SYNC_FLUSH))
+        exchange.finish()
+
+    world.web("api.test", handler=handler)
+    decoder, text = zlib.decompressobj(), b""
+    with pytest.raises(ConnectionError):
+        for piece in pieces(box):
+            text += decoder.decompress(piece)
+            if text == b"data: last word":
+                go_on.put(True)
+    assert text.strip() == b"data: last word"
+
+
+@pytest.mark.parametrize("body", [
+    VALUE.encode(), gzip.compress(b"text") + b"\0" + VALUE.encode(),
+    gzip.compress(b"text") + bytes(9) + gzip.compress(VALUE.encode()),
+], ids=["not compressed", "after the end", "after padding"])
+def test_a_body_that_is_not_just_what_it_claims_is_cut_before_the_value(world, box, body):
+    world.web("api.test", handler=lambda exchange: exchange.respond(
+        body, headers=[("Content-Encoding", "gzip")]))
+    assert len(until_cut(box)) < len(body) - 20
+
+
+def test_what_is_held_of_a_compressed_body_has_a_ceiling(world, box):
+    packer = zlib.compressobj()
+    start = packer.compress(VALUE[:9].encode()) + packer.flush(zlib.Z_SYNC_FLUSH)
+    world.web("api.test", handler=lambda exchange: exchange.respond(
+        start + b"\0\0\0\xff\xff" * 200_000, headers=[("Content-Encoding", "deflate")]))
+    assert until_cut(box) == b""
+    assert "decodes to nothing" in box.log.find("response", error="bad-response")["detail"]
+
+
+PACKED = gzip.compress(TEXT)
+# For each, the coding that it is stored with, the object, and the part that is asked for.
+OBJECTS = {
+    "whole": ("gzip", PACKED, None),
+    "first-part": ("gzip", PACKED, (0, 99_999)),
+    "middle-part": ("gzip", PACKED, (1000, 199_999)),
+    "last-part": ("gzip", PACKED, (len(PACKED) - 5, len(PACKED) - 1)),
+    "padded": ("gzip", PACKED + bytes(1 << 20), None),
+    "members": ("x-gzip", PACKED + gzip.compress(bytes(20 << 20)), None),
+    "cut": ("gzip", PACKED[:-9], None),
+    "garbled": ("gzip", b"\x1f\x8bnot gzip at all", None),
+    "deflate": ("deflate", zlib.compress(TEXT), None),
+    "listed": ("aws-chunked,gzip", PACKED, None),
+    "none": ("none", TEXT, None),
+    "charset": ("UTF-8", TEXT, None),
+}
+
+
+@pytest.mark.parametrize("client", DOWNLOADERS)
+def test_a_stored_object_arrives_byte_for_byte(world, box, client):
+    def stored(name):
+        _, body, part = OBJECTS[name]
+        return body[part[0]:part[1] + 1] if part else body
+
+    def handler(exchange):
+        coding, body, part = OBJECTS[name := exchange.request.target[1:]]
+        headers = [("Content-Encoding", coding)]
+        if part:
+            headers.append(("Content-Range", f"bytes {part[0]}-{part[1]}/{len(body)}"))
+        exchange.respond(stored(name), 206 if part else 200, headers)
+
+    world.web("api.test", handler=handler)
+    for name, (coding, _, part) in OBJECTS.items():
+        asked = "Range: bytes=%d-%d" % part if part else "Accept-Encoding: gzip"
+        got = download(box, client, f"https://api.test/{name}", asked)
+        assert (got.header("content-encoding"), got.header("content-length")) == (
+            coding, str(len(stored(name)))), name
+        assert got.body == stored(name), name
 
 
 @pytest.mark.parametrize("asked, offered", [
@@ -157,16 +256,6 @@ def test_an_encoding_that_cannot_be_read_is_not_delivered(world, box):
         b"opaque", headers=[("Content-Encoding", "br")]))
     response = get(box)
     assert response.status == 502 and "(br)" in response.text
-
-
-@pytest.mark.parametrize("body", [gzip.compress(b"text" * 100)[:-9], b"\x1f\x8bnot gzip at all"],
-                         ids=["cut", "garbled"])
-def test_broken_compression_looks_broken(world, box, body):
-    world.web("api.test", handler=lambda exchange: exchange.respond(
-        body, headers=[("Content-Encoding", "gzip")]))
-    with pytest.raises(OSError):
-        get(box)
-    box.log.find("response", error="bad-response")
 
 
 def test_a_later_request_without_the_secret_cannot_fetch_it_back(world, box):
@@ -265,24 +354,22 @@ def test_a_body_that_only_claims_to_be_grpc_is_scrubbed_from_its_first_byte(worl
 
 
 def test_how_a_stream_is_cut_says_nothing_about_the_value(world, box):
-    world.web("api.test", handler=lambda exchange: exchange.respond(
-        gzip.compress(exchange.read_body()), headers=[("Content-Encoding", "gzip")]))
-    client = box.https("api.test")
-    reader = client.socket.makefile("rb")
+    def script(peer):
+        peer.read_until(b" HTTP/1.1\r\n")
+        guess = bytes.fromhex(peer.received.split()[1][1:].decode())
+        peer.write(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\nf\r\nfirst\n%s" % guess)
+        peer.read_to_end()
 
-    def chunk_sizes(guess):
-        # The decoder works in pieces of 64 KiB, so the guess is at the end of one.
-        body = b"".join(text.rjust(65536, b"\n") for text in (VALUE[:2].encode(), guess, b""))
-        client.send(client.format("POST", "/", bearer(box.env["TOKEN"]), body))
+    def first_chunks_size(guess):
+        client = box.https("api.test")
+        client.send(client.format("GET", f"/{guess.encode().hex()}", bearer(box.env["TOKEN"])))
+        reader = client.socket.makefile("rb")
         while reader.readline() != b"\r\n":
             pass
-        sizes = []
-        while size := int(reader.readline(), 16):
-            sizes.append(len(reader.read(size + 2)))
-        reader.readline()
-        return sizes
+        return int(reader.readline(), 16)
 
-    assert chunk_sizes(VALUE[:9].encode()) == chunk_sizes(VALUE[:8].encode() + b"!")
+    world.tcp("api.test", 443, script, tls=True)
+    assert first_chunks_size(VALUE[:9]) == first_chunks_size(VALUE[:8] + "z") == len("first\n")
 
 
 def test_a_silent_origins_last_word_is_delivered_unless_it_may_start_the_value(world, box):

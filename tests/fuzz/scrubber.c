@@ -7,6 +7,7 @@
 
 #include "lib/base/alloc.h"
 #include "lib/base/cursor.h"
+#include "proxy/http/inflate.h"
 #include "proxy/secrets/envelope.h"
 #include "proxy/secrets/scrub.h"
 #include "tests/fuzz/support.h"
@@ -42,6 +43,9 @@ void fuzz_seeds(void (*add)(struct slice seed))
 	add(SLICE("\2\1\x81\x13" VALUE "\1\7s3cr/et\x89\0\x80\x7e\0\x0c+va\"lue-0123"));
 	add(SLICE("\7\2\0\0\0\0\x13" VALUE "\0\0\0\0\4s3cr"));
 	REQUIRE(compress(packed + 2, &len, (const Bytef *)text.at, text.len) == Z_OK);
+	add((struct slice){ (const char *)packed, len + 2 });
+	len = sizeof(packed) - 2;
+	REQUIRE(compress(packed + 2, &len, (const Bytef *)text.at, strlen("token=s3cr")) == Z_OK);
 	add((struct slice){ (const char *)packed, len + 2 });
 }
 
@@ -90,7 +94,8 @@ static bool scrub(enum kind kind, struct slice body, size_t piece, struct buffer
 		body = slice_skip(body, piece);
 		from.ended = body.len == 0;
 		REQUIRE(scrubber_run(scrubber, &from, &trouble) == !trouble.code);
-		REQUIRE(trouble.code || !from.ended || output->ended || output->bytes.len);
+		REQUIRE(trouble.code || !from.ended || output->ended || output->bytes.len ||
+			kind == DEFLATE);
 		buffer_move(out, &output->bytes, output->bytes.len);
 	}
 	ended = output->ended && out->len < OUTPUT_MAX;
@@ -122,6 +127,19 @@ static void check_clean(enum kind kind, struct buffer *delivered)
 	buffer_free(&envelope.headers);
 }
 
+static void check_compressed(struct slice body, struct slice delivered)
+{
+	scoped_buffer struct buffer in = { 0 }, text = { 0 };
+	struct inflater *inflater = inflater_new();
+
+	REQUIRE(slice_starts(body, delivered));
+	buffer_add(&in, delivered);
+	while (text.len < OUTPUT_MAX && inflater_run(inflater, &in, &text) == INFLATE_BUSY)
+		continue;
+	REQUIRE(!holds_value(buffer_slice(&text)));
+	inflater_free(inflater);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	scoped_buffer struct buffer whole = { 0 }, split = { 0 };
@@ -139,7 +157,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		REQUIRE(envelopes[kind] != ENVELOPE_NONE && holds_value(body));
 	else
 		REQUIRE(!ended || split.len == whole.len);
-	REQUIRE(!ended || kind == DEFLATE || whole.len == body.len);
+	REQUIRE(!ended || whole.len == body.len);
+	if (kind == DEFLATE) {
+		check_compressed(body, buffer_slice(&whole));
+		check_compressed(body, buffer_slice(&split));
+	}
 	check_clean(kind, &whole);
 	check_clean(kind, &split);
 	return 0;

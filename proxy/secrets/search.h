@@ -1,0 +1,26 @@
+/* Looking for the values of some secrets in a text that arrives in pieces. */
+#pragma once
+
+#include "proxy/secrets/keyring.h"
+
+enum text_state {
+	TEXT_FLOWING,
+	TEXT_SILENT, /* see holdback.h */
+	TEXT_ENDED,
+};
+
+/* All zeroes to begin with, but for the first two. Each set has a bit for each lease. */
+struct search {
+	struct keyring *keyring;
+	uint64_t leases;
+	uint64_t found;
+	struct buffer pending; /* the caller adds to it; not yet known to be clean */
+};
+
+/* Overwrites the values in a text that is no part of the pending one. */
+void search_aside(struct search *search, struct buffer *text);
+
+/* Overwrites those in `pending`. Returns how much of it is now clean, for the caller to take. */
+size_t search_settle(struct search *search, enum text_state state);
+
+void search_free(struct search *search);

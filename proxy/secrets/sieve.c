@@ -1,0 +1,112 @@
+#include "proxy/secrets/sieve.h"
+
+#include "lib/base/alloc.h"
+#include "proxy/http/inflate.h"
+
+/*
+ * Which byte gave which text is known only where the decoder has run dry. So input is taken in
+ * batches, and the end of one is marked until enough clean text has followed it.
+ */
+struct sieve {
+	struct inflater *inflater; /* NULL if the body is not to be decoded */
+	struct search raw, decoded;
+	struct buffer batch; /* what the decoder has yet to read */
+	bool is_busy;
+	struct buffer held;
+	size_t cleared, mark; /* places in `held` */
+	uint64_t decoded_since_mark;
+};
+
+struct sieve *sieve_new(struct keyring *keyring, uint64_t leases, bool decodes)
+{
+	struct sieve *sieve = xalloc(sizeof(*sieve));
+
+	sieve->inflater = decodes ? inflater_new() : NULL;
+	sieve->raw = sieve->decoded = (struct search){ .keyring = keyring, .leases = leases };
+	return sieve;
+}
+
+static void take_batch(struct sieve *sieve, struct buffer *in)
+{
+	struct slice batch = slice_head(buffer_slice(in), WINDOW);
+
+	buffer_add(&sieve->held, batch);
+	buffer_add(&sieve->raw.pending, batch);
+	if (sieve->inflater)
+		buffer_add(&sieve->batch, batch);
+	buffer_consume(in, batch.len);
+}
+
+static void skim(struct search *search, enum text_state state)
+{
+	buffer_consume(&search->pending, search_settle(search, state));
+}
+
+static void decode(struct sieve *sieve, enum text_state state)
+{
+	struct buffer *text = &sieve->decoded.pending;
+	size_t before = text->len;
+	enum inflate_result result = inflater_run(sieve->inflater, &sieve->batch, text);
+
+	sieve->decoded_since_mark += text->len - before;
+	sieve->is_busy = result == INFLATE_BUSY || sieve->batch.len;
+	if (result == INFLATE_STRAY)
+		state = TEXT_ENDED;
+	skim(&sieve->decoded, result == INFLATE_BUSY ? TEXT_FLOWING : state);
+}
+
+static void release(struct sieve *sieve, struct buffer *out)
+{
+	size_t in_doubt = sieve->decoded.pending.len, len;
+
+	if (in_doubt <= sieve->decoded_since_mark) {
+		sieve->cleared = in_doubt ? sieve->mark : sieve->held.len;
+		sieve->mark = sieve->held.len;
+		sieve->decoded_since_mark = 0;
+	}
+	len = size_min(sieve->cleared, sieve->held.len - sieve->raw.pending.len);
+	buffer_move(out, &sieve->held, len);
+	sieve->cleared -= len;
+	sieve->mark -= len;
+}
+
+const char *sieve_run(struct sieve *sieve, struct buffer *in, enum text_state state,
+		      struct buffer *out)
+{
+	if (!sieve->is_busy)
+		take_batch(sieve, in);
+	if (in->len)
+		state = TEXT_FLOWING;
+	if (sieve->inflater)
+		decode(sieve, state);
+	if (!sieve->is_busy)
+		skim(&sieve->raw, state);
+	if (sieve->raw.found || sieve->decoded.found)
+		return "it holds a secret's value, which cannot be overwritten in a compressed "
+		       "body; have the client send Accept-Encoding: identity";
+	if (!sieve->is_busy)
+		release(sieve, out);
+	return sieve->held.len > ENCODED_HELD_MAX ? "too much of it decodes to nothing" : NULL;
+}
+
+bool sieve_is_busy(const struct sieve *sieve)
+{
+	return sieve->is_busy;
+}
+
+bool sieve_holds_back(const struct sieve *sieve)
+{
+	return sieve->held.len > 0;
+}
+
+void sieve_free(struct sieve *sieve)
+{
+	if (!sieve)
+		return;
+	inflater_free(sieve->inflater);
+	search_free(&sieve->raw);
+	search_free(&sieve->decoded);
+	buffer_free(&sieve->batch);
+	buffer_free(&sieve->held);
+	free(sieve);
+}

@@ -1,0 +1,25 @@
+/*
+ * Passing on a compressed body as it is, for as long as it holds no value. Clients store such
+ * bodies, sum them and ask for parts of them, so no byte may change. It is decoded only to be
+ * searched, and a byte waits until all that it decodes to is known to be clean.
+ */
+#pragma once
+
+#include "proxy/secrets/search.h"
+
+/* The bytes themselves are searched in any case, since a body need not be what it claims. */
+struct sieve *sieve_new(struct keyring *keyring, uint64_t leases, bool decodes);
+
+/*
+ * Does a bounded amount of work, and moves what is clean to `out`. `state` is that of the body once
+ * `in` is empty. Returns why the body must be cut, or NULL.
+ */
+const char *sieve_run(struct sieve *sieve, struct buffer *in, enum text_state state,
+		      struct buffer *out);
+
+/* Has it more to do without more input? */
+bool sieve_is_busy(const struct sieve *sieve);
+bool sieve_holds_back(const struct sieve *sieve);
+
+/* Accepts NULL. */
+void sieve_free(struct sieve *sieve);
