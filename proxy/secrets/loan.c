@@ -177,6 +177,18 @@ static enum loan_result gather_body(struct loan *loan, struct flow *upload, stru
 	return upload->ended ? LOAN_MADE : LOAN_PENDING;
 }
 
+/*
+ * A response can hold a value that the request does not carry, and only a known one can be
+ * scrubbed. But a value that is minted for this run can be nowhere until it has been fetched.
+ */
+static bool must_be_known(const struct loan *loan, size_t index)
+{
+	const struct secret_source *from = &loan->keyring->leases[index].policy->from;
+
+	return lease_is_among(loan->bound, index) && from->kind != SOURCE_OAUTH2 &&
+	       from->kind != SOURCE_GITHUB_APP && !from->aws.role_arn;
+}
+
 static enum loan_result gather_values(struct loan *loan, struct trouble *trouble)
 {
 	enum loan_result result = LOAN_MADE;
@@ -188,16 +200,18 @@ static enum loan_result gather_values(struct loan *loan, struct trouble *trouble
 	loan->has_asked = true;
 	for (size_t i = 0; i < loan->keyring->count; i++) {
 		struct lease *lease = &loan->keyring->leases[i];
+		bool is_wanted = lease_is_among(loan->wanted, i);
 		enum lease_state state;
 
-		if (!lease_is_among(loan->wanted, i))
+		if (!is_wanted && !must_be_known(loan, i))
 			continue;
-		if (!may_be_used(loan, lease, trouble))
+		if (is_wanted && !may_be_used(loan, lease, trouble))
 			return LOAN_FAILED;
 		state = lease_demand(lease, loan->since);
-		if (state == LEASE_FAILED) {
-			trouble_fail(trouble, "secret-failed", "cannot get secret %s: %.*s",
+		if (state == LEASE_FAILED && (is_wanted || lease->values_seen == 0)) {
+			trouble_fail(trouble, "secret-failed", "cannot get secret %s%s: %.*s",
 				     lease->policy->name,
+				     is_wanted ? "" : ", to keep it out of the response",
 				     SLICE_ARGS(buffer_slice(&lease->failure)));
 			return LOAN_FAILED;
 		}

@@ -39,7 +39,7 @@ enum loan_result {
 	LOAN_FAILED,
 };
 
-/* Puts the values in the request, once they are all at hand. */
+/* Puts the values in the request, once they and those to be scrubbed are all at hand. */
 enum loan_result loan_collect(struct loan *loan, struct message *request, struct flow *upload,
 			      struct task *task, struct trouble *trouble);
 

@@ -272,6 +272,41 @@ def test_a_later_request_without_the_secret_cannot_fetch_it_back(world, box):
     assert len(body) == len(VALUE) and CORE not in body
 
 
+@pytest.mark.parametrize("kind", ["env", "file", "command"])
+def test_a_value_that_the_run_has_not_used_is_scrubbed(world, exeat, user, kind):
+    origin = world.web("api.test", handler=lambda exchange: exchange.respond(
+        VALUE.encode(), headers=[("X-Stored", VALUE)]))
+    path = str(user.write("~/token", VALUE))
+    source = {kind: {"env": "TOKEN", "file": path, "command": ["cat", path]}[kind]}
+    box = exeat.sandbox(*secret_policy(world, source, hosts="api.test/private", max_uses=1),
+                        env={"TOKEN": VALUE})
+    for client in DOWNLOADERS:
+        got = download(box, client, "https://api.test/public")
+        assert len(got.body) == len(got.header("x-stored")) == len(VALUE)
+        assert CORE not in got.body + got.header("x-stored").encode()
+    assert get(box, path="/private").status == 200
+    assert origin.requests[-1].header("authorization") == f"Bearer {VALUE}"
+
+
+def test_a_files_new_value_is_scrubbed_before_it_is_used(world, exeat, user):
+    world.web("api.test", handler=lambda exchange: exchange.respond(VALUE.encode()))
+    path = user.write("~/token", "an-earlier-value")
+    box = exeat.sandbox(*secret_policy(world, {"file": str(path)}))
+    assert get(box).text == VALUE
+    path.write_text(VALUE)
+    assert CORE not in box.https("api.test").get().body
+    path.unlink()
+    assert box.https("api.test").get().body == b"x" * len(VALUE)
+
+
+def test_a_host_is_not_asked_while_its_secret_has_never_been_known(world, exeat):
+    origin = world.web("api.test")
+    box = exeat.sandbox(*secret_policy(world, {"command": ["false"]}))
+    response = box.https("api.test").get()
+    assert response.status == 502 and "to keep it out of the response" in response.text
+    assert origin.connections == []
+
+
 def test_a_replaced_value_is_still_scrubbed(world, exeat, user):
     values = ["first-value-11111111", "second-value-2222222"]
     world.web("api.test", handler=lambda exchange: exchange.respond(" ".join(values).encode()))
