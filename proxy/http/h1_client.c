@@ -115,6 +115,7 @@ static enum outcome receive_head(struct h1_client *client, struct stream *stream
 	}
 	response->ends_at_close = stream->tls && client->parser.framing == H1_UNTIL_CLOSE;
 	h1_decoder_begin(&client->decoder, client->parser.framing, response->length);
+	client->decoder.trailers.of_response = true;
 	return exchange_respond(exchange, response, &trouble) ? OUTCOME_MOVED
 							      : give_up(client, &trouble);
 }

@@ -12,6 +12,7 @@ enum head_kind {
 struct head {
 	struct h1_parser *parser;
 	enum head_kind kind;
+	bool of_response;
 	struct message *message;
 	struct slice method; /* of the request that a response answers */
 	struct slice host;
@@ -40,7 +41,7 @@ static enum parse_result find_end(const struct head *head, struct slice bytes, s
 		size_t end = (size_t)(line.at - bytes.at) + line.len;
 		bool has_cr = end > 0 && bytes.at[end - 1] == '\r';
 
-		if (!has_cr && head->kind != HEAD_RESPONSE) {
+		if (!has_cr && !head->of_response) {
 			refuse(parser, "a line ends in a bare LF");
 			return PARSE_BAD;
 		}
@@ -161,6 +162,26 @@ static bool take_hop_header(struct head *head, struct slice name, struct slice v
 	return true;
 }
 
+static bool is_blank(char c)
+{
+	return c == ' ' || c == '\t';
+}
+
+/* RFC 9112, 5.2: a line that starts with white space goes on with the value before it. */
+static struct slice unfold(struct message *message, struct slice value, struct slice *rest)
+{
+	scoped_buffer struct buffer joined = { 0 };
+
+	if (rest->len == 0 || !is_blank(rest->at[0]))
+		return value;
+	buffer_add(&joined, slice_trim(value));
+	while (rest->len && is_blank(rest->at[0])) {
+		buffer_add_byte(&joined, ' ');
+		buffer_add(&joined, slice_trim(take_line(rest)));
+	}
+	return message_keep(message, buffer_slice(&joined));
+}
+
 static bool parse_fields(struct head *head, struct slice rest)
 {
 	size_t count = 0;
@@ -168,8 +189,15 @@ static bool parse_fields(struct head *head, struct slice rest)
 	for (struct slice line, name; (line = take_line(&rest)).len;) {
 		if (++count > HEADERS_MAX)
 			return refuse_size(head->parser, "it has over 256 headers");
-		if (!slice_cut(&line, ':', &name) || !http_is_token(name))
+		if (!slice_cut(&line, ':', &name))
+			return refuse(head->parser, "a header has no colon");
+		/* RFC 9112, 5.1. */
+		while (head->of_response && name.len && is_blank(name.at[name.len - 1]))
+			name.len--;
+		if (!http_is_token(name))
 			return refuse(head->parser, "a header's name is malformed");
+		if (head->of_response)
+			line = unfold(head->message, line, &rest);
 		if (!http_is_field_value(line))
 			return refuse(head->parser, "a header's value holds a control character");
 		if (!http_is_hop_header(name))
@@ -202,9 +230,15 @@ static bool settle_framing(const struct head *head)
 	struct h1_parser *parser = head->parser;
 	struct message *message = head->message;
 	bool is_request = head->kind == HEAD_REQUEST;
+	bool is_doubly_framed = head->chunked && message->has_length;
 
-	if (head->chunked && message->has_length)
+	if (is_doubly_framed && is_request)
 		return refuse(parser, "it has both Content-Length and Transfer-Encoding");
+	/* RFC 9112, 6.3: the chunks count, and what follows them cannot be trusted. */
+	if (is_doubly_framed) {
+		message->has_length = false;
+		message->length = 0;
+	}
 	if ((!is_request && !http_response_has_body(head->method, message->status)) ||
 	    (message->has_length && message->length == 0))
 		parser->framing = H1_NO_BODY;
@@ -213,7 +247,8 @@ static bool settle_framing(const struct head *head)
 	else
 		parser->framing = is_request ? H1_NO_BODY : H1_UNTIL_CLOSE;
 	message->has_body = parser->framing != H1_NO_BODY;
-	parser->keep_alive = !head->close && (!parser->http10 || head->keep_alive) &&
+	parser->keep_alive = !head->close && !is_doubly_framed &&
+			     (!parser->http10 || head->keep_alive) &&
 			     parser->framing != H1_UNTIL_CLOSE;
 	message->websocket =
 		head->upgrade && head->to_websocket && !parser->http10 && !message->has_body &&
@@ -264,12 +299,19 @@ enum parse_result h1_parse_request(struct h1_parser *parser, struct buffer *in,
 enum parse_result h1_parse_response(struct h1_parser *parser, struct buffer *in,
 				    struct slice method, struct message **out)
 {
-	return parse(&(struct head){ .parser = parser, .kind = HEAD_RESPONSE, .method = method },
-		     in, out);
+	struct head head = {
+		.parser = parser, .kind = HEAD_RESPONSE, .of_response = true, .method = method
+	};
+
+	return parse(&head, in, out);
 }
 
 enum parse_result h1_parse_trailers(struct h1_parser *parser, struct buffer *in,
 				    struct message **out)
 {
-	return parse(&(struct head){ .parser = parser, .kind = HEAD_TRAILERS }, in, out);
+	struct head head = { .parser = parser,
+			     .kind = HEAD_TRAILERS,
+			     .of_response = parser->of_response };
+
+	return parse(&head, in, out);
 }

@@ -1,6 +1,7 @@
 /*
- * Reading the heads of HTTP/1.1 messages (RFC 9112). Whatever two parsers could read differently is
- * refused. Nothing that is read here is forwarded as it came: h1_write.h builds new bytes.
+ * Reading the heads of HTTP/1.1 messages (RFC 9112). A request that two parsers could read
+ * differently is refused, and a response is read as that standard tells a proxy to. Nothing is
+ * forwarded as it came: h1_write.h builds new bytes.
  */
 #pragma once
 
@@ -23,7 +24,8 @@ enum h1_scheme {
 /* All zeroes to begin with; it is given the same growing bytes until it is done with them. */
 struct h1_parser {
 	size_t scanned;
-	bool is_proxy; /* RFC 9112, 3.2.2: a target that is a URL overrules the Host header */
+	bool is_proxy;	  /* RFC 9112, 3.2.2: a target that is a URL overrules the Host header */
+	bool of_response; /* for h1_parse_trailers() */
 	/* After PARSE_DONE: */
 	enum h1_scheme scheme;
 	enum h1_framing framing;

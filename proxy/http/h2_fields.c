@@ -16,19 +16,50 @@ static const char *take_authority(struct message *message, struct slice value)
 	return NULL;
 }
 
-static const char *take_pseudo_header(struct message *message, struct slice name,
-				      struct slice value)
+enum field_kind {
+	HAS_METHOD = 1 << 0,
+	HAS_SCHEME = 1 << 1,
+	HAS_PATH = 1 << 2,
+	HAS_AUTHORITY = 1 << 3,
+	HAS_STATUS = 1 << 4,
+	HAS_HEADER = 1 << 5,
+};
+
+/* 0 for one that has no place in this block. */
+static unsigned int pseudo_kind(const struct h2_block *block, struct slice name)
 {
+	if (block->is_trailers)
+		return 0;
+	if (!block->is_request)
+		return slice_equal(name, SLICE(":status")) ? HAS_STATUS : 0;
+	if (slice_equal(name, SLICE(":method")))
+		return HAS_METHOD;
+	if (slice_equal(name, SLICE(":scheme")))
+		return HAS_SCHEME;
+	if (slice_equal(name, SLICE(":path")))
+		return HAS_PATH;
+	return slice_equal(name, SLICE(":authority")) ? HAS_AUTHORITY : 0;
+}
+
+static const char *take_pseudo_header(struct h2_block *block, struct slice name, struct slice value)
+{
+	struct message *message = block->message;
+	unsigned int kind = pseudo_kind(block, name);
 	uint64_t status;
 
-	if (slice_equal(name, SLICE(":authority")))
+	if (!kind || (block->seen & (kind | HAS_HEADER)))
+		return "a pseudo-header is unknown, repeated or out of place";
+	block->seen |= kind;
+	if (value.len == 0 || slice_trim(value).len != value.len)
+		return "a pseudo-header's value is malformed";
+	if (kind == HAS_AUTHORITY)
 		return take_authority(message, value);
-	if (slice_equal(name, SLICE(":method"))) {
+	if (kind == HAS_METHOD) {
 		message->method = message_keep(message, value);
-	} else if (slice_equal(name, SLICE(":path"))) {
+	} else if (kind == HAS_PATH) {
 		message->target = message_keep(message, value);
-	} else if (slice_equal(name, SLICE(":status"))) {
-		if (!slice_to_number(value, 999, &status) || status < 100)
+	} else if (kind == HAS_STATUS) {
+		if (value.len != 3 || !slice_to_number(value, 999, &status) || status < 100)
 			return "its :status is malformed";
 		message->status = (unsigned int)status;
 	}
@@ -50,25 +81,70 @@ void h2_fields_join_cookies(struct message *request)
 	message_add(request, SLICE("cookie"), message_keep(request, buffer_slice(&joined)));
 }
 
-/* nghttp2 checks most of this too. It is checked again because it may be written as HTTP/1.1. */
-const char *h2_fields_take(struct message *message, struct slice name, struct slice value)
+static const char *take_length(const struct h2_block *block, struct slice value)
 {
+	struct message *message = block->message;
+	uint64_t length;
+
+	if (!slice_to_number(block->is_request ? value : slice_trim(value), INT64_MAX, &length))
+		return "its Content-Length is not a number";
+	if (message->has_length && (block->is_request || length != message->length))
+		return "it has two Content-Length headers";
+	message->has_length = true;
+	message->length = length;
+	return NULL;
+}
+
+/* RFC 9113, 8.2. Origins break these rules, and what they mean is clear all the same. */
+static const char *take_request_header(struct message *request, struct slice name,
+				       struct slice value)
+{
+	for (size_t i = 0; i < name.len; i++)
+		if (name.at[i] != ascii_lower(name.at[i]))
+			return "a header's name is not in lower case";
+	if (slice_equal(name, SLICE("host")))
+		return take_authority(request, value);
+	if (slice_equal(name, SLICE("te")) && slice_equal_nocase(value, SLICE("trailers")))
+		request->takes_trailers = true;
+	else if (http_is_hop_header(name) && !slice_equal(name, SLICE("content-length")))
+		return "it has a header that is for a connection of HTTP/1.1";
+	return NULL;
+}
+
+const char *h2_fields_take(struct h2_block *block, struct slice name, struct slice value)
+{
+	struct message *message = block->message;
+	const char *fault;
+
 	if (!http_is_field_value(value))
 		return "a header's value holds a control character";
-	value = slice_trim(value);
 	if (slice_starts(name, SLICE(":")))
-		return take_pseudo_header(message, name, value);
+		return take_pseudo_header(block, name, value);
+	block->seen |= HAS_HEADER;
 	if (!http_is_token(name))
 		return "a header's name is malformed";
-	if (slice_equal(name, SLICE("host")))
-		return take_authority(message, value);
-	if (slice_equal(name, SLICE("content-length"))) {
-		message->has_length = slice_to_number(value, INT64_MAX, &message->length);
-		return message->has_length ? NULL : "its Content-Length is not a number";
-	}
-	message->takes_trailers |= slice_equal(name, SLICE("te"));
+	if (block->is_request && (fault = take_request_header(message, name, slice_trim(value))))
+		return fault;
+	if (slice_equal_nocase(name, SLICE("content-length")))
+		return take_length(block, value);
 	if (!http_is_hop_header(name))
-		message_add(message, message_keep(message, name), message_keep(message, value));
+		message_add(message, message_keep(message, name),
+			    message_keep(message, slice_trim(value)));
+	return NULL;
+}
+
+const char *h2_fields_end(const struct h2_block *block, bool ends_stream)
+{
+	const struct message *head = block->message;
+
+	if (block->is_trailers)
+		return ends_stream ? NULL : "it goes on after its trailers";
+	if (!block->is_request)
+		return head->status ? NULL : "it has no :status";
+	if (!(block->seen & HAS_SCHEME) || head->authority.len == 0)
+		return "it has no :scheme, or no :authority";
+	if (!http_is_token(head->method) || !http_is_target(head->method, head->target))
+		return "its method or its path is malformed";
 	return NULL;
 }
 

@@ -5,8 +5,16 @@
 
 #include "proxy/http/message.h"
 
-/* Adds one received field. Returns what is wrong with it, or NULL. */
-const char *h2_fields_take(struct message *message, struct slice name, struct slice value);
+/* A header block that is being read. All zeroes to begin with, but for the first three. */
+struct h2_block {
+	struct message *message;
+	bool is_request, is_trailers;
+	unsigned int seen;
+};
+
+/* Each returns what is wrong with the block, or NULL. */
+const char *h2_fields_take(struct h2_block *block, struct slice name, struct slice value);
+const char *h2_fields_end(const struct h2_block *block, bool ends_stream);
 
 void h2_fields_join_cookies(struct message *request);
 

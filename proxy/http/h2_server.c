@@ -35,10 +35,7 @@ static void refuse(struct h2_server *server, struct h2_stream *stream)
 	const struct message response = { .status = stream->too_large ? 431 : 400 };
 
 	record_malformed(server, stream);
-	if (stream->exchange)
-		h2_reset(&server->session, stream, NGHTTP2_PROTOCOL_ERROR);
-	else
-		h2_submit_head(&server->session, stream, &response);
+	h2_submit_head(&server->session, stream, &response);
 }
 
 static void on_head(struct h2_session *session, struct h2_stream *stream, struct message *request,
@@ -46,13 +43,8 @@ static void on_head(struct h2_session *session, struct h2_stream *stream, struct
 {
 	struct connection *connection = server_of(session)->connection;
 
-	if (request && !stream->started &&
-	    (!http_is_token(request->method) || !http_is_target(request->method, request->target)))
-		stream->fault = "its method or its path is malformed";
-	if (!request || stream->fault || stream->started) {
-		message_free(request);
-		if (stream->fault)
-			refuse(server_of(session), stream);
+	if (!request) {
+		refuse(server_of(session), stream);
 		return;
 	}
 	/* An exchange that only refuses would still be held for as long as its answer goes unread.
@@ -161,7 +153,7 @@ static bool run(struct connection *connection)
 	TAILQ_FOREACH(stream, &session->streams, entry) {
 		if (stream->reset)
 			continue;
-		heading = stream->incoming ? stream->id : heading;
+		heading = stream->incoming.message ? stream->id : heading;
 		tend(session, stream);
 	}
 	time_head(server, heading);

@@ -3,7 +3,6 @@
 #include <malloc.h>
 
 #include "lib/base/alloc.h"
-#include "proxy/http/h2_fields.h"
 
 /* Only streams hold data back, so the connection's window need never close. */
 #define CONNECTION_WINDOW (1 << 30)
@@ -35,24 +34,27 @@ void h2_remove_stream(struct h2_session *session, struct h2_stream *stream, uint
 	session->role->on_close(session, stream, code);
 	TAILQ_REMOVE(&session->streams, stream, entry);
 	session->stream_count--;
-	message_free(stream->incoming);
+	message_free(stream->incoming.message);
 	free(stream);
 }
 
 static int on_begin_headers(nghttp2_session *library, const nghttp2_frame *frame, void *context)
 {
+	struct h2_session *session = context;
 	struct h2_stream *stream =
 		nghttp2_session_get_stream_user_data(library, frame->hd.stream_id);
 
 	if (!stream && frame->hd.type == NGHTTP2_HEADERS &&
 	    frame->headers.cat == NGHTTP2_HCAT_REQUEST) {
-		stream = h2_add_stream(context);
+		stream = h2_add_stream(session);
 		stream->id = frame->hd.stream_id;
 		nghttp2_session_set_stream_user_data(library, stream->id, stream);
 	}
 	if (stream) {
-		message_free(stream->incoming);
-		stream->incoming = message_new();
+		message_free(stream->incoming.message);
+		stream->incoming = (struct h2_block){ .message = message_new(),
+						      .is_request = session->role->is_server,
+						      .is_trailers = stream->has_head };
 		stream->incoming_size = stream->incoming_count = 0;
 	}
 	return 0;
@@ -67,7 +69,7 @@ static int on_header(nghttp2_session *library, const nghttp2_frame *frame, const
 
 	(void)flags;
 	(void)context;
-	if (!stream || !stream->incoming || stream->fault)
+	if (!stream || !stream->incoming.message || stream->fault)
 		return 0;
 	stream->incoming_size += name_len + value_len + FIELD_OVERHEAD;
 	stream->too_large =
@@ -75,24 +77,71 @@ static int on_header(nghttp2_session *library, const nghttp2_frame *frame, const
 	if (stream->too_large)
 		stream->fault = "its head is over 64 KiB, or has over 256 headers";
 	else
-		stream->fault = h2_fields_take(stream->incoming,
+		stream->fault = h2_fields_take(&stream->incoming,
 					       (struct slice){ (const char *)name, name_len },
 					       (struct slice){ (const char *)value, value_len });
 	return 0;
 }
 
+static void expect_body(struct h2_stream *stream, const struct message *head, bool is_request)
+{
+	stream->has_head = is_request || head->status >= 200;
+	if (!is_request && !http_response_has_body(stream->exchange->request->method, head->status))
+		return;
+	stream->body_min = head->has_length ? head->length : 0;
+	stream->body_max = head->has_length ? head->length : UINT64_MAX;
+}
+
+static const char *check_end(const struct h2_stream *stream)
+{
+	if (!stream->has_head)
+		return "it ends before its head";
+	return stream->received < stream->body_min ? "its body is shorter than it says" : NULL;
+}
+
+static void reject(struct h2_session *session, struct h2_stream *stream, const char *fault)
+{
+	stream->fault = fault;
+	h2_reset(session, stream, NGHTTP2_PROTOCOL_ERROR);
+}
+
 static void on_block(struct h2_session *session, struct h2_stream *stream, bool last)
 {
-	struct message *block = take_pointer(&stream->incoming);
-	bool is_trailers =
-		stream->exchange && (session->role->is_server || stream->exchange->status);
+	struct h2_block block = stream->incoming;
 
+	stream->incoming.message = NULL;
+	if (!stream->fault)
+		stream->fault = h2_fields_end(&block, last);
+	if (!block.is_trailers)
+		expect_body(stream, block.message, block.is_request);
+	if (!block.is_trailers && last && !stream->fault)
+		stream->fault = check_end(stream);
 	if (stream->fault)
-		message_free(take_pointer(&block));
-	if (is_trailers && block)
-		receiving_flow(session, stream)->trailers = block;
+		message_free(take_pointer(&block.message));
+	if (!block.is_trailers)
+		session->role->on_head(session, stream, block.message, last);
+	else if (stream->fault)
+		reject(session, stream, stream->fault);
+	else if (stream->exchange)
+		receiving_flow(session, stream)->trailers = block.message;
 	else
-		session->role->on_head(session, stream, block, last);
+		message_free(block.message);
+}
+
+/*
+ * A client that has been refused may end its upload short, as curl does. The origin never sees that
+ * upload end, and a reset would take the rest of the refusal with it.
+ */
+static void on_end(struct h2_session *session, struct h2_stream *stream)
+{
+	const char *fault = check_end(stream);
+
+	if (!fault) {
+		receiving_flow(session, stream)->ended = true;
+		session->role->on_body(session, stream, 0);
+	} else if (!session->role->is_server || stream->exchange->status < 300) {
+		reject(session, stream, fault);
+	}
 }
 
 static int on_frame(nghttp2_session *library, const nghttp2_frame *frame, void *context)
@@ -107,12 +156,10 @@ static int on_frame(nghttp2_session *library, const nghttp2_frame *frame, void *
 		session->role->on_reset_frame(session);
 	if (!stream || stream->reset)
 		return 0;
-	if (frame->hd.type == NGHTTP2_HEADERS && stream->incoming)
+	if (frame->hd.type == NGHTTP2_HEADERS && stream->incoming.message)
 		on_block(session, stream, last);
-	if (last && stream->exchange && !stream->fault && !stream->reset) {
-		receiving_flow(session, stream)->ended = true;
-		session->role->on_body(session, stream, 0);
-	}
+	if (last && stream->exchange && !stream->fault && !stream->reset)
+		on_end(session, stream);
 	return 0;
 }
 
@@ -126,6 +173,10 @@ static int on_data(nghttp2_session *library, uint8_t flags, int32_t id, const ui
 	nghttp2_session_consume_connection(library, len);
 	if (!stream || !stream->exchange || stream->reset)
 		return 0;
+	if (len > stream->body_max - stream->received) {
+		reject(session, stream, "its body is longer than its head allows");
+		return 0;
+	}
 	buffer_add(&receiving_flow(session, stream)->bytes,
 		   (struct slice){ (const char *)data, len });
 	stream->received += len;
@@ -153,23 +204,6 @@ static int on_invalid_frame(nghttp2_session *library, const nghttp2_frame *frame
 	if (stream)
 		stream->fault = nghttp2_strerror(error);
 	return 0;
-}
-
-/*
- * nghttp2 would drop such a field in silence. One with white space round its value is harmless once
- * trimmed, unless it is the length, which nghttp2 then does not hold the body to.
- */
-static int on_invalid_header(nghttp2_session *library, const nghttp2_frame *frame,
-			     const uint8_t *name, size_t name_len, const uint8_t *value,
-			     size_t value_len, uint8_t flags, void *context)
-{
-	struct h2_stream *stream =
-		nghttp2_session_get_stream_user_data(library, frame->hd.stream_id);
-
-	if (stream && slice_equal_nocase((struct slice){ (const char *)name, name_len },
-					 SLICE("content-length")))
-		stream->fault = "its Content-Length is malformed";
-	return on_header(library, frame, name, name_len, value, value_len, flags, context);
 }
 
 static int before_frame(nghttp2_session *library, const nghttp2_frame *frame, void *context)
@@ -249,7 +283,6 @@ static nghttp2_session_callbacks *new_callbacks(void)
 	nghttp2_session_callbacks_set_on_begin_headers_callback(xcheck(callbacks),
 								on_begin_headers);
 	nghttp2_session_callbacks_set_on_header_callback(callbacks, on_header);
-	nghttp2_session_callbacks_set_on_invalid_header_callback(callbacks, on_invalid_header);
 	nghttp2_session_callbacks_set_on_frame_recv_callback(callbacks, on_frame);
 	nghttp2_session_callbacks_set_on_invalid_frame_recv_callback(callbacks, on_invalid_frame);
 	nghttp2_session_callbacks_set_on_data_chunk_recv_callback(callbacks, on_data);
@@ -275,6 +308,8 @@ void h2_begin(struct h2_session *session, const struct h2_role *role, struct str
 	TAILQ_INIT(&session->streams);
 	nghttp2_option_new(&options);
 	nghttp2_option_set_no_auto_window_update(xcheck(options), 1);
+	/* Its rules for messages reset streams that work outside, and cannot be chosen among. */
+	nghttp2_option_set_no_http_messaging(options, 1);
 	nghttp2_option_set_no_closed_streams(options, 1);
 	nghttp2_option_set_max_send_header_block_length(options, (size_t)2 * HEAD_MAX);
 	(role->is_server ? nghttp2_session_server_new3 : nghttp2_session_client_new3)(

@@ -4,18 +4,21 @@
 #include <nghttp2/nghttp2.h>
 
 #include "proxy/http/exchange.h"
+#include "proxy/http/h2_fields.h"
 #include "proxy/net/stream.h"
 
 struct h2_stream {
 	int32_t id;
 	struct exchange *exchange;
-	struct message *incoming; /* the header block being read */
+	struct h2_block incoming; /* its message is NULL between blocks */
 	size_t incoming_size, incoming_count;
-	const char *fault; /* with the block */
+	const char *fault; /* with what has arrived */
 	bool too_large;
 	bool deferred; /* nghttp2 waits to be told of more to send */
 	bool started;  /* our own head is submitted */
 	bool reset, widened;
+	bool has_head;		     /* the peer's, and no interim one */
+	uint64_t body_min, body_max; /* as that head has it */
 	uint64_t received, credited;
 	uint64_t read_before; /* on the connection, when it was submitted */
 	TAILQ_ENTRY(h2_stream) entry;

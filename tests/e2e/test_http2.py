@@ -227,6 +227,15 @@ def test_each_stream_is_judged_by_itself(world, exeat):
     ("GET", "/", [("x\r\ny", "1")]),
     ("POST", "/", [("transfer-encoding", "chunked")]),
     ("POST", "/", [("content-length", "5")]),
+    ("POST", "/", [("content-length", "0"), ("content-length", "0")]),
+    ("GET", "/", [("connection", "close")]),
+    ("GET", "/", [("te", "gzip")]),
+    ("GET", "/", [("X-Upper", "1")]),
+    ("GET", "/", [("host", "no.test")]),
+    ("GET", "/", [(":path", "/second")]),
+    ("GET", "/", [(":status", "200")]),
+    ("GET", "/", [(":protocol", "websocket")]),
+    ("GET", " /", []),
     ("GET", "no-slash", []),
 ])
 def test_what_could_become_two_http1_requests_becomes_none(world, exeat, method, path, fields):
@@ -239,12 +248,18 @@ def test_what_could_become_two_http1_requests_becomes_none(world, exeat, method,
     assert origin.connections == []
 
 
-def test_a_body_longer_than_its_length_does_not_reach_an_http1_origin(world, exeat):
+@pytest.mark.parametrize("body, trailers", [
+    (b"xGET /smuggled HTTP/1.1\r\nHost: ok.test\r\n\r\n", []), (b"", []), (b"", [("x", "1")]),
+    (b"", [(":path", "/")]),
+], ids=["longer", "shorter", "shorter, with trailers", "pseudo-header in trailers"])
+def test_a_body_that_belies_its_head_does_not_reach_an_http1_origin(world, exeat, body, trailers):
     origin = world.web("ok.test")
     client = Client(inspected(exeat), "ok.test")
     stream = client.open("POST", fields=[("content-length", "1")], end=False)
     eventually(lambda: origin.requests, lambda: "the head at the origin")
-    client.send_body(stream, b"xGET /smuggled HTTP/1.1\r\nHost: ok.test\r\n\r\n", end=True)
+    client.send_body(stream, body, end=not trailers)
+    if trailers:
+        client.send_head(stream, trailers, end=True)
     assert client.finished(stream).reset == PROTOCOL_ERROR
     assert origin.connections[0].finished.wait(DEADLINE)
     assert [(request.target, request.complete) for request in origin.requests] == [("/", False)]
@@ -298,7 +313,7 @@ def test_requests_under_way_have_a_ceiling(world, exeat):
 
 
 @pytest.mark.parametrize("length", [" 0", "0 ", "+0"])
-def test_a_length_that_nghttp2_would_not_enforce_smuggles_nothing(world, exeat, length):
+def test_a_length_that_is_not_just_digits_smuggles_nothing(world, exeat, length):
     origin = world.web("ok.test")
     box = exeat.sandbox("-a", "GET ok.test/public")
     client = Client(box, "ok.test")

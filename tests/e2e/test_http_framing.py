@@ -1,6 +1,7 @@
 """Requests are parsed strictly, and the origin sees exactly those that the log shows."""
 import contextlib
 import random
+import re
 import socket
 
 import h11
@@ -314,5 +315,7 @@ def test_the_framing_of_responses_agrees_with_h11(world, box):
             received = read_to_end(client.socket)
         client.socket.close()
 
-        ours, theirs = response_by_h11(received), response_by_h11(answers[-1])
+        # RFC 9112, 5.1 has a proxy take out the space that h11 refuses.
+        plain = re.sub(rb"[ \t]:", b":", answers[-1])
+        ours, theirs = response_by_h11(received), response_by_h11(plain)
         assert ours == theirs or (not intact and (ours is None or ours[0] == 502)), answers[-1]

@@ -14,7 +14,7 @@
 #define PLACEHOLDER "stand-in-0123456789"
 #define VALUE "the-real-value"
 #define KEY_ID "AKIASTANDIN012345678"
-#define START(path) ":method POST\n:authority a.test\n:path " path "\n"
+#define START(path) ":method POST\n:scheme https\n:authority a.test\n:path " path "\n"
 
 enum {
 	TOKEN,
@@ -54,23 +54,21 @@ static struct keyring *make_keyring(void)
 	return keyring;
 }
 
-/* As h2_server.c and exchange.c accept a request. */
+/* As h2_session.c and exchange.c accept a request. */
 static bool take_fields(struct slice lines, struct message *request, struct host *host)
 {
+	struct h2_block block = { .message = request, .is_request = true };
 	struct slice line, name;
 	uint16_t port;
 
 	while (lines.len && request->header_count < HEADERS_MAX / 2) {
 		slice_cut(&lines, '\n', &line);
 		slice_cut(&line, ' ', &name);
-		for (size_t i = 0; i < name.len; i++)
-			if (name.at[i] != ascii_lower(name.at[i]))
-				return false;
-		if (h2_fields_take(request, name, line))
+		if (h2_fields_take(&block, name, line))
 			return false;
 	}
 	h2_fields_join_cookies(request);
-	return http_is_token(request->method) && http_is_target(request->method, request->target) &&
+	return !h2_fields_end(&block, true) &&
 	       host_parse_authority(request->authority, host, &port);
 }
 

@@ -1,0 +1,140 @@
+"""What origins get slightly wrong, and clients forgive, works through the gate too."""
+import threading
+from collections import Counter
+
+import pytest
+
+from world import DEADLINE
+from world.downloaders import DOWNLOADERS, download
+from world.http2 import Client, start_origin
+from world.nginx import start_nginx
+
+LENGTH = b"Content-Length: 5\r\n\r\nhello"
+CHUNKS = b"\r\n\r\n5\r\nhello\r\n0\r\n"
+SLOPPY = {
+    "folded": b"X-Note: one \r\n two\r\n\tthree\r\n" + LENGTH,
+    "folded-at-once": b"X-Note:\n one two three\n" + LENGTH,
+    "spaced": b"X-Note \t: one two three\r\nContent-Length : 5\r\n\r\nhello",
+    "upgrade": b"X-Note: one two three\r\nUpgrade: h2,h2c\r\nConnection: Upgrade\r\n" + LENGTH,
+    "two-framings": b"X-Note: one two three\r\nContent-Length: 3\r\n"
+                    b"Transfer-Encoding: chunked" + CHUNKS + b"\r\n",
+    "trailer": b"X-Note: one two three\r\nTransfer-Encoding: chunked" + CHUNKS +
+               b"Sum : 1\r\n 2\r\n\r\n",
+}
+OK = (":status", "200")
+
+
+@pytest.fixture
+def box(exeat):
+    return exeat.sandbox("--inspect", "-a", "ok.test")
+
+
+@pytest.mark.parametrize("client", DOWNLOADERS)
+def test_a_sloppy_http1_response_is_made_plain(world, box, client):
+    def script(peer):
+        peer.read_until(b"\r\n\r\n")
+        peer.write(b"HTTP/1.1 200 OK\r\nConnection: close\r\n" +
+                   SLOPPY[peer.received.split()[1][1:].decode()])
+
+    world.tcp("ok.test", 443, script, tls=True)
+    for name in SLOPPY:
+        got = download(box, client, f"https://ok.test/{name}")
+        assert (got.status, got.header("x-note"), got.body) == (200, "one two three", b"hello"), name
+
+
+def test_a_connection_that_gave_two_framings_is_not_used_again(world, box):
+    def script(peer):
+        peer.read_until(b"\r\n\r\n")
+        peer.write(b"HTTP/1.1 200 OK\r\n" + SLOPPY["two-framings"])
+        peer.read_to_end()
+
+    origin = world.tcp("ok.test", 80, script)
+    client = box.http("ok.test")
+    assert [client.get().body for _ in range(2)] == [b"hello"] * 2
+    assert len(origin.connections) == 2
+
+
+@pytest.mark.parametrize("client", DOWNLOADERS)
+def test_http1s_connection_headers_are_dropped_from_an_http2_response(world, box, client):
+    start_origin(world, "ok.test", lambda server: server.respond(server.accept(), b"hello", [
+        ("upgrade", "h2,h2c"), ("connection", "Upgrade"), ("keep-alive", "timeout=5"),
+        ("transfer-encoding", "chunked"), ("X-Note", " one ")]))
+    got = download(box, client, "https://ok.test/")
+    assert (got.status, got.header("x-note"), got.body) == (200, "one", b"hello")
+    assert got.header("upgrade") is None
+
+
+def frame(server, stream, part, end):
+    """Written by hand, since the h2 library would refuse to."""
+    is_head = isinstance(part, list)
+    payload = server.h2.encoder.encode(part) if is_head else part
+    return (len(payload).to_bytes(3, "big") + bytes([is_head, 4 * is_head | end]) +
+            stream.id.to_bytes(4, "big") + payload)
+
+
+@pytest.mark.parametrize("parts", [
+    [[OK, ("content-length", "2")], b"a", b"bHTTP/1.1 200 OK\r\n\r\n"],
+    [[OK, ("content-length", "2")], b"a"],
+    [[OK, ("content-length", "2")]],
+    [[OK, ("content-length", "2"), ("content-length", "1")], b"a"],
+    [[("x", "1")], b"a"],
+    [[OK, (":status", "404")], b"a"],
+    [[OK, (":method", "GET")], b"a"],
+    [[("x", "1"), OK], b"a"],
+    [[(":status", "103")]],
+    [[(":status", "103")], b"a"],
+    [b"a"],
+    [[OK], b"a", [OK]],
+    [[OK], [("x", "1")], b"a"],
+    [[OK, ("x", "1\r\ny: 2")], b"a"],
+], ids=["long", "short", "no body", "two lengths", "no status", "two statuses", "a method",
+        "late status", "only interim", "body after interim", "only body", "status in trailers",
+        "body after trailers", "line break"])
+def test_an_ambiguous_http2_response_never_looks_whole(world, box, parts):
+    def script(server):
+        stream = server.accept()
+        server.socket.sendall(b"".join(frame(server, stream, part, number == len(parts))
+                                       for number, part in enumerate(parts, 1)))
+
+    start_origin(world, "ok.test", script)
+    run = box.run("curl", "-fsS", "--http1.1", "https://ok.test/")
+    assert run.returncode != 0 and run.stdout in ("", "a")
+    assert box.log.find("response")["error"] in ("bad-response", "origin-closed")
+
+
+def test_an_upload_that_is_given_up_after_a_refusal_leaves_the_refusal_whole(world, box):
+    gave_up = threading.Event()
+
+    def handler(exchange):
+        exchange.start(413, [("Content-Length", "9")])
+        gave_up.wait(DEADLINE)
+        exchange.send(b"too large")
+        exchange.finish()
+        exchange.read_body()
+
+    origin = world.web("ok.test", handler=handler)
+    client = Client(box, "ok.test")
+    stream = client.open("POST", fields=[("content-length", "1000")], end=False)
+    client.until(lambda: stream.fields)
+    client.send_body(stream, b"a start", end=True)
+    client.sync()
+    gave_up.set()
+    client.finished(stream)
+    assert (stream.status, stream.body, stream.reset) == (413, b"too large", None)
+    assert origin.connections[0].finished.wait(DEADLINE) and not origin.requests[0].complete
+
+
+@pytest.mark.parametrize("listen", ["ssl", "ssl http2"])
+def test_curl_gets_an_early_413_during_its_http2_upload(world, exeat, listen):
+    site = world.site("ok.test")
+    root = start_nginx(world, "ok.test", f"""
+        listen {site.v4}:8443 {listen}; listen [{site.v6}]:8443 {listen};
+        location = /up {{ client_max_body_size 1k; error_page 413 /413.html; }}
+        client_max_body_size 0;""")
+    # Long enough to be still on its way when curl stops sending.
+    (root / "413.html").write_bytes(bytes(300_000))
+    box = exeat.sandbox("-a", "POST ok.test:8443/**")
+    outcomes = box.output("sh", "-c", """head -c 5M /dev/zero >/tmp/big; for _ in $(seq 100); do
+        curl -s --http2 --data-binary @/tmp/big -o /dev/null https://ok.test:8443/up \\
+            -w '%{http_version} %{http_code} %{size_download} %{exitcode}\\n'; done; true""")
+    assert Counter(outcomes.splitlines()) == {"2 413 300000 0": 100}
