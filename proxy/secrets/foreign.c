@@ -7,7 +7,8 @@
 
 /* Room for a scheme or a user's name, and too little for any service's token. */
 #define LABEL_MAX 24
-#define ADDRESS_MAX 128
+#define LONG_NAME_MAX 128
+#define WORD_MAX 16
 
 static const char *const credential_parameters[] = {
 	"access_token", "api_key",	 "api-key",	     "apikey",		 "private_token",
@@ -19,10 +20,36 @@ struct inspection {
 	uint64_t bound;
 };
 
+static bool is_within(char c, char first, char last)
+{
+	return c >= first && c <= last;
+}
+
+/* Short words and numbers with marks between. A token is long and unbroken, or mixes its kinds. */
+static bool is_made_of_words(struct slice field)
+{
+	for (size_t at = 0; at < field.len; at++) {
+		bool is_number = is_within(field.at[at], '0', '9');
+		size_t start = at;
+
+		at += is_within(field.at[at], 'A', 'Z');
+		while (at < field.len && (is_number ? is_within(field.at[at], '0', '9')
+						    : is_within(field.at[at], 'a', 'z')))
+			at++;
+		if (at - start > WORD_MAX ||
+		    (at < field.len &&
+		     !slice_find(SLICE("-_.+$/"), (struct slice){ field.at + at, 1 })))
+			return false;
+	}
+	return true;
+}
+
 /* Hosts take a token in either field, so the one beside the placeholder must be a mere name. */
 static bool is_name(struct slice field)
 {
-	return field.len <= (slice_find(field, SLICE("@")) ? ADDRESS_MAX : LABEL_MAX);
+	return field.len <= LABEL_MAX ||
+	       (field.len <= LONG_NAME_MAX &&
+		(slice_find(field, SLICE("@")) || is_made_of_words(field)));
 }
 
 static bool basic_is_ours(struct slice pair, struct slice placeholder)

@@ -91,6 +91,9 @@ def test_a_method_override_is_judged_as_the_method(world, exeat):
     ("/", lambda ours: bearer(f"short, {ours}")),
     ("/", lambda ours: bearer(f"{ours} {FOREIGN}")),
     ("/", lambda ours: basic(FOREIGN, ours)),
+    ("/", lambda ours: basic("3f2b8c1e-77d2-4a68-a3e1-5f1c9e77d2b0", ours)),
+    ("/", lambda ours: basic("glpat-xkQwRtzPmNbvLcHsJdFg", ours)),
+    ("/", lambda ours: basic("key-qwhzkrtpmnbvlchsjdfgyexa", ours)),
     ("/", lambda ours: basic("stranger", "password")),
     (f"/?access%5Ftoken={FOREIGN}", bearer),
 ])
@@ -115,6 +118,15 @@ def test_the_usual_ways_of_sending_our_own_are_not_taken_for_a_strangers(world, 
     world.web("api.test")
     box = with_secret(exeat)
     assert box.https("api.test").get("/", headers(box.env["TOKEN"])).status == 200
+
+
+def test_a_long_user_name_is_not_taken_for_a_strangers_credential(world, exeat):
+    origin = world.web("api.test")
+    box = with_secret(exeat)
+    for name in ("x-bitbucket-api-token-auth", "gitlab+deploy-token-1234567",
+                 "robot$Storefront+release-pipeline", "00000000-0000-0000-0000-000000000000"):
+        box.output("curl", "-fsS", "-u", f"{name}:{box.env['TOKEN']}", "https://api.test/")
+        assert origin.requests[-1].header("authorization") == basic(name, CANARY)[0][1]
 
 
 def test_a_placeholder_sent_elsewhere_is_not_swapped_and_is_a_warning(world, exeat):
