@@ -347,19 +347,21 @@ struct flow *exchange_reply(struct exchange *exchange)
 {
 	uint64_t taken = exchange->download.total;
 	struct trouble trouble;
+	struct flow *reply;
 
 	if (exchange->reading && exchange->state == EXCHANGE_OVER)
 		rebuff_pour(exchange->reading, &exchange->download);
 	if (!exchange->scrubber)
 		return &exchange->download;
 	if (!exchange->cancelled &&
-	    !scrubber_run(exchange->scrubber, &exchange->download, &trouble)) {
+	    !scrubber_run(exchange->scrubber, &exchange->download, &trouble))
 		cancel(exchange, &trouble);
-		exchange->broken = true;
-	}
 	if (exchange->download.total != taken)
 		task_wake(exchange->origin);
-	return scrubber_output(exchange->scrubber);
+	reply = scrubber_output(exchange->scrubber);
+	/* The origin may have finished, but what is not yet scrubbed never will be. */
+	exchange->broken |= exchange->cancelled && !reply->ended;
+	return reply;
 }
 
 bool exchange_is_cut(struct exchange *exchange)

@@ -493,3 +493,35 @@ def test_an_answer_that_crosses_our_own_refusal_is_dropped(world, exeat):
     box.log.find("limit", limit="upload")
     client.h2.update_settings({INITIAL_WINDOW_SIZE: 65535})
     assert CORE not in client.finished(stream).body
+
+
+def test_a_request_that_is_cancelled_after_its_origin_has_finished_is_cut(world, exeat):
+    filled, go_on, finished = threading.Event(), threading.Event(), threading.Event()
+
+    def script(server):
+        stream = server.accept()
+        server.send_head(stream, [(":status", "200")])
+        # Enough to fill the gate's window, so that the rest stays unscrubbed.
+        server.send_body(stream, b"\n" * 70_000)
+        server.sync()
+        filled.set()
+        go_on.wait(DEADLINE)
+        server.send_body(stream, b"the rest", end=True)
+        server.sync()
+        finished.set()
+
+    start_origin(world, "api.test", script)
+    box = exeat.sandbox("--secret", "TOKEN@api.test", *exeat.policy(limits={"upload": 4096}),
+                        env={"TOKEN": VALUE})
+    client = Client(box, "api.test")
+    client.h2.update_settings({INITIAL_WINDOW_SIZE: 0})
+    stream = client.open("POST", end=False)
+    client.flush()
+    assert filled.wait(DEADLINE)
+    client.sync()
+    go_on.set()
+    assert finished.wait(DEADLINE)
+    client.send_body(stream, bytes(8000))
+    box.log.find("limit", limit="upload")
+    client.h2.update_settings({INITIAL_WINDOW_SIZE: 1 << 20})
+    assert client.finished(stream).reset and not stream.ended
