@@ -99,6 +99,88 @@ def test_an_awkward_value_is_scrubbed(world, exeat, value, spell):
     assert CORE in spelled and CORE not in response.body and len(response.body) == len(spelled)
 
 
+AS_TEXT = [
+    '{"image": "postgres:16"}', "postgres://db.test/postgres", "a basic postgres setup",
+    "user=postgres", '"key": "postgres"', "password=postgres2", "the secret postgres keeps",
+    base64.b64encode(b"image: postgres:16").decode(), "postgres",
+]
+AS_CREDENTIAL = [
+    "Bearer {}", "postgres://postgres:{}@db.test", "?a=1&access_token={}&b=2", "DB_PASSWORD={}",
+    '{{"password": "{}"}}', '"{{\\"apiKey\\":\\"{}\\"}}"', '"X-Own-Key":["{}"]',
+    "<password>{}</password>", "Bearer%20{}", "login me password {}",
+]
+
+
+@pytest.fixture
+def short(world, exeat):
+    return exeat.sandbox(*secret_policy(world, {"env": "TOKEN"}, headers=["X-Own-Key"]),
+                         env={"TOKEN": "postgres"})
+
+
+@pytest.mark.parametrize("client", DOWNLOADERS)
+def test_a_short_value_is_left_alone_in_ordinary_text(world, short, client):
+    bodies = {"identity": "\n".join(AS_TEXT).encode()}
+    bodies["gzip"] = gzip.compress(bodies["identity"])
+    world.web("api.test", handler=lambda it: it.respond(bodies[it.request.target[1:]], headers=[
+        ("Content-Encoding", it.request.target[1:]), ("X-Engine", "postgres")]))
+    for coding, body in bodies.items():
+        got = download(short, client, f"https://api.test/{coding}",
+                       f"X-Own-Key: {short.env['TOKEN']}")
+        assert (got.body, got.header("x-engine")) == (body, "postgres")
+    short.finish()
+    assert short.log.all("lease", action="scrub") == []
+
+
+def test_a_short_value_is_scrubbed_where_it_is_a_credential(world, short):
+    text = "\n".join(AS_CREDENTIAL)
+    pair = base64.b64encode(b"a-user:postgres").decode()
+    world.web("api.test", handler=lambda exchange: exchange.respond(
+        text.replace("{}", "{0}").format("postgres").encode(),
+        headers=[("X-Own-Key", "postgres"), ("X-Echo", f"Basic {pair}")]))
+    got = download(short, "curl-http2", "https://api.test/")
+    assert got.text == text.replace("{}", "{0}").format("xxxxxxxx")
+    assert (got.header("x-own-key"), got.header("x-echo")) == (
+        "xxxxxxxx", f"Basic {pair[:10]}xxxxxxxxxx")
+
+
+def test_what_is_around_a_short_value_counts_however_it_is_split(world, short):
+    text = b"token=postgres token=postgresql u:postgres@db postgres"
+    arrived = queue.Queue()
+
+    def script(server):
+        for cut in range(1, len(text)):
+            stream = server.accept()
+            server.send_head(stream, [(":status", "200")])
+            server.send_body(stream, b"\n" + text[:cut])
+            arrived.get(timeout=DEADLINE)
+            server.send_body(stream, text[cut:], end=True)
+
+    start_origin(world, "api.test", script)
+    client = Client(short, "api.test")
+    for _ in text[1:]:
+        stream = client.open()
+        client.until(lambda: stream.body)
+        arrived.put(True)
+        assert client.finished(stream).body == (
+            b"\ntoken=xxxxxxxx token=postgresql u:xxxxxxxx@db postgres")
+
+
+@pytest.mark.parametrize("place", ["header", "body", "trailer"])
+def test_a_rewrite_is_a_record(world, box, place):
+    def script(server):
+        stream = server.accept()
+        server.send_head(stream, [(":status", "200"), ("x", VALUE * (place == "header"))])
+        server.send_body(stream, VALUE.encode() * (place == "body"))
+        server.send_head(stream, [("y", VALUE * (place == "trailer"))], end=True)
+
+    start_origin(world, "api.test", script)
+    box.output("curl", "-fsS", "https://api.test/")
+    assert "held its value" in box.finish().stderr
+    [record] = box.log.all("lease", action="scrub", warning="value-in-response")
+    assert (record["secret"], record["host"]) == ("TOKEN", "api.test")
+    assert record["id"] == box.log.find("request")["id"] and CORE.decode() not in box.log.text
+
+
 def test_a_header_gets_no_space_from_a_values_end_which_http2_would_refuse(world, exeat):
     def script(server):
         stream = server.accept()
