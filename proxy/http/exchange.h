@@ -14,6 +14,7 @@
 struct exchange {
 	struct destination to;
 	bool tls;
+	bool follows_another; /* on the workload's connection */
 	const struct rule *rule;
 	struct task *client, *origin; /* NULL while that end is not held */
 

@@ -155,6 +155,7 @@ static enum outcome conclude(struct h1_client *client, const struct stream *stre
 		return sent ? OUTCOME_CLOSE : OUTCOME_RESET;
 	exchange_leave_origin(take_pointer(&client->exchange));
 	client->reused = true;
+	client->link.origin_waits_ms = client->parser.keep_alive_ms;
 	return OUTCOME_MOVED;
 }
 

@@ -134,6 +134,22 @@ static bool take_length(struct head *head, struct slice value)
 	return true;
 }
 
+static void take_keep_alive(struct head *head, struct slice list)
+{
+	while (list.len) {
+		struct slice parameter, name;
+		uint64_t seconds;
+
+		slice_cut(&list, ',', &parameter);
+		slice_cut(&parameter, '=', &name);
+		if (!slice_equal_nocase(slice_trim(name), SLICE("timeout")) ||
+		    !slice_to_number(slice_trim(parameter), UINT32_MAX, &seconds))
+			continue;
+		head->parser->keep_alive_ms = seconds * 1000;
+		head->close |= head->of_response && seconds == 0;
+	}
+}
+
 static bool take_hop_header(struct head *head, struct slice name, struct slice value)
 {
 	if (slice_equal_nocase(name, SLICE("content-length")))
@@ -152,6 +168,8 @@ static bool take_hop_header(struct head *head, struct slice name, struct slice v
 		head->close |= http_list_has(value, SLICE("close"));
 		head->keep_alive |= http_list_has(value, SLICE("keep-alive"));
 		head->upgrade |= http_list_has(value, SLICE("upgrade"));
+	} else if (slice_equal_nocase(name, SLICE("keep-alive"))) {
+		take_keep_alive(head, value);
 	} else if (slice_equal_nocase(name, SLICE("upgrade"))) {
 		/* Any other, such as h2c, would carry requests past the rules; the offer is
 		 * dropped. */

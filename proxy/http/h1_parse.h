@@ -30,6 +30,8 @@ struct h1_parser {
 	enum h1_scheme scheme;
 	enum h1_framing framing;
 	bool http10, keep_alive;
+	uint64_t
+		keep_alive_ms; /* how long the peer says that it waits for more; 0 if it does not */
 	/* After PARSE_BAD: */
 	const char *fault;
 	bool too_large;

@@ -84,12 +84,13 @@ static bool receive_head(struct h1_server *server, struct stream *stream)
 		message_free(request);
 		return begin_ending(server, false);
 	}
-	server->has_served = true;
 	h1_decoder_begin(&server->decoder, server->parser.framing, request->length);
 	server->exchange = exchange_start(connection->job.gate, &connection->to,
 					  server->route ? server->parser.scheme == H1_HTTPS
 							: stream->tls != NULL,
 					  request, &connection->job.task);
+	server->exchange->follows_another = server->has_served;
+	server->has_served = true;
 	return true;
 }
 

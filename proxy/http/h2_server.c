@@ -59,6 +59,7 @@ static void on_head(struct h2_session *session, struct h2_stream *stream, struct
 	h2_fields_join_cookies(request);
 	stream->exchange = exchange_start(connection->job.gate, &connection->to, true, request,
 					  &connection->job.task);
+	stream->exchange->follows_another = stream->id > 1;
 }
 
 static void on_body(struct h2_session *session, struct h2_stream *stream, size_t len)

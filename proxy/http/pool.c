@@ -26,6 +26,27 @@ static void dequeue(struct origin *origin, struct exchange *exchange)
 	origin->waiting_count--;
 }
 
+static bool is_safe_to_repeat(struct slice method)
+{
+	return slice_equal(method, SLICE("GET")) || slice_equal(method, SLICE("HEAD")) ||
+	       slice_equal(method, SLICE("OPTIONS"));
+}
+
+/*
+ * In HTTP/1.1 a request that crosses the origin's close is lost, and most cannot be sent again. A
+ * client that reuses a connection has chosen that risk. One that has just connected has not, so it
+ * gets a link only while the origin is sure to keep that open.
+ */
+static bool may_carry(const struct link *link, const struct exchange *exchange)
+{
+	if (!link->idle || !link->origin->one_at_a_time)
+		return true;
+	if (link->passage->stream->read_ended)
+		return false;
+	return exchange->follows_another || is_safe_to_repeat(exchange->request->method) ||
+	       link->origin_waits_ms || loop_now() - link->idle_since < FRESH_LINK_MS;
+}
+
 static void dispatch(struct origin *origin)
 {
 	for (struct exchange *exchange = TAILQ_FIRST(&origin->waiting), *next; exchange;
@@ -36,7 +57,7 @@ static void dispatch(struct origin *origin)
 		if (exchange_is_abandoned(exchange)) {
 			dequeue(origin, exchange);
 			exchange_leave_origin(exchange);
-		} else if (link) {
+		} else if (link && may_carry(link, exchange)) {
 			dequeue(origin, exchange);
 			origin->job.gate->idle_link_count -= link->idle;
 			link->idle = false;
@@ -163,12 +184,6 @@ void pool_submit(struct gate *gate, struct exchange *exchange)
 	task_wake(&origin->job.task);
 }
 
-static bool is_safe_to_repeat(struct slice method)
-{
-	return slice_equal(method, SLICE("GET")) || slice_equal(method, SLICE("HEAD")) ||
-	       slice_equal(method, SLICE("OPTIONS"));
-}
-
 bool pool_retry(struct link *link, struct exchange *exchange, bool ignored)
 {
 	if (exchange->attempts >= ATTEMPTS_MAX || exchange->status || exchange->interim_count ||
@@ -206,11 +221,16 @@ void link_set_available(struct link *link, bool available)
 bool link_rest(struct link *link)
 {
 	struct gate *gate = link->job.gate;
+	/* The origin's clock began before ours, and a request takes time to reach it. */
+	uint64_t ms = link->origin_waits_ms / 2;
 
 	if (gate->phase != GATE_SERVING || (!link->idle && gate->idle_link_count == IDLE_LINKS_MAX))
 		return false;
-	if (!link->idle)
-		stream_set_idle(link->passage->stream, IDLE_LINK_TIMEOUT_MS);
+	if (!link->idle) {
+		link->idle_since = loop_now();
+		stream_set_idle(link->passage->stream,
+				ms && ms < IDLE_LINK_TIMEOUT_MS ? ms : IDLE_LINK_TIMEOUT_MS);
+	}
 	gate->idle_link_count += !link->idle;
 	link->idle = true;
 	stream_rest(link->passage->stream);

@@ -11,6 +11,8 @@ struct link {
 	struct origin *origin;
 	void (*take)(struct link *link, struct exchange *exchange);
 	bool available, idle;
+	uint64_t idle_since;
+	uint64_t origin_waits_ms; /* before it closes an idle connection; 0 if it has not said */
 	TAILQ_ENTRY(link) entry;
 };
 

@@ -1,10 +1,11 @@
-"""What origins get slightly wrong, and clients forgive, works through the gate too."""
+"""What origins do that clients put up with works through the gate too."""
 import threading
 from collections import Counter
 
 import pytest
 
 from world import DEADLINE
+from world.clock import Clock
 from world.downloaders import DOWNLOADERS, download
 from world.http2 import Client, start_origin
 from world.nginx import start_nginx
@@ -138,3 +139,59 @@ def test_curl_gets_an_early_413_during_its_http2_upload(world, exeat, listen):
         curl -s --http2 --data-binary @/tmp/big -o /dev/null https://ok.test:8443/up \\
             -w '%{http_version} %{http_code} %{size_download} %{exitcode}\\n'; done; true""")
     assert Counter(outcomes.splitlines()) == {"2 413 300000 0": 100}
+
+
+def start_impatient_origin(world, headers):
+    """Its timeout always ends just as a second request arrives."""
+    def script(peer):
+        peer.read_until(b"\r\n\r\ndata")
+        peer.write(b"HTTP/1.1 200 OK\r\n" + headers + LENGTH)
+        peer.read()
+
+    return world.tcp("ok.test", 443, script, tls=True)
+
+
+POSTERS = {
+    "curl-http1": ["curl", "-fsS", "--http1.1", "-d", "data"],
+    "curl-http2": ["curl", "-fsS", "--http2", "-d", "data"],
+    "python": ["/usr/bin/python3", "-c", "import sys, urllib.request as web; "
+               "print(web.urlopen(sys.argv[1], b'data').read().decode())"],
+    "node": ["node", "-e", "fetch(process.argv[1], {method: 'POST', body: 'data'})"
+             ".then(got => got.text()).then(console.log)"],
+}
+
+
+@pytest.mark.parametrize("headers", [b"Keep-Alive: timeout=1, max=100\r\n", b""],
+                         ids=["announced", "unannounced"])
+def test_a_post_on_a_new_connection_does_not_race_the_origins_timeout(world, exeat, user, headers):
+    origin, clock = start_impatient_origin(world, headers), Clock(user)
+    box = exeat.sandbox("--inspect", "-a", "ok.test", under=clock.under)
+    for command in POSTERS.values():
+        assert box.output(*command, "https://ok.test/").strip() == "hello"
+        clock.put_ahead(1)
+    assert [peer.received.count(b"POST") for peer in origin.connections] == [1] * len(POSTERS)
+
+
+@pytest.mark.parametrize("timeout, pause", [(0, 0), (5, 3)])
+def test_a_connection_is_given_up_before_the_origins_timeout(world, exeat, user, timeout, pause):
+    start_impatient_origin(world, b"Keep-Alive: max=9, timeout=%d\r\n" % timeout)
+    clock = Clock(user)
+    client = exeat.sandbox("--inspect", "-a", "ok.test", under=clock.under).https("ok.test")
+    for _ in range(3):
+        assert client.request("POST", body=b"data").status == 200
+        clock.put_ahead(pause)
+
+
+@pytest.mark.parametrize("method, headers, reconnects", [
+    ("GET", [], True), ("POST", [("Keep-Alive", "timeout=600")], True), ("POST", [], False),
+])
+def test_an_idle_connection_is_used_where_that_adds_no_risk(
+        world, exeat, user, method, headers, reconnects):
+    origin = world.web("ok.test", handler=lambda exchange: exchange.respond(headers=headers))
+    clock = Clock(user)
+    box = exeat.sandbox("--inspect", "-a", "ok.test", under=clock.under)
+    client = box.https("ok.test")
+    assert client.request(method).status == 200
+    clock.put_ahead(1)
+    assert (box.https("ok.test") if reconnects else client).request(method).status == 200
+    assert len(origin.connections) == 1

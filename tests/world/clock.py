@@ -16,6 +16,9 @@ class Clock:
         self._began = time.monotonic()
         self.under = preloaded(user, "clock_shift", *also_preloaded, CLOCK_SHIFT=file)
 
+    def put_ahead(self, seconds: int) -> None:
+        self._shift[0] += seconds
+
     def run_until(self, happened: Callable[[], object]) -> float:
         """Return the seconds that have passed for exeat since the clock was made."""
         def tick() -> object:
