@@ -14,6 +14,8 @@ PKG_CHECK_MODULES([DEPS], [libcrypto >= 3.0 libssl libnftnl libmnl libevent_core
 	libseccomp >= 2.5 yaml-0.1 jansson libidn2 libnghttp2 libsodium >= 1.0.16 zlib])
 dnl Images are unpacked with it, and it is loaded only then.
 PKG_CHECK_MODULES([ARCHIVE], [libarchive >= 3.3.3])
+dnl Responses are decoded with these, which are loaded only for a run that has secrets.
+PKG_CHECK_MODULES([CODINGS], [libbrotlidec libzstd >= 1.4])
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
 

@@ -12,6 +12,8 @@ libexeat_a_SOURCES += \
 	proxy/guest/lease.c proxy/guest/lease.h \
 	proxy/guest/welcome.c proxy/guest/welcome.h \
 	proxy/http/approve.c proxy/http/approve.h \
+	proxy/http/coding.c proxy/http/coding.h \
+	proxy/http/coding_brotli.c proxy/http/coding_zstd.c \
 	proxy/http/exchange.c proxy/http/exchange.h \
 	proxy/http/flow.h \
 	proxy/http/h1_body.c proxy/http/h1_body.h \

@@ -17,6 +17,7 @@
 #include "proxy/drain.h"
 #include "proxy/guest/lease.h"
 #include "proxy/guest/welcome.h"
+#include "proxy/http/coding.h"
 #include "proxy/net/inside.h"
 #include "proxy/net/listener.h"
 #include "proxy/net/packets.h"
@@ -130,6 +131,8 @@ static int prepare(int socket, const struct gate_setup *setup, struct error *err
 	gate.has_guest = setup->has_guest;
 	patience_ms = setup->patience_ms;
 	gate.guest_has_door = setup->guest_has_door;
+	if (gate.policy->secrets.count)
+		codings_load();
 	if (gate_become(&socket, 1, &gate.connection_max, err) < 0)
 		return -1;
 	gate.keyring = keyring_new(&gate, setup->placeholders);

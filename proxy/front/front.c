@@ -9,6 +9,7 @@
 #include "proxy/front/orders.h"
 #include "proxy/front/owner.h"
 #include "proxy/front/reception.h"
+#include "proxy/http/coding.h"
 #include "proxy/journal.h"
 #include "proxy/net/listener.h"
 #include "proxy/net/packets.h"
@@ -169,6 +170,7 @@ static int confine(int socket, const struct front_setup *setup, struct error *er
 		if (others[i] >= 0)
 			keep[kept++] = others[i];
 	owner_admit_only_own(setup->socket_list);
+	codings_load();
 	return gate_become(keep, kept, &front.lobby.connection_max, err);
 }
 

@@ -16,13 +16,6 @@ struct inflater {
 	bool begun, within, is_broken;
 };
 
-bool inflater_reads(struct slice coding)
-{
-	return slice_equal_nocase(coding, SLICE("gzip")) ||
-	       slice_equal_nocase(coding, SLICE("x-gzip")) ||
-	       slice_equal_nocase(coding, SLICE("deflate"));
-}
-
 struct inflater *inflater_new(void)
 {
 	return xalloc(sizeof(struct inflater));

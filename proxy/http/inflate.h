@@ -3,13 +3,13 @@
 
 #include "lib/base/buffer.h"
 
-bool inflater_reads(struct slice coding);
 struct inflater *inflater_new(void);
 
 enum inflate_result {
-	INFLATE_BUSY,  /* call again */
-	INFLATE_DRY,   /* all that the input so far decodes to has been given */
-	INFLATE_STRAY, /* it has dropped padding, or what is not compressed data */
+	INFLATE_BUSY,	   /* call again */
+	INFLATE_DRY,	   /* all that the input so far decodes to has been given */
+	INFLATE_STRAY,	   /* it has dropped padding, or what is not compressed data */
+	INFLATE_TOO_LARGE, /* only from the codings of coding.h that have a long history */
 };
 
 /* Adds at most a WINDOW to `out`. */

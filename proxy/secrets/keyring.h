@@ -30,7 +30,8 @@ struct lease_waiter {
 struct keyring {
 	uint32_t client;
 	uint64_t fetches, began, revoked;
-	size_t gathered; /* bytes of bodies that are held to be signed */
+	size_t gathered;  /* bytes of bodies that are held to be signed */
+	size_t histories; /* bytes that the decoders of responses keep */
 	LIST_HEAD(, lease_waiter) waiters;
 	size_t count;
 	struct lease leases[];

@@ -1,7 +1,6 @@
 #include "proxy/secrets/scrub.h"
 
 #include "lib/base/alloc.h"
-#include "proxy/http/inflate.h"
 #include "proxy/secrets/envelope.h"
 #include "proxy/secrets/holdback.h"
 #include "proxy/secrets/sieve.h"
@@ -33,12 +32,15 @@ static void keep_readable_codings(struct message *request, struct header *header
 	struct slice list = message_find(request, SLICE("range")) ? SLICE("") : header->value;
 
 	while (list.len) {
-		struct slice item, parameters, coding;
+		struct slice item, parameters, name;
+		const struct coding *coding;
 
 		slice_cut(&list, ',', &item);
 		parameters = item = slice_trim(item);
-		slice_cut(&parameters, ';', &coding);
-		if (inflater_reads(slice_trim(coding)))
+		slice_cut(&parameters, ';', &name);
+		coding = coding_find(slice_trim(name));
+		/* The others take much memory, and are left to objects that are stored so. */
+		if (coding && !coding->has_long_history)
 			buffer_format(&kept, "%s%.*s", kept.len ? ", " : "", SLICE_ARGS(item));
 	}
 	header->value = kept.len ? message_keep(request, buffer_slice(&kept)) : SLICE("identity");
@@ -104,8 +106,8 @@ static enum envelope_kind envelope_of(const struct message *response)
 /* Origins also say "none", "utf-8" or "aws-chunked" here, and no client decodes those. */
 static bool is_compression(struct slice coding)
 {
-	return inflater_reads(coding) ||
-	       http_list_has(SLICE("br, zstd, compress, x-compress, dcb, dcz"), coding);
+	return http_list_has(
+		SLICE("gzip, x-gzip, deflate, br, zstd, compress, x-compress, dcb, dcz"), coding);
 }
 
 /* Empty for none. Several, which nothing here can read, come back as "several". */
@@ -139,16 +141,17 @@ struct scrubber *scrubber_new(struct keyring *keyring, uint64_t leases,
 			      const struct message *response, struct task *const *reader,
 			      struct trouble *trouble)
 {
-	struct slice coding = compression_of(response);
+	struct slice name = compression_of(response);
 	bool decodes = must_decode(keyring, leases);
+	const struct coding *coding = decodes ? coding_find(name) : NULL;
 	struct scrubber *scrubber;
 
-	if (coding.len && decodes && !inflater_reads(coding)) {
+	if (name.len && decodes && !coding) {
 		trouble_fail(
 			trouble, "bad-response",
 			"the origin's response has an encoding that was not offered (%.*s), so it "
 			"cannot be checked for the secret",
-			SLICE_ARGS(slice_head(coding, 32)));
+			SLICE_ARGS(slice_head(name, 32)));
 		return NULL;
 	}
 	scrubber = xalloc(sizeof(*scrubber));
@@ -156,8 +159,8 @@ struct scrubber *scrubber_new(struct keyring *keyring, uint64_t leases,
 	scrubber->reader = reader;
 	task_init(&scrubber->silence, on_silence, scrubber);
 	scrubber->envelope.kind = envelope_of(response);
-	if (coding.len)
-		scrubber->sieve = sieve_new(keyring, leases, decodes);
+	if (name.len)
+		scrubber->sieve = sieve_new(keyring, leases, coding);
 	return scrubber;
 }
 

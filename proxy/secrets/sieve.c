@@ -1,14 +1,15 @@
 #include "proxy/secrets/sieve.h"
 
 #include "lib/base/alloc.h"
-#include "proxy/http/inflate.h"
 
 /*
  * Which byte gave which text is known only where the decoder has run dry. So input is taken in
  * batches, and the end of one is marked until enough clean text has followed it.
  */
 struct sieve {
-	struct inflater *inflater; /* NULL if the body is not to be decoded */
+	const struct coding *coding; /* NULL if the body is not to be decoded */
+	void *decoder;
+	size_t history; /* its share of the keyring's */
 	struct search raw, decoded;
 	struct buffer batch; /* what the decoder has yet to read */
 	bool is_busy;
@@ -17,11 +18,12 @@ struct sieve {
 	uint64_t decoded_since_mark;
 };
 
-struct sieve *sieve_new(struct keyring *keyring, uint64_t leases, bool decodes)
+struct sieve *sieve_new(struct keyring *keyring, uint64_t leases, const struct coding *coding)
 {
 	struct sieve *sieve = xalloc(sizeof(*sieve));
 
-	sieve->inflater = decodes ? inflater_new() : NULL;
+	sieve->coding = coding;
+	sieve->decoder = coding ? coding->open() : NULL;
 	sieve->raw = sieve->decoded = (struct search){ .keyring = keyring, .leases = leases };
 	return sieve;
 }
@@ -32,7 +34,7 @@ static void take_batch(struct sieve *sieve, struct buffer *in)
 
 	buffer_add(&sieve->held, batch);
 	buffer_add(&sieve->raw.pending, batch);
-	if (sieve->inflater)
+	if (sieve->coding)
 		buffer_add(&sieve->batch, batch);
 	buffer_consume(in, batch.len);
 }
@@ -42,26 +44,47 @@ static void skim(struct search *search, enum text_state state)
 	buffer_consume(&search->pending, search_settle(search, state));
 }
 
-static void decode(struct sieve *sieve, enum text_state state)
+static bool charge_history(struct sieve *sieve, size_t len)
+{
+	struct keyring *keyring = sieve->decoded.keyring;
+
+	len = size_min(len, ((size_t)1 << HISTORY_BITS) - sieve->history);
+	if (len > HISTORIES_MAX - keyring->histories)
+		return false;
+	sieve->history += len;
+	keyring->histories += len;
+	return true;
+}
+
+/* False if that takes too much memory. */
+static bool decode(struct sieve *sieve, enum text_state state)
 {
 	struct buffer *text = &sieve->decoded.pending;
 	size_t before = text->len;
-	enum inflate_result result = inflater_run(sieve->inflater, &sieve->batch, text);
+	enum inflate_result result = sieve->coding->run(sieve->decoder, &sieve->batch, text);
 
+	if (result == INFLATE_TOO_LARGE ||
+	    (sieve->coding->has_long_history && !charge_history(sieve, text->len - before)))
+		return false;
 	sieve->decoded_since_mark += text->len - before;
-	sieve->is_busy = result == INFLATE_BUSY || sieve->batch.len;
+	/* No client can decode a block that never ends, and it may be the end of a range. */
+	if (result == INFLATE_DRY && state == TEXT_ENDED)
+		buffer_clear(&sieve->batch);
+	sieve->is_busy = result == INFLATE_BUSY || (result == INFLATE_STRAY && sieve->batch.len);
 	if (result == INFLATE_STRAY)
 		state = TEXT_ENDED;
 	skim(&sieve->decoded, result == INFLATE_BUSY ? TEXT_FLOWING : state);
+	return true;
 }
 
 static void release(struct sieve *sieve, struct buffer *out)
 {
 	size_t in_doubt = sieve->decoded.pending.len, len;
+	size_t read = sieve->held.len - sieve->batch.len;
 
 	if (in_doubt <= sieve->decoded_since_mark) {
-		sieve->cleared = in_doubt ? sieve->mark : sieve->held.len;
-		sieve->mark = sieve->held.len;
+		sieve->cleared = in_doubt ? sieve->mark : read;
+		sieve->mark = read;
 		sieve->decoded_since_mark = 0;
 	}
 	len = size_min(sieve->cleared, sieve->held.len - sieve->raw.pending.len);
@@ -77,8 +100,8 @@ const char *sieve_run(struct sieve *sieve, struct buffer *in, enum text_state st
 		take_batch(sieve, in);
 	if (in->len)
 		state = TEXT_FLOWING;
-	if (sieve->inflater)
-		decode(sieve, state);
+	if (sieve->coding && !decode(sieve, state))
+		return "decoding it, to check it for the secret, takes too much memory";
 	if (!sieve->is_busy)
 		skim(&sieve->raw, state);
 	if (sieve->raw.found || sieve->decoded.found)
@@ -103,7 +126,9 @@ void sieve_free(struct sieve *sieve)
 {
 	if (!sieve)
 		return;
-	inflater_free(sieve->inflater);
+	if (sieve->coding)
+		sieve->coding->close(sieve->decoder);
+	sieve->decoded.keyring->histories -= sieve->history;
 	search_free(&sieve->raw);
 	search_free(&sieve->decoded);
 	buffer_free(&sieve->batch);

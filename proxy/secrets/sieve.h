@@ -5,10 +5,11 @@
  */
 #pragma once
 
+#include "proxy/http/coding.h"
 #include "proxy/secrets/search.h"
 
-/* The bytes themselves are searched in any case, since a body need not be what it claims. */
-struct sieve *sieve_new(struct keyring *keyring, uint64_t leases, bool decodes);
+/* `coding` may be NULL. The bytes are searched too, since a body need not be what it claims. */
+struct sieve *sieve_new(struct keyring *keyring, uint64_t leases, const struct coding *coding);
 
 /*
  * Does a bounded amount of work, and moves what is clean to `out`. `state` is that of the body once

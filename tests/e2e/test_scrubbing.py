@@ -6,10 +6,12 @@ import json
 import queue
 import random
 import signal
+import subprocess
 import threading
 import urllib.parse
 import zlib
 
+import brotli
 import pytest
 
 from checks import bearer
@@ -221,6 +223,14 @@ def test_a_mere_start_of_the_value_is_delivered_in_the_end(world, box):
     assert get(box).text == VALUE[:5]
 
 
+def br(data):
+    return brotli.compress(data, quality=2, lgwin=24)
+
+
+def zstd(data, *flags):
+    return subprocess.check_output(["zstd", "-c", *flags], input=data)
+
+
 def raw_deflate(data):
     return zlib.compress(data, wbits=-15)
 
@@ -237,6 +247,62 @@ def test_a_compressed_body_is_cut_before_the_value(world, box, coding, compress)
     decoder = zlib.decompressobj(-15 if compress is raw_deflate else 47)
     assert VALUE[:4].encode() not in decoder.decompress(received)[len(TEXT):]
     assert "holds a secret's value" in box.log.find("response", error="bad-response")["detail"]
+
+
+@pytest.mark.parametrize("coding, compress", [("br", br), ("zstd", zstd)])
+@pytest.mark.parametrize("place", [0, 131_072 - 20, len(TEXT)])
+def test_brotli_and_zstd_are_cut_before_the_value(world, box, coding, compress, place):
+    def handler(exchange):
+        body = compress(TEXT[:place] + echoed(exchange) + TEXT[place:])
+        exchange.start(headers=[("Content-Encoding", coding)])
+        for start in range(0, len(body), 1000):
+            exchange.send(body[start:start + 1000])
+        exchange.finish()
+
+    world.web("api.test", handler=handler)
+    received = until_cut(box)
+    if coding == "br":
+        text = brotli.Decompressor().process(received)
+    else:
+        text = subprocess.run(["zstd", "-dc"], input=received, capture_output=True).stdout
+    assert TEXT[:place].startswith(text)
+    assert "holds a secret's value" in box.log.find("response", error="bad-response")["detail"]
+
+
+def test_a_window_beyond_the_ceiling_is_not_passed_unread(world, box):
+    world.web("api.test", handler=lambda exchange: exchange.respond(
+        zstd(echoed(exchange), "--long=25"), headers=[("Content-Encoding", "zstd")]))
+    assert until_cut(box) == b""
+    assert "too much memory" in box.log.find("response", error="bad-response")["detail"]
+
+
+def test_the_windows_of_all_decoders_have_a_ceiling(world, box):
+    body, go_on = zstd(bytes(17 << 20)), threading.Event()
+
+    def handler(exchange):
+        exchange.start(headers=[("Content-Encoding", "zstd")])
+        exchange.send(body)
+        go_on.wait(DEADLINE)
+        exchange.finish()
+
+    world.web("api.test", handler=handler)
+    held = [pieces(box) for _ in range(16)]
+    starts = [next(stream) for stream in held]
+    assert until_cut(box) == b""
+    assert "too much memory" in box.log.find("response", error="bad-response")["detail"]
+    go_on.set()
+    assert [start + b"".join(rest) for start, rest in zip(starts, held)] == [body] * 16
+    eventually(lambda: len(box.log.all("response")) == 17, lambda: "the downloads to end")
+    assert get(box).body == body
+
+
+def test_without_its_library_a_coding_is_refused(world, exeat, user):
+    world.web("api.test", handler=lambda exchange: exchange.respond(
+        br(echoed(exchange)), headers=[("Content-Encoding", "br")]))
+    broken = user.write("~/broken/libbrotlidec.so.1", "").parent
+    response = get(exeat.sandbox("--secret", "TOKEN@api.test",
+                                 env={"TOKEN": VALUE, "LD_LIBRARY_PATH": str(broken)}))
+    assert response.status == 502 and "(br)" in response.text
 
 
 def test_no_start_of_the_value_is_delivered_in_a_compressed_stream(world, box):
@@ -292,6 +358,12 @@ OBJECTS = {
     "cut": ("gzip", PACKED[:-9], None),
     "garbled": ("gzip", b"\x1f\x8bnot gzip at all", None),
     "deflate": ("deflate", zlib.compress(TEXT), None),
+    "br": ("br", br(TEXT + bytes(20 << 20)) + bytes(512), None),
+    "br-first-part": ("br", br(TEXT), (0, 99_999)),
+    "br-middle-part": ("br", br(TEXT), (1000, 199_999)),
+    "zstd": ("zstd", zstd(TEXT) + zstd(bytes(20 << 20)) + bytes(512), None),
+    "zstd-first-part": ("zstd", zstd(TEXT), (0, 99_999)),
+    "zstd-middle-part": ("zstd", zstd(TEXT), (1000, 199_999)),
     "listed": ("aws-chunked,gzip", PACKED, None),
     "none": ("none", TEXT, None),
     "charset": ("UTF-8", TEXT, None),
@@ -333,11 +405,12 @@ def test_the_origin_is_offered_only_what_can_be_read(world, box, asked, offered)
     assert other_host.requests[0].header("accept-encoding") == asked[0][1]
 
 
-def test_an_encoding_that_cannot_be_read_is_not_delivered(world, box):
+@pytest.mark.parametrize("coding, named", [("compress", "compress"), ("gzip, br", "several")])
+def test_an_encoding_that_cannot_be_read_is_not_delivered(world, box, coding, named):
     world.web("api.test", handler=lambda exchange: exchange.respond(
-        b"opaque", headers=[("Content-Encoding", "br")]))
+        b"opaque", headers=[("Content-Encoding", coding)]))
     response = get(box)
-    assert response.status == 502 and "(br)" in response.text
+    assert response.status == 502 and f"({named})" in response.text
 
 
 def test_a_later_request_without_the_secret_cannot_fetch_it_back(world, box):

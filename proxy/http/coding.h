@@ -1,0 +1,26 @@
+/* The content codings that the gate can decode. */
+#pragma once
+
+#include "proxy/http/inflate.h"
+
+/* Brotli's largest window. RFC 9659 allows zstd half of it. */
+#define HISTORY_BITS 24
+
+struct coding {
+	/* Its decoder keeps what it has decoded, up to 1 << HISTORY_BITS bytes. */
+	bool has_long_history;
+	void *(*open)(void);
+	/* As inflater_run(), but when dry it may leave the start of a block in `in`. */
+	enum inflate_result (*run)(void *decoder, struct buffer *in, struct buffer *out);
+	void (*close)(void *decoder);
+};
+
+/* Loads the libraries that most runs do not need. The gate cannot, once it has confined itself. */
+void codings_load(void);
+
+/* NULL if it cannot be decoded. */
+const struct coding *coding_find(struct slice name);
+
+/* For coding.c. Each gives NULL if its library is missing. */
+const struct coding *coding_load_brotli(void);
+const struct coding *coding_load_zstd(void);
