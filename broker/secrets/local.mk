@@ -14,6 +14,7 @@ libexeat_a_SOURCES += \
 	broker/secrets/sources/github_app.c \
 	broker/secrets/sources/input.c broker/secrets/sources/input.h \
 	broker/secrets/sources/oauth2.c \
+	broker/secrets/sources/write_back.c broker/secrets/sources/write_back.h \
 	broker/secrets/sources/service.c broker/secrets/sources/service.h \
 	broker/secrets/sources/source.c broker/secrets/sources/source.h \
 	broker/secrets/sources/vault.c \

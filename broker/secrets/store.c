@@ -77,7 +77,7 @@ static int prepare_source(struct store *store, struct secret_lease *lease, struc
 
 		if (inputs[i] != from && !is_optional && input_read(inputs[i], &value, err) < 0)
 			return -1;
-		if (input_seal(inputs[i], view, err) < 0)
+		if (input_seal(inputs[i], inputs[i] == from->oauth2.refresh_token, view, err) < 0)
 			return -1;
 	}
 	lease->setup.https = &store->https;

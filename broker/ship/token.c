@@ -20,7 +20,8 @@ int token_prepare(struct token *token, const struct sink *sink, struct view *vie
 	for (size_t i = 0; i < count; i++) {
 		scoped_secret struct secret value = { 0 };
 
-		if (input_read(inputs[i], &value, err) < 0 || input_seal(inputs[i], view, err) < 0)
+		if (input_read(inputs[i], &value, err) < 0 ||
+		    input_seal(inputs[i], false, view, err) < 0)
 			return error_prefix(err, "its token");
 	}
 	source = source_of(&token->secret);

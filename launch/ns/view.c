@@ -121,11 +121,11 @@ static char *place_through(const struct view *view, size_t index, const char *pa
 	return place && view_supplier(view, place) == step ? take_pointer(&place) : NULL;
 }
 
-char *view_exposed_place(const struct view *view, const char *path)
+char *view_exposed_place(const struct view *view, const char *path, bool layers_count)
 {
 	for (size_t i = 0; i < view->count; i++) {
 		scoped_free char *place =
-			view->steps[i].layer ? NULL : place_through(view, i, path);
+			view->steps[i].layer && !layers_count ? NULL : place_through(view, i, path);
 
 		if (place && !view_replaces(view, place))
 			return take_pointer(&place);

@@ -124,8 +124,8 @@ bool view_can_add_file(const struct view *view, const char *place);
 /* Where a host path, which holds no links, shows so that it can be changed; for free(), or NULL. */
 char *view_live_place(const struct view *view, const char *path);
 
-/* A place where the workload sees this host path live, with no cover on it, for free(); or NULL. */
-char *view_exposed_place(const struct view *view, const char *path);
+/* A place where the workload sees this host path, with no cover on it, for free(); or NULL. */
+char *view_exposed_place(const struct view *view, const char *path, bool layers_count);
 
 /* Can the workload write at this host path, which holds no links, under any name? */
 bool view_can_write(const struct view *view, const char *path);

@@ -7,7 +7,7 @@ import pytest
 
 from world.authority import Authority
 from world.git_server import basic
-from world.lending import Borrower, failed_launch
+from world.lending import Borrower, failed_launch, secret_policy
 from world.token_services import CLIENT_SECRET, GitHubApi, OAuthServer, answer
 
 ENV = {"CLIENT_SECRET": CLIENT_SECRET}
@@ -28,14 +28,59 @@ def test_client_credentials_buy_a_token_that_is_revoked_at_the_end(world, in_bod
 
 
 @pytest.mark.parametrize("expires_in", [1, "1"])
-def test_a_refresh_token_is_followed_through_its_rotations(world, user, expires_in):
+def test_a_refresh_token_is_followed_through_its_rotations(world, expires_in):
     login = OAuthServer(world)
     login.refresh_token, login.expires_in = "refresh-4be1", expires_in
-    file = user.write("~/refresh", login.refresh_token)
-    borrower = Borrower(world, login.source(client_secret=None, refresh_token={"file": str(file)}))
+    borrower = Borrower(world, login.source(client_secret=None, refresh_token={"env": "REFRESH"}),
+                        {"REFRESH": login.refresh_token})
     assert borrower.next_value(borrower.value()) in login.issued[1:]
     assert borrower.leases(error="source-failed") == []
     assert "replaced the refresh token" in borrower.box.finish().stderr
+
+
+def spends_a_refresh_token(world, file, *flags):
+    source = OAuthServer.source(client_secret=None, revocation_url=None,
+                                refresh_token={"file": file})
+    return world.exeat.start("run", *secret_policy(world, source), *flags, "--", "sh", "-c",
+                             'curl -sf -H "Authorization: Bearer $TOKEN" https://api.test/')
+
+
+@pytest.mark.parametrize("field, before, after", [
+    (None, "1//4be1", "1//4be1{}"),
+    (None, "\ufeff1//4be1\r\n", "\ufeff1//4be1{}\r\n"),
+    ("a.token", '{{"n": 1, "q": "\\"", \r\n"a": {{"token":"1\\/\\/4be1"}}}}',
+     '{{"n": 1, "q": "\\"", \r\n"a": {{"token":"1//4be1{}"}}}}'),
+])
+def test_runs_at_once_share_a_rotating_refresh_token(world, user, field, before, after):
+    login, origin = OAuthServer(world), world.web("api.test")
+    login.refresh_token = "1//4be1"
+    file = user.write("~/.config/real/refresh", before.format(), 0o640)
+    link = str(user.symlink("~/.config/refresh", file))
+    runs = [spends_a_refresh_token(world, {"path": link, "field": field} if field else link)
+            for _ in range(4)]
+    for run in runs:
+        run.succeeded()
+        assert "refresh token" not in run.stderr
+    assert sorted(request.header("Authorization") for request in origin.requests) == sorted(
+        f"Bearer {token}" for token in login.issued)
+    assert file.read_bytes() == after.format("xxxx").encode()
+    assert (file.stat().st_mode & 0o777, list(file.parent.iterdir())) == (0o640, [file])
+
+
+def test_a_refresh_token_that_cannot_be_saved_still_serves_its_run(world, user):
+    login = OAuthServer(world)
+    login.refresh_token, login.expires_in = "refresh-4be1", 1
+    file = user.write("~/.config/mounted/refresh", login.refresh_token)
+    file.parent.chmod(0o555)
+    borrower = Borrower(world, login.source(client_secret=None, refresh_token={"file": str(file)}))
+    assert borrower.next_value(borrower.value()) in login.issued[1:]
+    assert borrower.box.finish().stderr.count("cannot be saved") == 1
+    file.parent.chmod(0o755)
+
+
+def test_a_refresh_token_is_not_kept_where_an_overlay_would_show_its_draft(world, user):
+    run = spends_a_refresh_token(world, str(user.write("refresh", "4be1")), "--ephemeral")
+    assert run.status == 125 and "move it to a directory that is not shared" in run.stderr
 
 
 def test_a_refusal_gives_the_servers_reason(world):

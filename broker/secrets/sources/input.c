@@ -84,8 +84,12 @@ static int fetch(struct errand *errand)
 const struct source source_env = { .default_life_ms = LEASE_FOREVER, .fetch = fetch };
 const struct source source_file = { .default_life_ms = 0, .fetch = fetch };
 
-/* A seal is a mount on the file, and falls off when the host renames a new value over it. */
-int input_seal(const struct secret_source *input, struct view *view, struct error *err)
+/*
+ * A seal is a mount on the file, and falls off when the host renames a new value over it. On an
+ * overlay it stays, but the draft of a file that we write back would show beside it.
+ */
+int input_seal(const struct secret_source *input, bool is_written_back, struct view *view,
+	       struct error *err)
 {
 	scoped_trail struct trail trail = { 0 };
 	scoped_free char *directory = NULL, *place = NULL;
@@ -94,7 +98,7 @@ int input_seal(const struct secret_source *input, struct view *view, struct erro
 		return 0;
 	trail_follow(input->location, &trail);
 	directory = pathname_parent(trail.end);
-	place = trail.exists ? view_exposed_place(view, directory) : NULL;
+	place = trail.exists ? view_exposed_place(view, directory, is_written_back) : NULL;
 	if (place && !etc_private_holds(view, place))
 		return error_set(
 			err,

@@ -10,7 +10,8 @@ MUST_CHECK int input_read(const struct secret_source *input, struct secret *valu
 			  struct error *err);
 
 /* Keeps the workload from the input, if it is a file. Fails where that could not last. */
-MUST_CHECK int input_seal(const struct secret_source *input, struct view *view, struct error *err);
+MUST_CHECK int input_seal(const struct secret_source *input, bool is_written_back,
+			  struct view *view, struct error *err);
 
 /* Reads a credential of one line, which the errand's errors will not repeat. */
 MUST_CHECK int input_read_credential(struct errand *errand, const struct secret_source *input,

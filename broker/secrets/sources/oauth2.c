@@ -1,5 +1,6 @@
 /* OAuth 2.0 (RFC 6749): the client credentials and refresh token grants, and RFC 7009. */
 #include "broker/secrets/sources/service.h"
+#include "broker/secrets/sources/write_back.h"
 #include "lib/base/encoding.h"
 
 /* Section 2.3.1: both parts are form-encoded before they go into Basic. */
@@ -77,19 +78,24 @@ static int fetch(struct errand *errand)
 	const struct oauth2_settings *oauth2 = &errand->secret->from.oauth2;
 	scoped_https_call struct https_call call = HTTPS_CALL("POST");
 	scoped_secret struct secret refresh_token = { 0 };
+	scoped_write_back struct write_back back = { .directory = -1 };
 	scoped_json json_t *answer = NULL;
 	struct slice token, next;
 
-	if (add_grant(errand, &call, &refresh_token) < 0 ||
+	if (write_back_begin(&back, oauth2->refresh_token, errand) < 0 ||
+	    add_grant(errand, &call, &refresh_token) < 0 ||
 	    post(errand, &call, oauth2->token_url, &answer) < 0)
 		return -1;
 	/* Section 6: a new refresh token replaces the old one. */
 	next = json_text_at(answer, "refresh_token");
-	if (refresh_token.len && next.len && !slice_equal(next, secret_slice(&refresh_token))) {
+	if (refresh_token.len && next.len && !slice_equal(next, secret_slice(&refresh_token)) &&
+	    write_back_save(&back, oauth2->refresh_token, secret_slice(&refresh_token), next) < 0) {
 		if (errand->memory.len == 0)
 			errand->warning =
-				"the server replaced the refresh token; the new one lasts "
-				"for this run only, and yours may no longer work";
+				"the server replaced the refresh token, and the new one cannot be "
+				"saved, so yours may not work in the next run; keep it in a file, "
+				"in "
+				"a directory that you can write";
 		secret_set(&errand->memory, next);
 	}
 	token = json_text_at(answer, "access_token");
