@@ -1,18 +1,41 @@
 #include "broker/state.h"
 
+#include <pwd.h>
+#include <sys/stat.h>
+
 #include "launch/ns/plan.h"
 #include "lib/base/alloc.h"
 #include "lib/base/io.h"
 
+/* After sudo -E, what root made there would keep the home's owner from making it. */
+static bool is_in_anothers_home(const char *path, const char *home)
+{
+	struct stat status;
+
+	return home && pathname_within(path, home) && stat(home, &status) == 0 &&
+	       status.st_uid != 0 && !(lstat(path, &status) == 0 && status.st_uid == 0);
+}
+
+static char *own_folder(const char *variable, const char *in_home)
+{
+	const char *base = getenv(variable), *home = plan_host_home();
+	scoped_free char *path = base && base[0] == '/' ? xformat("%s/exeat", base)
+				 : home			? xformat("%s/%s/exeat", home, in_home)
+							: NULL;
+	const struct passwd *root;
+
+	if (!path || geteuid() != 0 || !is_in_anothers_home(path, home))
+		return take_pointer(&path);
+	root = getpwuid(0);
+	return root ? xformat("%s/%s/exeat", root->pw_dir, in_home) : NULL;
+}
+
 char *state_path(const char *folder, struct error *err)
 {
-	const char *base = getenv("XDG_STATE_HOME"), *slash = *folder ? "/" : "";
+	scoped_free char *path = own_folder("XDG_STATE_HOME", ".local/state");
 
-	if (base && base[0] == '/')
-		return xformat("%s/exeat%s%s", base, slash, folder);
-	base = plan_host_home();
-	if (base)
-		return xformat("%s/.local/state/exeat%s%s", base, slash, folder);
+	if (path)
+		return xformat("%s%s%s", path, *folder ? "/" : "", folder);
 	error_set(err, "there is no home directory to keep state in; set XDG_STATE_HOME");
 	return NULL;
 }
@@ -30,12 +53,7 @@ char *state_make(const char *folder, struct error *err)
 
 char *state_cache_path(void)
 {
-	const char *base = getenv("XDG_CACHE_HOME");
-
-	if (base && base[0] == '/')
-		return xformat("%s/exeat", base);
-	base = plan_host_home();
-	return base ? xformat("%s/.cache/exeat", base) : NULL;
+	return own_folder("XDG_CACHE_HOME", ".cache");
 }
 
 static int guard_folder(struct view *view, const char *cache, struct error *err)

@@ -227,3 +227,15 @@ def test_a_token_in_a_path_is_sent_and_not_logged(world, exeat):
         f"/hook/ghp_[redacted]/{commit}", paths[1]]
     assert "aB3aB3" not in box.log.text
     assert "ok.test/hook/*/*" in exeat("log", "--suggest", box.log.path).succeeded()
+
+
+@pytest.mark.parametrize("state", ["", "~/state"])
+def test_root_makes_nothing_in_the_home_that_sudo_leaves_it(root_exeat, user, state):
+    root = root_exeat.user
+    passwd = root.write("~/passwd", f"root:x:0:0::{root.home}:/bin/sh\n")
+    elsewhere = ["unshare", "-m", "sh", "-c", 'mount --bind "$0" /etc/passwd && exec "$@"', passwd]
+    before = set(user.home.rglob("*"))
+    env = {"HOME": str(user.home), "XDG_STATE_HOME": state and str(user.path(state))}
+    root_exeat("run", "true", env=env, via=elsewhere).succeeded()
+    assert set(user.home.rglob("*")) == before
+    assert len(list(root.path("~/.local/state/exeat/logs").glob("*.jsonl"))) == 1
