@@ -40,6 +40,7 @@ bool process_identify(pid_t thread, struct process *who)
 	who->outer_parent = (pid_t)strtol(value_of(status, "\nPPid:"), NULL, 10);
 	who->has_signal = (signal_set(status, "\nSigPnd:") | signal_set(status, "\nShdPnd:")) &
 			  ~signal_set(status, "\nSigBlk:");
+	who->is_stopped = *value_of(status, "\nState:\t") == 'T';
 	if (!process_read_link(thread, "exe", who->exe))
 		who->exe[0] = '\0';
 	return who->outer_pid > 0;

@@ -11,7 +11,8 @@ struct process {
 	pid_t pid;		       /* as the sandbox sees it */
 	pid_t outer_pid, outer_parent; /* as we do */
 	bool has_signal;	       /* one that the calling thread has not blocked is waiting */
-	char exe[PATH_MAX];	       /* as the sandbox sees it; empty if it cannot be read */
+	bool is_stopped;
+	char exe[PATH_MAX]; /* as the sandbox sees it; empty if it cannot be read */
 };
 
 MUST_CHECK bool process_identify(pid_t thread, struct process *who);

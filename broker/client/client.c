@@ -1,13 +1,29 @@
 #include "broker/client/client.h"
 
 #include <poll.h>
+#include <sys/socket.h>
 
 #include "broker/control/place.h"
 #include "lib/base/alloc.h"
 #include "lib/policy/quantity.h"
+#include "notify/process.h"
 #include "proxy/http/h1_parse.h"
 
 #define READ_STEP 65536
+#define LOOK_MS 200
+
+int client_check_awake(int socket, struct error *err)
+{
+	struct process broker;
+	struct ucred peer;
+	socklen_t len = sizeof(peer);
+
+	if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &len) < 0 ||
+	    !process_identify(peer.pid, &broker) || !broker.is_stopped)
+		return 0;
+	return error_set(err, "the sandbox is suspended; continue it with fg, or kill -CONT %d",
+			 peer.pid);
+}
 
 int client_send(const char *name, const char *route, const json_t *body, const int *fds,
 		size_t fd_count, struct error *err)
@@ -16,7 +32,7 @@ int client_send(const char *name, const char *route, const json_t *body, const i
 	scoped_fd int socket = place_connect(name, err);
 	scoped_buffer struct buffer out = { 0 };
 
-	if (socket < 0)
+	if (socket < 0 || client_check_awake(socket, err) < 0)
 		return -1;
 	buffer_format(&out, "%s /v1/%s HTTP/1.1\r\nHost: exeat\r\nContent-Length: %zu\r\n\r\n%s",
 		      body ? "POST" : "GET", route, strlen(text), text);
@@ -32,8 +48,12 @@ static int receive_all(int socket, int timeout_ms, struct buffer *in, struct par
 	ssize_t got;
 
 	do {
-		if (poll(&reply, 1, timeout_ms) == 0)
-			return error_set(err, "the sandbox does not answer; it may be suspended");
+		for (long long waited = LOOK_MS; poll(&reply, 1, LOOK_MS) == 0; waited += LOOK_MS) {
+			if (client_check_awake(socket, err) < 0)
+				return -1;
+			if (timeout_ms >= 0 && waited >= timeout_ms)
+				return error_set(err, "the sandbox does not answer");
+		}
 		got = socket_receive(socket, READ_STEP, in, carried);
 	} while (got > 0 || (got < 0 && (errno == EAGAIN || errno == EINTR)));
 	return 0;

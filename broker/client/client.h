@@ -7,6 +7,9 @@
 
 #define CLIENT_PATIENCE_MS 30000
 
+/* Fails if the run at the other end is suspended, and so would not answer. */
+int client_check_awake(int socket, struct error *err);
+
 /* A GET if `body` is NULL. Returns the connection. */
 int client_send(const char *name, const char *route, const json_t *body, const int *fds,
 		size_t fd_count, struct error *err);

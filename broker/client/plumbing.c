@@ -106,18 +106,22 @@ static bool pass_output(struct plumbing *plumbing, int fd, int *failure)
 	return false;
 }
 
-static void pass_signal(const struct plumbing *plumbing, int signals, int socket)
+/* False if the signal is to end the command, and nobody is awake to hand it on. */
+static bool pass_signal(const struct plumbing *plumbing, int signals, int socket)
 {
 	struct signalfd_siginfo info;
+	struct error asleep;
 	char number;
 
 	if (read(signals, &info, sizeof(info)) != sizeof(info))
-		return;
+		return true;
 	number = (char)info.ssi_signo;
 	if (number != SIGWINCH)
 		socket_send(socket, (struct slice){ &number, 1 }, NULL, 0);
 	else if (plumbing->terminal.streams)
 		copy_size(plumbing);
+	return number == SIGWINCH || number == SIGUSR1 || number == SIGUSR2 ||
+	       client_check_awake(socket, &asleep) == 0;
 }
 
 static int catch_signals(void)
@@ -151,9 +155,8 @@ static int carry(struct plumbing *plumbing, int signals, int socket)
 		for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++)
 			if (watched[fd].revents)
 				pass_output(plumbing, fd, &failure);
-		if (watched[STANDARD_STREAMS].revents)
-			pass_signal(plumbing, signals, socket);
-		ended = watched[0].revents;
+		ended = watched[0].revents || (watched[STANDARD_STREAMS].revents &&
+					       !pass_signal(plumbing, signals, socket));
 	}
 	for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++) {
 		if (plumbing->outputs[fd] < 0)

@@ -141,8 +141,12 @@ static bool take_input(struct request *request)
 	bool ended = got == 0 || (got < 0 && errno != EAGAIN);
 
 	if (request->state == REQUEST_READING && (request->head || take_head(request)) &&
-	    request->in.len >= request->head->length)
+	    request->in.len >= request->head->length) {
+		/* Whoever has given up on an order does not expect it to be carried out later. */
+		if (has_hung_up(request))
+			return false;
 		take_body(request);
+	}
 	if (request->state != REQUEST_ROUTED)
 		return !ended || request->state == REQUEST_ANSWERED;
 	for (; request->in.len; buffer_consume(&request->in, 1))

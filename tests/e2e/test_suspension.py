@@ -27,10 +27,14 @@ def is_stopped(task):
     return task.fields()["State"].startswith("T")
 
 
-def suspend(run):
-    run.await_output("ready")
+def pause(run):
     run.signal(signal.SIGTSTP)
     eventually(lambda: is_stopped(run), lambda: "exeat to stop")
+
+
+def suspend(run):
+    run.await_output("ready")
+    pause(run)
 
 
 def named(process, name):
@@ -87,3 +91,42 @@ def test_the_time_limit_ends_a_suspended_sandbox(exeat, script):
     eventually(lambda: run.stdout or run.ends(0), lambda: "the workload to start")
     run.signal(signal.SIGTSTP)
     assert run.status == TIMED_OUT
+
+
+@pytest.mark.parametrize("words, status", [
+    (["exec", "box", "-t", "1s", "touch", "late"], 125), (["stop", "box"], 1),
+    (["allow", "box", "late.test"], 1)])
+def test_an_order_to_a_suspended_run_fails_and_is_void(exeat, user, words, status):
+    box = exeat.sandbox("--name", "box")
+    pause(box.process)
+    order = exeat(*words)
+    assert order.status == status
+    assert f"suspended; continue it with fg, or kill -CONT {box.process.pid}" in order.stderr
+    box.process.signal(signal.SIGCONT)
+    exeat("exec", "box", "true").succeeded()
+    assert not user.path("late").exists() and "late.test" not in box.log.text
+
+
+def test_an_order_whose_sender_has_given_up_is_void(exeat, user):
+    box = exeat.sandbox("--name", "box")
+    pause(box.process)
+    order = user.start("curl", "-m", "0.5", "--unix-socket",
+                       user.path("~/.local/state/exeat/run/box.sock"), "http://exeat/v1/allow",
+                       "-d", '{"rule": "late.test"}')
+    assert order.status == 28
+    box.process.signal(signal.SIGCONT)
+    exeat("allow", "box", "timely.test").succeeded()
+    assert "timely.test" in box.log.text and "late.test" not in box.log.text
+
+
+def test_exec_can_be_ended_while_its_run_is_suspended(exeat):
+    box = exeat.sandbox("--name", "box")
+    command = exeat.start("exec", "box", "sh", "-c", "echo ready; exec sleep 600")
+    command.await_output("ready")
+    sleeper = named(box.process, "sleep")
+    pause(box.process)
+    command.signal(signal.SIGTERM)
+    assert command.status == 125 and "suspended" in command.stderr
+    box.process.signal(signal.SIGCONT)
+    eventually(lambda: sleeper.pid not in [task.pid for task in box.process.descendants()],
+               lambda: "the command to end")
