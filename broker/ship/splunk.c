@@ -70,7 +70,25 @@ static char *ack_target(const struct sink *sink)
 		       sink->url.target.at);
 }
 
-static enum outcome await_indexing(struct route *route, uint64_t id)
+/* Only the indexer that took a batch knows its number, and a balancer finds it by a cookie. */
+static void return_cookies(const struct message *response, struct https_call *call)
+{
+	scoped_buffer struct buffer cookies = { .sensitive = true };
+
+	for (size_t i = 0; i < response->header_count; i++) {
+		struct slice value = response->headers[i].value, pair;
+
+		if (!slice_equal_nocase(response->headers[i].name, SLICE("set-cookie")))
+			continue;
+		slice_cut(&value, ';', &pair);
+		buffer_add_text(&cookies, cookies.len ? "; " : "");
+		buffer_add(&cookies, slice_trim(pair));
+	}
+	if (cookies.len)
+		https_add_header(call, "Cookie", buffer_slice(&cookies));
+}
+
+static enum outcome await_indexing(struct route *route, const struct message *receipt, uint64_t id)
 {
 	scoped_free char *target = ack_target(route->sink);
 	scoped_free char *key = xformat("acks.%" PRIu64, id);
@@ -86,6 +104,7 @@ static enum outcome await_indexing(struct route *route, uint64_t id)
 		route->retry_ms = 0;
 		route->deadline.at = loop_now() + SHIP_TIMEOUT_MS;
 		buffer_format(&call.body, "{\"acks\":[%" PRIu64 "]}", id);
+		return_cookies(receipt, &call);
 		outcome = ask(route, &call, slice_of(target), &answer);
 		if (outcome == OUTCOME_DELIVERED ? json_is_true(json_at(answer, key))
 						 : outcome != OUTCOME_BUSY)
@@ -109,7 +128,7 @@ static enum outcome send_batch(struct route *route, struct slice items)
 	if (outcome != OUTCOME_DELIVERED)
 		return outcome;
 	if (post_number_at(answer, "ackId", &number))
-		return await_indexing(route, number);
+		return await_indexing(route, call.response, number);
 	if (post_number_at(answer, "code", &number))
 		return OUTCOME_DELIVERED;
 	error_set(&route->err, "its answer is not an event collector's; check the URL");

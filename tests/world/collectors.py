@@ -168,7 +168,8 @@ class OtlpCollector(HttpCollector):
 
 
 class SplunkCollector(HttpCollector):
-    """With `acknowledges`, a batch is indexed only when it has been asked after twice."""
+    """With `acknowledges`, a batch is indexed only when it has been asked after twice, with the
+    cookies by which a load balancer would find its indexer."""
 
     SCHEME, CREDENTIAL = "splunk", "Splunk"
 
@@ -190,6 +191,7 @@ class SplunkCollector(HttpCollector):
         batches = self._batches.setdefault(channel, [])
         if exchange.request.target == "/services/collector/ack":
             number, = _message(json.loads(body), "acks")["acks"]
+            assert exchange.request.header("Cookie") == f"node={number}; zone=a=="
             if indexed := (channel, number) in self._asked:
                 self._index(batches[number])
             self._asked.add((channel, number))
@@ -201,7 +203,9 @@ class SplunkCollector(HttpCollector):
         assert all(item["event"] and isinstance(item["time"], float) for item in envelopes)
         if self._acknowledges:
             batches.append(envelopes)
-            reply(exchange, {"text": "Success", "code": 0, "ackId": len(batches) - 1})
+            reply(exchange, {"text": "Success", "code": 0, "ackId": len(batches) - 1}, headers=[
+                ("Set-Cookie", f"node={len(batches) - 1}; Path=/; Secure"),
+                ("set-cookie", "zone=a==")])
         else:
             self._index(envelopes)
             reply(exchange, {"text": "Success", "code": 0})
