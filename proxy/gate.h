@@ -42,7 +42,8 @@ struct gate {
 	size_t read_body_bytes; /* held for git and MCP rules */
 	bool is_lobby;		/* its own connections belong to nobody, and give way to new ones */
 	TAILQ_HEAD(, connection) strangers; /* those, oldest first */
-	size_t connection_count, connection_max, request_count, idle_link_count, wide_stream_count;
+	size_t connection_count, connection_max, request_count, idle_link_count;
+	size_t windows_lent; /* the sum of the exchanges' */
 };
 
 struct reckoning;

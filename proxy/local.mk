@@ -25,6 +25,7 @@ libexeat_a_SOURCES += \
 	proxy/http/h2_fields.c proxy/http/h2_fields.h \
 	proxy/http/h2_server.c proxy/http/h2_server.h \
 	proxy/http/h2_session.c proxy/http/h2_session.h \
+	proxy/http/h2_window.c proxy/http/h2_window.h \
 	proxy/http/inflate.c proxy/http/inflate.h \
 	proxy/http/message.c proxy/http/message.h \
 	proxy/http/pool.c proxy/http/pool.h \

@@ -247,6 +247,7 @@ static void finish(struct exchange *exchange)
 	flow_free(&exchange->download);
 	buffer_free(&exchange->replay);
 	buffer_free(&exchange->shown_path);
+	exchange_lend_window(exchange, 0);
 	exchange->job.gate->request_count--;
 	job_end(&exchange->job);
 	free(exchange->failure);
@@ -386,6 +387,13 @@ void exchange_uploaded(struct exchange *exchange, size_t len)
 		cancel(exchange, &trouble);
 	}
 	task_wake(exchange->origin);
+}
+
+void exchange_lend_window(struct exchange *exchange, size_t window)
+{
+	exchange->job.gate->windows_lent -= exchange->window_lent;
+	exchange->window_lent = window - size_min(window, STREAM_WINDOW);
+	exchange->job.gate->windows_lent += exchange->window_lent;
 }
 
 void exchange_keep_for_replay(struct exchange *exchange, size_t len)

@@ -13,7 +13,7 @@
 
 struct exchange {
 	struct destination to;
-	bool tls;
+	bool tls, over_http2; /* on the workload's connection */
 	bool follows_another; /* on the workload's connection */
 	const struct rule *rule;
 	struct task *client, *origin; /* NULL while that end is not held */
@@ -48,6 +48,7 @@ struct exchange {
 	struct reading *reading;  /* NULL unless a rule must see the body */
 	struct loan loan;
 	struct scrubber *scrubber; /* NULL unless the host has a secret */
+	size_t window_lent;
 	uint64_t unmetered;
 	struct call sync;
 	uint64_t id, began;
@@ -84,6 +85,9 @@ bool exchange_wants_upload(const struct exchange *exchange);
 
 /* For the origin's end: it is about to take `len` bytes of the upload. */
 void exchange_keep_for_replay(struct exchange *exchange, size_t len);
+
+/* For the origin's end: this much of the download is held, or may come before more is taken. */
+void exchange_lend_window(struct exchange *exchange, size_t window);
 
 /* Puts back all that was taken of the upload. False if it was not kept. */
 MUST_CHECK bool exchange_rewind(struct exchange *exchange);

@@ -122,7 +122,7 @@ static bool send_head(struct h1_server *server, struct stream *stream)
 		return false;
 	server->answered = response->status >= 200 || response->websocket;
 	server->tunnel = response->websocket;
-	/* HTTP/2 can end a response without saying that it is empty, and HTTP/1.1 cannot. */
+	/* Or the client would read until the connection closes. */
 	if (!response->has_body &&
 	    http_response_has_body(server->exchange->request->method, response->status))
 		response->has_length = true;

@@ -59,18 +59,10 @@ static void on_head(struct h2_session *session, struct h2_stream *stream, struct
 	h2_reset(session, stream, NGHTTP2_PROTOCOL_ERROR);
 }
 
-/* A long download needs a window as large as the path is long, but only a few can have one. */
 static void on_body(struct h2_session *session, struct h2_stream *stream, size_t len)
 {
-	struct gate *gate = client_of(session)->link.job.gate;
-
-	if (len && !stream->widened && stream->received >= STREAM_WINDOW / 2 &&
-	    gate->wide_stream_count < WIDE_STREAMS_MAX) {
-		stream->widened = true;
-		gate->wide_stream_count++;
-		nghttp2_session_set_local_window_size(session->library, NGHTTP2_FLAG_NONE,
-						      stream->id, WIDE_STREAM_WINDOW);
-	}
+	(void)session;
+	(void)len;
 	task_wake(stream->exchange->client);
 }
 
@@ -97,7 +89,8 @@ static void on_close(struct h2_session *session, struct h2_stream *stream, uint3
 	bool ignored = code == NGHTTP2_REFUSED_STREAM;
 	struct trouble trouble;
 
-	client->link.job.gate->wide_stream_count -= stream->widened;
+	exchange_lend_window(exchange, size_min(exchange->download.bytes.len,
+						STREAM_WINDOW + exchange->window_lent));
 	if (!exchange->download.ended && !exchange_is_abandoned(exchange)) {
 		/* An origin that retires its connections, having served others, is not refusing
 		 * this one. */
@@ -143,11 +136,13 @@ static void drop_abandoned(struct h2_client *client)
 static void tend(struct h2_session *session, struct h2_stream *stream)
 {
 	struct exchange *exchange = stream->exchange;
+	uint64_t taken = stream->received - exchange->download.bytes.len;
+	size_t others = exchange->job.gate->windows_lent - exchange->window_lent;
 
 	if (stream->reset)
 		return;
-
-	h2_tend(session, stream);
+	h2_tend(session, stream, h2_window_size(&stream->pace, loop_now(), taken, others));
+	exchange_lend_window(exchange, h2_exposure(session, stream));
 	if (!exchange->delivered && session->socket->out.len == 0 &&
 	    nghttp2_session_get_stream_local_close(session->library, stream->id) == 1) {
 		exchange->delivered = true;

@@ -1,5 +1,8 @@
 #include "proxy/http/h2_server.h"
 
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+
 #include "lib/base/alloc.h"
 #include "proxy/http/h2_fields.h"
 #include "proxy/http/h2_session.h"
@@ -59,6 +62,7 @@ static void on_head(struct h2_session *session, struct h2_stream *stream, struct
 	h2_fields_join_cookies(request);
 	stream->exchange = exchange_start(connection->job.gate, &connection->to, true, request,
 					  &connection->job.task);
+	stream->exchange->over_http2 = true;
 	stream->exchange->follows_another = stream->id > 1;
 }
 
@@ -115,7 +119,7 @@ static void tend(struct h2_session *session, struct h2_stream *stream)
 		message_free(response);
 	}
 	if (exchange)
-		h2_tend(session, stream);
+		h2_tend(session, stream, STREAM_WINDOW);
 	if (exchange && exchange_is_cut(exchange))
 		h2_reset(session, stream,
 			 exchange->reset_code ? exchange->reset_code : NGHTTP2_INTERNAL_ERROR);
@@ -186,6 +190,9 @@ void h2_server_start(struct connection *connection)
 	static const struct stage stage = { run, release };
 	struct h2_server *server = xalloc(sizeof(*server));
 
+	/* Or megabytes that only wait in the socket would pass for having been read. */
+	setsockopt(connection->stream->fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){ STREAM_WINDOW },
+		   sizeof(int));
 	server->connection = connection;
 	h2_begin(&server->session, &role, connection->stream);
 	connection_hand_over(connection, &stage, server);

@@ -410,16 +410,26 @@ void h2_reset(struct h2_session *session, struct h2_stream *stream, uint32_t cod
 	stream->reset = true;
 }
 
-void h2_tend(struct h2_session *session, struct h2_stream *stream)
+/* nghttp2 counts our initial window only once the peer has acknowledged it. */
+size_t h2_exposure(const struct h2_session *session, const struct h2_stream *stream)
 {
-	uint64_t held = receiving_flow(session, stream)->bytes.len;
-	const struct flow *sending = stream->deferred ? sending_flow(session, stream) : NULL;
+	int32_t open = nghttp2_session_get_stream_local_window_size(session->library, stream->id);
 
-	if (stream->received > stream->credited + held) {
-		nghttp2_session_consume_stream(session->library, stream->id,
-					       stream->received - stream->credited - held);
-		stream->credited = stream->received - held;
-	}
+	return receiving_flow(session, stream)->bytes.len +
+	       (open < 0 ? STREAM_WINDOW : (size_t)open) + STREAM_WINDOW -
+	       nghttp2_session_get_local_settings(session->library,
+						  NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE);
+}
+
+void h2_tend(struct h2_session *session, struct h2_stream *stream, size_t window)
+{
+	const struct flow *sending = stream->deferred ? sending_flow(session, stream) : NULL;
+	size_t step = window / 8 > STREAM_WINDOW / 2 ? window / 8 : STREAM_WINDOW / 2;
+	size_t exposure = h2_exposure(session, stream);
+
+	if (!receiving_flow(session, stream)->ended && exposure + step <= window)
+		nghttp2_submit_window_update(session->library, NGHTTP2_FLAG_NONE, stream->id,
+					     (int32_t)(window - exposure));
 	if (sending && (sending->bytes.len || sending->ended)) {
 		stream->deferred = false;
 		nghttp2_session_resume_data(session->library, stream->id);

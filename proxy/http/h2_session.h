@@ -5,6 +5,7 @@
 
 #include "proxy/http/exchange.h"
 #include "proxy/http/h2_fields.h"
+#include "proxy/http/h2_window.h"
 #include "proxy/net/stream.h"
 
 struct h2_stream {
@@ -16,10 +17,11 @@ struct h2_stream {
 	bool too_large;
 	bool deferred; /* nghttp2 waits to be told of more to send */
 	bool started;  /* our own head is submitted */
-	bool reset, widened;
+	bool reset;
 	bool has_head;		     /* the peer's, and no interim one */
 	uint64_t body_min, body_max; /* as that head has it */
-	uint64_t received, credited;
+	uint64_t received;
+	struct h2_pace pace;
 	uint64_t read_before; /* on the connection, when it was submitted */
 	TAILQ_ENTRY(h2_stream) entry;
 };
@@ -69,5 +71,8 @@ bool h2_submit_head(struct h2_session *session, struct h2_stream *stream,
 		    const struct message *head);
 void h2_reset(struct h2_session *session, struct h2_stream *stream, uint32_t code);
 
-/* Opens the window by what the other end has taken, and resumes sending if there is more. */
-void h2_tend(struct h2_session *session, struct h2_stream *stream);
+/* How much of the peer's body is held, or may yet arrive before any more is taken. */
+size_t h2_exposure(const struct h2_session *session, const struct h2_stream *stream);
+
+/* Lets the peer run `window` ahead of what has been taken, and resumes sending if there is more. */
+void h2_tend(struct h2_session *session, struct h2_stream *stream, size_t window);

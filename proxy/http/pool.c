@@ -148,6 +148,9 @@ static enum dial_purpose purpose_of(const struct exchange *exchange)
 {
 	if (exchange->request->websocket)
 		return exchange->tls ? DIAL_SECURE_WEBSOCKET : DIAL_WEBSOCKET;
+	/* HTTP/2's windows and strictness are only for clients that would have had them anyway. */
+	if (exchange->over_http2)
+		return DIAL_HTTP2;
 	return exchange->tls ? DIAL_HTTPS : DIAL_HTTP;
 }
 
@@ -166,7 +169,7 @@ static struct origin *find_origin(struct gate *gate, const struct exchange *exch
 	origin = xalloc(sizeof(*origin));
 	buffer_move(&origin->key, &key, key.len);
 	origin->purpose = purpose;
-	origin->one_at_a_time = purpose != DIAL_HTTPS;
+	origin->one_at_a_time = purpose != DIAL_HTTP2;
 	TAILQ_INIT(&origin->waiting);
 	TAILQ_INIT(&origin->available);
 	table_put(&gate->origins, buffer_slice(&origin->key), origin);

@@ -109,7 +109,7 @@ static enum dial_result secure(struct dial *dial, struct trouble *trouble)
 	if (dial->purpose < DIAL_HTTPS)
 		return DIAL_DONE;
 	stream_begin_tls(dial->passage->stream, tls_connect_to(dial->gate->tls, &dial->to.host,
-							       dial->purpose == DIAL_HTTPS));
+							       dial->purpose == DIAL_HTTP2));
 	dial->step = await_handshake;
 	return await_handshake(dial, trouble);
 }

@@ -12,6 +12,7 @@ enum dial_purpose {
 	DIAL_HTTP,
 	DIAL_WEBSOCKET,
 	DIAL_HTTPS,
+	DIAL_HTTP2, /* or HTTPS, as the origin chooses */
 	DIAL_SECURE_WEBSOCKET,
 };
 

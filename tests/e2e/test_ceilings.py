@@ -63,35 +63,18 @@ def test_interim_responses_have_a_ceiling(world, exeat, count, status):
     assert exeat.sandbox("-a", "ok.test").http("ok.test").get().status == status
 
 
-@pytest.mark.parametrize("size, status", [(256 << 10, 200), ((256 << 10) + 1, 502)])
-def test_only_a_small_body_is_kept_to_be_sent_again(world, exeat, size, status):
+@pytest.mark.parametrize("size, is_kept", [(256 << 10, True), ((256 << 10) + 1, False)])
+def test_only_a_small_body_is_kept_to_be_sent_again(world, exeat, size, is_kept):
     def script(server):
         server.reset(server.finished(server.accept()), REFUSED_STREAM)
         server.respond(server.finished(server.accept()))
 
     start_origin(world, "ok.test", script)
-    client = exeat.sandbox("--inspect", "-a", "ok.test").https("ok.test")
-    assert client.request("POST", body=bytes(size)).status == status
-
-
-def test_only_some_downloads_get_a_wide_window(world, exeat):
-    wide = []
-
-    def script(server):
-        streams = [server.accept() for _ in range(40)]
-        for stream in streams:
-            server.send_head(stream, [(":status", "200")])
-            server.send_body(stream, bytes(70_000))
-        server.sync()
-        server.sync()
-        wide.append(sum(server.h2.streams[stream.id].outbound_flow_control_window > 1 << 20
-                        for stream in streams))
-
-    start_origin(world, "ok.test", script)
     client = Client(exeat.sandbox("--inspect", "-a", "ok.test"), "ok.test")
-    for _ in range(40):
-        client.open()
-    assert eventually(lambda: wide, lambda: "the downloads") == [32]
+    stream = client.open("POST", end=False)
+    client.send_body(stream, bytes(size), end=True)
+    client.finished(stream)
+    assert stream.body == b"hello\n" if is_kept else stream.reset == REFUSED_STREAM
 
 
 def test_dials_to_one_origin_have_a_ceiling(world, exeat):

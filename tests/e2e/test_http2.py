@@ -1,11 +1,11 @@
-"""HTTP/2 on inspected hosts, on either side independently."""
+"""HTTP/2 on inspected hosts, with origins of either version."""
 import hashlib
 import os
 import queue
 
 import pytest
 
-from checks import CANARY, bearer, with_secret
+from checks import CANARY, with_secret
 from world import DEADLINE, eventually
 from world.http2 import Client, start_origin
 from world.nginx import start_nginx
@@ -39,24 +39,6 @@ def test_an_http2_client_reaches_an_http1_origin(world, exeat):
     assert request.header("authorization") == f"Bearer {CANARY}"
     assert request.header("cookie") == "a=1; b=2"
     box.log.find("response", status=200, bytes_out=4, bytes_in=6)
-
-
-def test_an_http1_client_reaches_an_http2_origin(world, exeat):
-    requests = []
-    start_origin(world, "api.test", answering(requests))
-    box = with_secret(exeat)
-    response = box.https("api.test").request("PUT", "/x", bearer(box.env["TOKEN"]), b"body")
-    assert (response.status, response.body) == (200, b"hello\n")
-    assert requests[0].head == {
-        ":method": "PUT", ":scheme": "https", ":authority": "api.test", ":path": "/x",
-        "authorization": f"Bearer {CANARY}", "content-length": "4"}
-    assert requests[0].body == b"body"
-
-
-def test_an_empty_http2_response_has_a_length_for_an_http1_client(world, exeat):
-    start_origin(world, "ok.test",
-                 lambda server: server.send_head(server.accept(), [(":status", "200")], end=True))
-    assert inspected(exeat).https("ok.test").get().header("content-length") == "0"
 
 
 def test_both_sides_stream_at_once_and_trailers_arrive(world, exeat):
@@ -119,17 +101,17 @@ def test_many_clients_share_one_connection_to_the_origin(world, exeat):
 
     origin = start_origin(world, "ok.test", script)
     box = inspected(exeat)
-    clients = [box.https("ok.test") for _ in range(20)]
-    for number, client in enumerate(clients):
-        client.send(client.format("GET", f"/{number}"))
-    assert [client.response().text for client in clients] == [f"/{n}" for n in range(20)]
+    clients = [Client(box, "ok.test") for _ in range(20)]
+    streams = [client.open(path=f"/{number}") for number, client in enumerate(clients)]
+    assert [client.finished(stream).body.decode() for client, stream in zip(clients, streams)] == [
+        f"/{number}" for number in range(20)]
     assert len(origin.connections) == 1
 
 
 def test_sandboxes_never_share_a_connection(world, exeat):
     origin = start_origin(world, "ok.test", answering([]))
     for box in (inspected(exeat), inspected(exeat)):
-        assert [box.https("ok.test").get().status for _ in range(3)] == [200] * 3
+        assert [Client(box, "ok.test").get().status for _ in range(3)] == [200] * 3
     assert len(origin.connections) == 2
 
 
@@ -150,7 +132,7 @@ def test_a_cancelled_stream_is_cancelled_at_the_origin(world, exeat):
     assert seen.get(timeout=DEADLINE) == CANCEL
 
 
-def test_a_stream_that_the_origin_resets_looks_broken_in_either_version(world, exeat):
+def test_a_stream_that_the_origin_resets_is_reset_for_the_client(world, exeat):
     go_on = queue.Queue()
 
     def script(server):
@@ -168,9 +150,6 @@ def test_a_stream_that_the_origin_resets_looks_broken_in_either_version(world, e
     client.until(lambda: stream.body)
     go_on.put(True)
     assert (client.finished(stream).reset, stream.ended) == (ENHANCE_YOUR_CALM, False)
-    go_on.put(True)
-    with pytest.raises(OSError):
-        box.https("ok.test").get()
     box.log.find("response", error="origin-closed")
 
 
@@ -188,7 +167,8 @@ def test_a_request_that_the_origin_sends_away_unseen_goes_on_a_new_connection(wo
         server.respond(stream)
 
     start_origin(world, "ok.test", script)
-    assert inspected(exeat).https("ok.test").request("DELETE").status == 200
+    client = Client(inspected(exeat), "ok.test")
+    assert client.finished(client.open("DELETE")).status == 200
     assert len(connections) == 2
 
 
@@ -201,9 +181,7 @@ def test_an_origin_that_refuses_every_stream_gets_a_bounded_number_of_tries(worl
             server.reset(tries[-1], REFUSED_STREAM)
 
     start_origin(world, "ok.test", script)
-    response = inspected(exeat).https("ok.test").get()
-    assert (response.status, len(tries)) == (502, 3)
-    assert "REFUSED_STREAM" in response.text
+    assert (Client(inspected(exeat), "ok.test").get().reset, len(tries)) == (REFUSED_STREAM, 3)
 
 
 def test_each_stream_is_judged_by_itself(world, exeat):
@@ -326,15 +304,15 @@ def test_a_length_that_is_not_just_digits_smuggles_nothing(world, exeat, length)
     assert origin.connections == []
 
 
-def test_posts_survive_an_origin_that_retires_its_connections(world, exeat):
+def test_uploads_survive_an_origin_that_retires_its_connections(world, exeat):
     site = world.site("ok.test")
     start_nginx(world, "ok.test", f"""
         listen {site.v4}:8443 ssl http2; listen [{site.v6}]:8443 ssl http2;
-        keepalive_requests 20; location / {{ return 200; }}""")
-    box = exeat.sandbox("-a", "POST ok.test:8443/**")
-    codes = box.output("curl", "-s", "--http1.1", "--parallel", "--parallel-immediate", "-d", "x",
-                       "-w", "%{http_code}\n", "https://ok.test:8443/[1-300]")
-    assert codes.split() == ["200"] * 300
+        keepalive_requests 20; location / {{ dav_methods PUT; }}""")
+    box = exeat.sandbox("-a", "PUT ok.test:8443/**")
+    codes = box.output("curl", "-s", "--http2", "--parallel", "--parallel-immediate", "-XPUT",
+                       "-dx", "-w", "%{http_code}\n", "https://ok.test:8443/[1-300]")
+    assert codes.split() == ["201"] * 300
 
 
 def test_a_connection_that_has_gone_silent_is_not_given_the_retry(world, exeat):

@@ -190,7 +190,8 @@ def test_a_header_gets_no_space_from_a_values_end_which_http2_would_refuse(world
 
     start_origin(world, "api.test", script)
     box = exeat.sandbox("--secret", "TOKEN@api.test", env={"TOKEN": "pasted "})
-    assert get(box).text == str(len("Bearer pasted"))
+    stream = Client(box, "api.test").get(fields=[("authorization", f"Bearer {box.env['TOKEN']}")])
+    assert int(stream.body) == len("Bearer pasted")
 
 
 def test_a_value_split_at_any_point_is_scrubbed(world, box):

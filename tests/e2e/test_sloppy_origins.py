@@ -55,12 +55,11 @@ def test_a_connection_that_gave_two_framings_is_not_used_again(world, box):
     assert len(origin.connections) == 2
 
 
-@pytest.mark.parametrize("client", DOWNLOADERS)
-def test_http1s_connection_headers_are_dropped_from_an_http2_response(world, box, client):
+def test_http1s_connection_headers_are_dropped_from_an_http2_response(world, box):
     start_origin(world, "ok.test", lambda server: server.respond(server.accept(), b"hello", [
         ("upgrade", "h2,h2c"), ("connection", "Upgrade"), ("keep-alive", "timeout=5"),
         ("transfer-encoding", "chunked"), ("X-Note", " one ")]))
-    got = download(box, client, "https://ok.test/")
+    got = download(box, "curl-http2", "https://ok.test/")
     assert (got.status, got.header("x-note"), got.body) == (200, "one", b"hello")
     assert got.header("upgrade") is None
 
@@ -98,7 +97,7 @@ def test_an_ambiguous_http2_response_never_looks_whole(world, box, parts):
                                        for number, part in enumerate(parts, 1)))
 
     start_origin(world, "ok.test", script)
-    run = box.run("curl", "-fsS", "--http1.1", "https://ok.test/")
+    run = box.run("curl", "-fsS", "--http2", "https://ok.test/")
     assert run.returncode != 0 and run.stdout in ("", "a")
     assert box.log.find("response")["error"] in ("bad-response", "origin-closed")
 
