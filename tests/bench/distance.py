@@ -61,4 +61,4 @@ def measure(world: World) -> None:
                == 2 * SLOW_STREAMS, lambda: "the slow downloads to begin")
     print(f"beside {SLOW_STREAMS} downloads that are not being read:")
     compare(boxes)
-    print(f"the gate's peak memory: {inspected.tasks()['exeat-gate'].kibibytes('VmHWM') >> 10} MiB")
+    print(f"the gate's peak memory: {inspected.tasks()['gate'].kibibytes('VmHWM') >> 10} MiB")
