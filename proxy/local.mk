@@ -49,7 +49,6 @@ libexeat_a_SOURCES += \
 	proxy/protocol.h \
 	proxy/question.c proxy/question.h \
 	proxy/relay.c proxy/relay.h \
-	proxy/secrets/credential.c proxy/secrets/credential.h \
 	proxy/secrets/envelope.c proxy/secrets/envelope.h \
 	proxy/secrets/foreign.c proxy/secrets/foreign.h \
 	proxy/secrets/holdback.c proxy/secrets/holdback.h \

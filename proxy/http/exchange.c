@@ -357,8 +357,6 @@ struct flow *exchange_reply(struct exchange *exchange)
 	if (!exchange->cancelled &&
 	    !scrubber_run(exchange->scrubber, &exchange->download, &trouble))
 		cancel(exchange, &trouble);
-	loan_record_scrubbing(&exchange->loan, exchange->id,
-			      scrubber_take_found(exchange->scrubber));
 	if (exchange->download.total != taken)
 		task_wake(exchange->origin);
 	reply = scrubber_output(exchange->scrubber);
@@ -436,7 +434,7 @@ static bool screen(struct exchange *exchange, struct message *response, struct t
 
 	if (!loan->bound)
 		return true;
-	loan_record_scrubbing(loan, exchange->id, scrub_head(loan->keyring, loan->bound, response));
+	scrub_head(loan->keyring, loan->bound, response);
 	if (!response->has_body && !response->websocket)
 		return true;
 	exchange->scrubber =

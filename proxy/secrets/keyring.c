@@ -21,7 +21,6 @@ static void take_value(struct lease *lease, struct slice value)
 		slice_cut(&hidden, '\n', &key_id);
 	slot = &lease->past[lease->values_seen++ % VALUES_REMEMBERED];
 	*slot = *slot ? *slot : xalloc(sizeof(**slot));
-	(*slot)->secret = lease->policy;
 	spellings_set(*slot, hidden, lease->policy->signs_aws ? SLICE("") : lease->placeholder);
 }
 

@@ -260,23 +260,6 @@ enum loan_result loan_collect(struct loan *loan, struct message *request, struct
 	return LOAN_MADE;
 }
 
-void loan_record_scrubbing(const struct loan *loan, uint64_t id, uint64_t found)
-{
-	for (size_t i = 0; found && i < loan->keyring->count; i++) {
-		struct record record;
-
-		if (!lease_is_among(found, i))
-			continue;
-		begin_record(loan, &loan->keyring->leases[i], &record);
-		record_number(&record, FIELD_ID, id);
-		record_text(&record, FIELD_ACTION, "scrub");
-		record_text(&record, FIELD_WARNING, "value-in-response");
-		record_text(&record, FIELD_DETAIL,
-			    "a response held its value, which was overwritten");
-		uplink_record(&record);
-	}
-}
-
 void loan_name_secrets(const struct loan *loan, struct buffer *out)
 {
 	for (size_t i = 0; i < loan->keyring->count; i++) {

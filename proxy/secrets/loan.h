@@ -46,9 +46,6 @@ enum loan_result loan_collect(struct loan *loan, struct message *request, struct
 /* False if a secret that it needs, or has lent, has been revoked. */
 MUST_CHECK bool loan_stands(const struct loan *loan, struct trouble *trouble);
 
-/* `found` has a bit for each secret that was overwritten in the response to request `id`. */
-void loan_record_scrubbing(const struct loan *loan, uint64_t id, uint64_t found);
-
 /* Adds the names of the secrets lent, with commas between. */
 void loan_name_secrets(const struct loan *loan, struct buffer *out);
 void loan_end(struct loan *loan);

@@ -75,19 +75,16 @@ static void scrub_text(struct search *search, struct message *head, struct slice
 	buffer_clear(copy);
 }
 
-uint64_t scrub_head(struct keyring *keyring, uint64_t leases, struct message *head)
+void scrub_head(struct keyring *keyring, uint64_t leases, struct message *head)
 {
 	struct search search = { .keyring = keyring, .leases = leases };
 
 	scrub_text(&search, head, &head->reason);
 	for (size_t i = 0; i < head->header_count; i++) {
-		buffer_clear(&search.before);
 		scrub_text(&search, head, &head->headers[i].name);
-		buffer_add(&search.before, SLICE(": "));
 		scrub_text(&search, head, &head->headers[i].value);
 	}
 	search_free(&search);
-	return search.found;
 }
 
 static enum envelope_kind envelope_of(const struct message *response)
@@ -200,9 +197,8 @@ static void finish(struct scrubber *scrubber, struct flow *from)
 	buffer_move(&scrubber->output.bytes, &from->bytes, from->bytes.len);
 	scrubber->output.trailers = take_pointer(&from->trailers);
 	if (scrubber->output.trailers)
-		scrubber->search.found |=
-			scrub_head(scrubber->search.keyring, scrubber->search.leases,
-				   scrubber->output.trailers);
+		scrub_head(scrubber->search.keyring, scrubber->search.leases,
+			   scrubber->output.trailers);
 	scrubber->output.ended = true;
 }
 
@@ -268,14 +264,6 @@ bool scrubber_run(struct scrubber *scrubber, struct flow *from, struct trouble *
 struct flow *scrubber_output(struct scrubber *scrubber)
 {
 	return &scrubber->output;
-}
-
-uint64_t scrubber_take_found(struct scrubber *scrubber)
-{
-	uint64_t found = scrubber->search.found;
-
-	scrubber->search.found = 0;
-	return found;
 }
 
 void scrubber_free(struct scrubber *scrubber)

@@ -2,47 +2,31 @@
 
 #include "proxy/secrets/holdback.h"
 
-static void mask(struct search *search, struct buffer *text, struct slice before, bool is_last)
+void search_aside(struct search *search, struct buffer *text)
 {
-	struct excerpt excerpt = { before, NULL, text->len, is_last };
-
-	if (text->len == 0)
-		return;
-	excerpt.at = text->storage + text->start;
-	for (size_t i = 0; i < search->keyring->count; i++) {
+	for (size_t i = 0; text->len && i < search->keyring->count; i++) {
 		struct spellings *const *past = search->keyring->leases[i].past;
 
 		for (size_t age = 0; lease_is_among(search->leases, i) && age < VALUES_REMEMBERED;
 		     age++)
-			if (past[age] && spellings_mask(past[age], &excerpt))
+			if (past[age] &&
+			    spellings_mask(past[age], text->storage + text->start, text->len))
 				search->found |= UINT64_C(1) << i;
 	}
 }
 
-void search_aside(struct search *search, struct buffer *text)
-{
-	mask(search, text, SLICE(""), false);
-}
-
-static size_t beyond_lookbehind(size_t len)
-{
-	return len - size_min(len, CREDENTIAL_LOOKBEHIND);
-}
-
 size_t search_settle(struct search *search, enum text_state state)
 {
-	struct slice clean = buffer_slice(&search->pending);
+	struct buffer *pending = &search->pending;
 
-	mask(search, &search->pending, buffer_slice(&search->before), state == TEXT_ENDED);
-	if (state != TEXT_ENDED)
-		clean.len -= holdback(search->keyring, search->leases, clean, state == TEXT_SILENT);
-	buffer_add(&search->before, slice_skip(clean, beyond_lookbehind(clean.len)));
-	buffer_consume(&search->before, beyond_lookbehind(search->before.len));
-	return clean.len;
+	search_aside(search, pending);
+	if (state == TEXT_ENDED)
+		return pending->len;
+	return pending->len - holdback(search->keyring, search->leases, buffer_slice(pending),
+				       state == TEXT_SILENT);
 }
 
 void search_free(struct search *search)
 {
 	buffer_free(&search->pending);
-	buffer_free(&search->before);
 }

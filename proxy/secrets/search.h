@@ -15,7 +15,6 @@ struct search {
 	uint64_t leases;
 	uint64_t found;
 	struct buffer pending; /* the caller adds to it; not yet known to be clean */
-	struct buffer before;  /* the end of what has been taken from there */
 };
 
 /* Overwrites the values in a text that is no part of the pending one. */

@@ -17,7 +17,6 @@
 
 struct draft {
 	struct buffer blocks;
-	enum spelling_kind *kinds, kind; /* of those so far, and of the next */
 	size_t count;
 };
 
@@ -29,10 +28,9 @@ static void add(struct draft *draft, struct buffer *text)
 
 	while (is_new && cursor_block(&rest, 4, &earlier))
 		is_new = !slice_equal(earlier, buffer_slice(text));
-	if (is_new) {
+	if (is_new)
 		buffer_add_block(&draft->blocks, 4, buffer_slice(text));
-		draft->kinds[draft->count++] = draft->kind;
-	}
+	draft->count += is_new;
 	buffer_clear(text);
 }
 
@@ -145,18 +143,9 @@ static bool is_token_character(char c)
 	return (c >= 'a' && c <= 'z') || (c >= '0' && c <= '9') || (c && strchr("-_.~+/=:%\\", c));
 }
 
-/* A short spelling may turn out to be the start of a longer word. */
-static size_t reach_of(const struct spellings *spellings, size_t index)
+static void note_shape(struct spellings *spellings, struct slice spelling)
 {
-	return spellings->items[index].len + (spellings->kinds[index] == SPELLING_SHORT);
-}
-
-static void note_shape(struct spellings *spellings, size_t index)
-{
-	struct slice spelling = spellings->items[index];
-
-	if (reach_of(spellings, index) > spellings->longest)
-		spellings->longest = reach_of(spellings, index);
+	spellings->longest = spelling.len > spellings->longest ? spelling.len : spellings->longest;
 	for (size_t i = 0; i < spelling.len; i++)
 		spellings->is_token &= is_token_character(spelling.at[i]);
 }
@@ -177,7 +166,7 @@ static void settle(struct spellings *spellings, struct slice blocks)
 		spellings->span =
 			size_min(spellings->span, spellings->items[spellings->count++].len);
 	for (size_t i = 0; i < spellings->count; i++) {
-		note_shape(spellings, i);
+		note_shape(spellings, spellings->items[i]);
 		for (size_t at = 0; at + PIECE <= spellings->span; at++) {
 			uint32_t bit = filter_bit(spellings->items[i].at + at);
 
@@ -189,7 +178,7 @@ static void settle(struct spellings *spellings, struct slice blocks)
 void spellings_set(struct spellings *spellings, struct slice value, struct slice stand_in)
 {
 	scoped_buffer struct buffer text = { .sensitive = true };
-	struct draft draft = { .blocks.sensitive = true, .kinds = spellings->kinds };
+	struct draft draft = { .blocks.sensitive = true };
 
 	while (value.len) {
 		struct slice line;
@@ -199,48 +188,23 @@ void spellings_set(struct spellings *spellings, struct slice value, struct slice
 		line = slice_trim(line);
 		if (line.len < SPELLING_MIN)
 			continue;
-		draft.kind = line.len < DISTINCT_MIN ? SPELLING_SHORT : SPELLING_DISTINCT;
 		buffer_add(&text, line);
 		add(&draft, &text);
+		add_base64(&draft, line, &text);
 		add_url(&draft, line, &text);
 		add_json(&draft, line, &text);
-		if (draft.kind == SPELLING_SHORT)
-			draft.kind = SPELLING_SHORT_BASE64;
-		add_base64(&draft, line, &text);
 	}
 	settle(spellings, buffer_slice(&draft.blocks));
 	spellings->stand_in = stand_in;
 	buffer_free(&draft.blocks);
 }
 
-static bool is_credential(const struct spellings *spellings, size_t index,
-			  const struct excerpt *text, size_t start)
+static bool mask_at(const struct spellings *spellings, char *at, size_t room)
 {
-	scoped_buffer struct buffer before = { 0 };
-	struct slice all = { text->at, text->len };
-	struct slice after = slice_skip(all, start + spellings->items[index].len);
-	size_t near = size_min(start, CREDENTIAL_LOOKBEHIND);
-
-	if (start < CREDENTIAL_LOOKBEHIND)
-		buffer_add(&before, text->before);
-	buffer_add(&before, slice_skip(slice_head(all, start), start - near));
-	if (spellings->kinds[index] == SPELLING_SHORT_BASE64)
-		return credential_is_base64(spellings->secret, buffer_slice(&before));
-	return (after.len || text->is_last) &&
-	       credential_is_plain(spellings->secret, buffer_slice(&before), after);
-}
-
-static bool mask_at(const struct spellings *spellings, const struct excerpt *text, size_t start)
-{
-	char *at = text->at + start;
-
 	for (size_t i = 0; i < spellings->count; i++) {
 		struct slice spelling = spellings->items[i];
 
-		if (*at != spelling.at[0] ||
-		    !slice_starts((struct slice){ at, text->len - start }, spelling) ||
-		    (spellings->kinds[i] != SPELLING_DISTINCT &&
-		     !is_credential(spellings, i, text, start)))
+		if (*at != spelling.at[0] || !slice_starts((struct slice){ at, room }, spelling))
 			continue;
 		if (i == 0 && spellings->stand_in.len == spelling.len)
 			memcpy(at, spellings->stand_in.at, spelling.len);
@@ -251,19 +215,18 @@ static bool mask_at(const struct spellings *spellings, const struct excerpt *tex
 	return false;
 }
 
-bool spellings_mask(const struct spellings *spellings, const struct excerpt *text)
+bool spellings_mask(const struct spellings *spellings, char *bytes, size_t len)
 {
 	const uint8_t *filter = (const uint8_t *)spellings->memory.bytes;
 	size_t stride = spellings->span - (PIECE - 1);
 	bool found = false;
 
-	for (size_t probe = stride - 1; spellings->count && probe + PIECE <= text->len;
-	     probe += stride) {
-		uint32_t bit = filter_bit(text->at + probe);
+	for (size_t probe = stride - 1; spellings->count && probe + PIECE <= len; probe += stride) {
+		uint32_t bit = filter_bit(bytes + probe);
 
 		if (filter[bit / 8] >> bit % 8 & 1)
 			for (size_t start = probe + 1 - stride; start <= probe; start++)
-				found |= mask_at(spellings, text, start);
+				found |= mask_at(spellings, bytes + start, len - start);
 	}
 	return found;
 }
@@ -281,9 +244,9 @@ size_t spellings_blind_overhang(const struct spellings *spellings, struct slice 
 	return len;
 }
 
-static size_t overhang_of(struct slice spelling, size_t reach, struct slice text)
+static size_t overhang_of(struct slice spelling, struct slice text)
 {
-	struct slice tail = slice_skip(text, text.len - size_min(text.len, reach - 1));
+	struct slice tail = slice_skip(text, text.len - size_min(text.len, spelling.len - 1));
 
 	for (const char *at; (at = memchr(tail.at, spelling.at[0], tail.len));) {
 		tail = slice_skip(tail, (size_t)(at - tail.at));
@@ -299,7 +262,7 @@ size_t spellings_overhang(struct spellings *spellings, struct slice text, bool *
 	size_t longest = 0;
 
 	for (size_t i = 0; i < spellings->count; i++) {
-		size_t len = overhang_of(spellings->items[i], reach_of(spellings, i), text);
+		size_t len = overhang_of(spellings->items[i], text);
 
 		if (len > 1 && len > spellings->shown[i]) {
 			spellings->shown[i] = len;

@@ -2,51 +2,31 @@
 #pragma once
 
 #include "lib/base/secret.h"
-#include "proxy/secrets/credential.h"
 
 /* Anything shorter would turn up by chance. */
 #define SPELLING_MIN 6
 #define SPELLINGS_MAX 48
 
-/* A shorter value may be an ordinary word, and counts only where it is given as a credential. */
-#define DISTINCT_MIN 12
-
 /* What is not escaped of a value that is put into a path, which an origin may echo as it came. */
 #define PLAIN_IN_PATH ":"
-
-enum spelling_kind {
-	SPELLING_DISTINCT,
-	SPELLING_SHORT,
-	SPELLING_SHORT_BASE64,
-};
 
 /* All zeroes is a value with no spellings. */
 struct spellings {
 	struct secret memory; /* a filter of four-byte pieces, then the spellings */
 	struct slice items[SPELLINGS_MAX];
-	enum spelling_kind kinds[SPELLINGS_MAX];
 	size_t shown[SPELLINGS_MAX]; /* how much of each spellings_overhang() has matched */
 	size_t count;
-	size_t span;	/* the filter holds every piece of each spelling's first `span` bytes */
-	size_t longest; /* the most that must be seen to tell a match */
-	bool is_token;	/* no spelling has a character that tokens lack */
+	size_t span; /* the filter holds every piece of each spelling's first `span` bytes */
+	size_t longest;
+	bool is_token; /* no spelling has a character that tokens lack */
 	struct slice stand_in;
-	const struct secret_policy *secret; /* the caller's to set; see credential.h */
-};
-
-/* A part of a longer text. */
-struct excerpt {
-	struct slice before;
-	char *at;
-	size_t len;
-	bool is_last;
 };
 
 /* Each line of `value` is a value. The first, as it is, is masked by `stand_in` if that fits. */
 void spellings_set(struct spellings *spellings, struct slice value, struct slice stand_in);
 
 /* Overwrites each occurrence with as many other bytes. Says whether there was one. */
-bool spellings_mask(const struct spellings *spellings, const struct excerpt *text);
+bool spellings_mask(const struct spellings *spellings, char *bytes, size_t len);
 
 /* The length of the end of `text` that could start some value of this shape, whatever this one is.
  */
