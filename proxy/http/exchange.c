@@ -247,7 +247,7 @@ static void finish(struct exchange *exchange)
 	flow_free(&exchange->download);
 	buffer_free(&exchange->replay);
 	buffer_free(&exchange->shown_path);
-	exchange_lend_window(exchange, 0);
+	exchange->job.gate->windows_lent -= exchange->window_lent;
 	exchange->job.gate->request_count--;
 	job_end(&exchange->job);
 	free(exchange->failure);
@@ -389,6 +389,9 @@ void exchange_uploaded(struct exchange *exchange, size_t len)
 
 void exchange_lend_window(struct exchange *exchange, size_t window)
 {
+	/* The scrubber takes a framed message whole, long before the workload does. */
+	if (exchange->scrubber)
+		window += scrubber_output(exchange->scrubber)->bytes.len;
 	exchange->job.gate->windows_lent -= exchange->window_lent;
 	exchange->window_lent = window - size_min(window, STREAM_WINDOW);
 	exchange->job.gate->windows_lent += exchange->window_lent;

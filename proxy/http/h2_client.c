@@ -141,6 +141,10 @@ static void tend(struct h2_session *session, struct h2_stream *stream)
 
 	if (stream->reset)
 		return;
+	/* The room that a backlog took is no longer counted once it has been read. */
+	if (!exchange->download.bytes.len &&
+	    exchange->download.bytes.capacity > (size_t)4 * STREAM_WINDOW)
+		buffer_free(&exchange->download.bytes);
 	h2_tend(session, stream, h2_window_size(&stream->pace, loop_now(), taken, others));
 	exchange_lend_window(exchange, h2_exposure(session, stream));
 	if (!exchange->delivered && session->socket->out.len == 0 &&

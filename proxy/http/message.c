@@ -145,7 +145,7 @@ bool http_is_url_text(struct slice text)
 bool http_is_target(struct slice method, struct slice target)
 {
 	if (slice_starts(target, SLICE("/")))
-		return http_is_url_text(target);
+		return http_is_url_text(target) && !slice_equal(method, SLICE("CONNECT"));
 	return slice_equal(target, SLICE("*")) && slice_equal(method, SLICE("OPTIONS"));
 }
 

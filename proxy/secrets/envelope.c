@@ -1,6 +1,7 @@
 #include "proxy/secrets/envelope.h"
 
 #include "lib/base/cursor.h"
+#include "proxy/ceilings.h"
 
 #define WEBSOCKET_FINAL 0x80
 #define WEBSOCKET_COMPRESSED 0x40
@@ -70,7 +71,7 @@ bool envelope_open(struct envelope *envelope, struct buffer *in, struct buffer *
 	struct frame frame;
 
 	if (envelope->kind == ENVELOPE_NONE) {
-		buffer_move(payload, in, in->len);
+		buffer_move(payload, in, size_min(in->len, WINDOW));
 		return false;
 	}
 	while (in->len) {

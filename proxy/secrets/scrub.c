@@ -25,11 +25,27 @@ static bool must_decode(const struct keyring *keyring, uint64_t leases)
 	return false;
 }
 
+static enum envelope_kind envelope_of(const struct message *head)
+{
+	const struct header *type = message_find(head, SLICE("content-type"));
+
+	if (head->websocket)
+		return ENVELOPE_WEBSOCKET;
+	if (type && !slice_starts(type->value, SLICE("application/grpc-web-text")) &&
+	    (slice_starts(type->value, SLICE("application/grpc")) ||
+	     slice_starts(type->value, SLICE("application/connect+"))))
+		return ENVELOPE_GRPC;
+	return ENVELOPE_NONE;
+}
+
 static void keep_readable_codings(struct message *request, struct header *header)
 {
 	scoped_buffer struct buffer kept = { 0 };
-	/* A part of a compressed body cannot be decoded. */
-	struct slice list = message_find(request, SLICE("range")) ? SLICE("") : header->value;
+	/* A part of a compressed body cannot be decoded, and envelopes are not sought in one. */
+	struct slice list =
+		message_find(request, SLICE("range")) || envelope_of(request) == ENVELOPE_GRPC
+			? SLICE("")
+			: header->value;
 
 	while (list.len) {
 		struct slice item, parameters, name;
@@ -87,24 +103,13 @@ void scrub_head(struct keyring *keyring, uint64_t leases, struct message *head)
 	search_free(&search);
 }
 
-static enum envelope_kind envelope_of(const struct message *response)
-{
-	const struct header *type = message_find(response, SLICE("content-type"));
-
-	if (response->websocket)
-		return ENVELOPE_WEBSOCKET;
-	if (type && !slice_starts(type->value, SLICE("application/grpc-web-text")) &&
-	    (slice_starts(type->value, SLICE("application/grpc")) ||
-	     slice_starts(type->value, SLICE("application/connect+"))))
-		return ENVELOPE_GRPC;
-	return ENVELOPE_NONE;
-}
-
-/* Origins also say "none", "utf-8" or "aws-chunked" here, and no client decodes those. */
+/* Origins also put a charset or a mail encoding here. Whatever is unknown may hide a value. */
 static bool is_compression(struct slice coding)
 {
-	return http_list_has(
-		SLICE("gzip, x-gzip, deflate, br, zstd, compress, x-compress, dcb, dcz"), coding);
+	return coding.len &&
+	       !http_list_has(SLICE("identity, none, aws-chunked, chunked, binary, 7bit, 8bit, "
+				    "text, utf-8, utf8, us-ascii, iso-8859-1"),
+			      coding);
 }
 
 /* Empty for none. Several, which nothing here can read, come back as "several". */
@@ -140,7 +145,8 @@ struct scrubber *scrubber_new(struct keyring *keyring, uint64_t leases,
 {
 	struct slice name = compression_of(response);
 	bool decodes = must_decode(keyring, leases);
-	const struct coding *coding = decodes ? coding_find(name) : NULL;
+	const struct coding *coding =
+		decodes && envelope_of(response) == ENVELOPE_NONE ? coding_find(name) : NULL;
 	struct scrubber *scrubber;
 
 	if (name.len && decodes && !coding) {

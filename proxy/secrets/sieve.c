@@ -12,7 +12,7 @@ struct sieve {
 	size_t history; /* its share of the keyring's */
 	struct search raw, decoded;
 	struct buffer batch; /* what the decoder has yet to read */
-	bool is_busy;
+	bool is_busy, is_padded;
 	struct buffer held;
 	size_t cleared, mark; /* places in `held` */
 	uint64_t decoded_since_mark;
@@ -67,6 +67,12 @@ static bool decode(struct sieve *sieve, enum text_state state)
 	    (sieve->coding->has_long_history && !charge_history(sieve, text->len - before)))
 		return false;
 	sieve->decoded_since_mark += text->len - before;
+	/* zstd's decoder is given a block only with the next one's header, and these are one. */
+	if (result == INFLATE_DRY && state == TEXT_ENDED && sieve->batch.len && !sieve->is_padded) {
+		buffer_add(&sieve->batch, SLICE("\0\0\0"));
+		sieve->is_padded = true;
+		result = INFLATE_BUSY;
+	}
 	/* No client can decode a block that never ends, and it may be the end of a range. */
 	if (result == INFLATE_DRY && state == TEXT_ENDED)
 		buffer_clear(&sieve->batch);

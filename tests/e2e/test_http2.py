@@ -199,6 +199,7 @@ def test_each_stream_is_judged_by_itself(world, exeat):
 
 
 @pytest.mark.parametrize("method, path, fields", [
+    ("CONNECT", "/x", []),
     ("GET", "/ HTTP/1.1\r\nHost: ok.test\r\n\r\nGET /smuggled", []),
     ("GET /smuggled HTTP/1.1\r\nX:", "/", []),
     ("GET", "/", [("x", "1\r\n\r\nGET /smuggled HTTP/1.1")]),

@@ -115,7 +115,9 @@ def test_the_workspace_is_guarded_as_on_the_hosts_system(exeat, user, as_root):
     make_repository(user, ".", "file")
     process = exeat("run", *as_root, "sh", "-c", """echo >.git/hooks/pre-commit; mv .git aside
         chown 70:70 .git; chmod 700 .git; echo elsewhere >.git/commondir""")
-    assert "commondir" in process.stderr and user.path(".git").stat().st_uid == user.uid
+    # Exeat stops the sandbox if it finds .git closed before the workload has ended.
+    assert "commondir" in process.stderr or "must stay open" in process.stderr
+    assert user.path(".git").stat().st_uid == user.uid
     assert not any(user.path(path).exists()
                    for path in (".git/hooks/pre-commit", ".git/commondir", "aside"))
 

@@ -188,6 +188,31 @@ def test_brotli_and_zstd_are_cut_before_the_value(world, box, coding, compress, 
     assert "holds a secret's value" in box.log.find("response", error="bad-response")["detail"]
 
 
+def test_a_zstd_body_that_ends_with_a_whole_block_is_searched(world, box):
+    text = b"filler " * 40 + VALUE.encode() + random.Random(2).randbytes(2000).hex().encode()
+    whole = zstd(text.ljust(131_072) + b"more", "--no-check")
+    body = whole[:-len(b"more") - 3]
+    assert VALUE.encode() not in body
+    assert VALUE.encode() in subprocess.run(["zstd", "-dc"], input=body, capture_output=True).stdout
+    world.web("api.test", handler=lambda exchange: exchange.respond(
+        body, headers=[("Content-Encoding", "zstd")]))
+    assert len(until_cut(box)) < 20
+
+
+def test_grpc_is_not_compressed_as_a_whole(world, box):
+    grpc = ("Content-Type", "application/grpc-web")
+    origin = world.web("api.test", handler=lambda exchange: exchange.respond(
+        gzip.compress(bytes(5)), headers=[grpc, ("Content-Encoding", "gzip")]))
+    assert get(box, [grpc, ("Accept-Encoding", "gzip")]).status == 502
+    assert origin.requests[0].header("accept-encoding") == "identity"
+
+
+def test_a_short_value_is_scrubbed_whatever_the_workload_puts_around_it(world, exeat):
+    world.web("api.test", handler=lambda exchange: exchange.respond(echoed(exchange)))
+    box = exeat.sandbox("--secret", "TOKEN@api.test", env={"TOKEN": "s3cr3tPw9"})
+    assert box.https("api.test").get("/", bearer("a" + box.env["TOKEN"])).text == "a" + "x" * 9
+
+
 def test_a_window_beyond_the_ceiling_is_not_passed_unread(world, box):
     world.web("api.test", handler=lambda exchange: exchange.respond(
         zstd(echoed(exchange), "--long=25"), headers=[("Content-Encoding", "zstd")]))
@@ -324,7 +349,8 @@ def test_the_origin_is_offered_only_what_can_be_read(world, box, asked, offered)
     assert other_host.requests[0].header("accept-encoding") == asked[0][1]
 
 
-@pytest.mark.parametrize("coding, named", [("compress", "compress"), ("gzip, br", "several")])
+@pytest.mark.parametrize("coding, named", [("compress", "compress"), ("snappy", "snappy"),
+                                           ("gzip, br", "several")])
 def test_an_encoding_that_cannot_be_read_is_not_delivered(world, box, coding, named):
     world.web("api.test", handler=lambda exchange: exchange.respond(
         b"opaque", headers=[("Content-Encoding", coding)]))

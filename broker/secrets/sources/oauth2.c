@@ -89,7 +89,9 @@ static int fetch(struct errand *errand)
 	/* Section 6: a new refresh token replaces the old one. */
 	next = json_text_at(answer, "refresh_token");
 	if (refresh_token.len && next.len && !slice_equal(next, secret_slice(&refresh_token)) &&
-	    write_back_save(&back, oauth2->refresh_token, secret_slice(&refresh_token), next) < 0) {
+	    (write_back_save(&back, oauth2->refresh_token, secret_slice(&refresh_token), next) <
+		     0 ||
+	     errand->memory.len)) {
 		if (errand->memory.len == 0)
 			errand->warning =
 				"the server replaced the refresh token, and the new one cannot be "

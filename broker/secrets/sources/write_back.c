@@ -1,10 +1,12 @@
 #include "broker/secrets/sources/write_back.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 
 #include "broker/secrets/sources/input.h"
+#include "lib/base/alloc.h"
 #include "lib/base/io.h"
 #include "lib/base/json.h"
 #include "lib/base/pathname.h"
@@ -71,22 +73,35 @@ static bool respell(struct slice text, bool is_json, struct slice old, struct sl
 	}
 }
 
+/* Whole and on the disk before it has the name, as it may hold the user's other credentials. */
+static int put_in_place(const char *path, const struct stat *like, struct slice contents)
+{
+	scoped_free char *draft = xformat("%s.XXXXXX", path);
+	scoped_fd int fd = mkostemp(draft, O_CLOEXEC);
+
+	if (fd < 0)
+		return -1;
+	if (fchown(fd, like->st_uid, like->st_gid) == 0 && fchmod(fd, like->st_mode & 0777) == 0 &&
+	    write_all(fd, contents.at, contents.len) == 0 && fsync(fd) == 0 &&
+	    rename(draft, path) == 0)
+		return 0;
+	unlink(draft);
+	return -1;
+}
+
 int write_back_save(const struct write_back *back, const struct secret_source *input,
 		    struct slice old, struct slice next)
 {
 	scoped_buffer struct buffer before = { .sensitive = true }, after = { .sensitive = true };
-	scoped_fd int saved = -1;
 	struct stat status;
 
 	if (!back->path || stat(back->path, &status) < 0 ||
 	    read_file(AT_FDCWD, back->path, INPUT_FILE_MAX, &before) < 0 || !before.len ||
 	    !respell(buffer_slice(&before), input->field != NULL, old, next, &after) ||
-	    replace_file(back->path, status.st_mode & 0777, buffer_slice(&after)) < 0)
+	    put_in_place(back->path, &status, buffer_slice(&after)) < 0)
 		return -1;
-	saved = open(back->path, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
-	return fchown(saved, status.st_uid, status.st_gid) < 0 || fsync(saved) < 0
-		       ? -1
-		       : fsync(back->directory);
+	fsync(back->directory);
+	return 0;
 }
 
 /* A child of ours may hold the descriptor too, so closing it is not enough. */
