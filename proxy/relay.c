@@ -54,6 +54,19 @@ static bool await_greeting(struct relay *relay)
 	return true;
 }
 
+static bool owes(const struct connection *connection)
+{
+	const struct relay *relay = connection->state;
+
+	if (relay->purpose == DIAL_PUBLISHED)
+		return stream_has_unsent(connection->stream);
+	if (relay->passage)
+		return stream_has_unsent(relay->passage->stream);
+	/* With no origin to answer it, TLS has got no further than its hello. */
+	return connection->verdict.carriage != CARRY_TLS &&
+	       recv(connection->stream->fd, &(char){ 0 }, 1, MSG_PEEK) > 0;
+}
+
 static bool await_origin(struct relay *relay)
 {
 	struct connection *connection = relay->connection;
@@ -70,6 +83,9 @@ static bool await_origin(struct relay *relay)
 	result = dial_advance(relay->dial, &relay->passage, &trouble);
 	if (result != DIAL_PENDING)
 		dial_free(take_pointer(&relay->dial));
+	if (result == DIAL_FAILED && connection->job.gate->phase == GATE_DRAINING &&
+	    owes(connection))
+		drain_report_loss(&connection->to);
 	return result != DIAL_FAILED || connection_reset(connection);
 }
 
@@ -114,19 +130,6 @@ static bool run(struct connection *connection)
 	if (!relay->passage && !await_origin(relay))
 		return false;
 	return relay->passage && carry(relay);
-}
-
-static bool owes(const struct connection *connection)
-{
-	const struct relay *relay = connection->state;
-
-	if (relay->purpose == DIAL_PUBLISHED)
-		return stream_has_unsent(connection->stream);
-	if (relay->passage)
-		return stream_has_unsent(relay->passage->stream);
-	/* With no origin to answer it, TLS has got no further than its hello. */
-	return connection->verdict.carriage != CARRY_TLS &&
-	       recv(connection->stream->fd, &(char){ 0 }, 1, MSG_PEEK) > 0;
 }
 
 void relay_start(struct connection *connection, enum dial_purpose purpose)

@@ -9,6 +9,7 @@
 #include "broker/state.h"
 #include "lib/audit/segments.h"
 #include "lib/base/alloc.h"
+#include "lib/base/report.h"
 
 /* Listing the folder at every launch would slow it in step with the number of logs. */
 #define SWEEP_STAMP "logs-swept"
@@ -36,8 +37,16 @@ uint64_t retention_choose(const struct rotation *rotation)
 	for (size_t next = 1; next < segments.count; next++) {
 		uint64_t seq = segments.items[next].first_seq;
 
-		if (total <= rotation->keep_bytes || seq > first_unsent)
+		if (total <= rotation->keep_bytes)
 			break;
+		if (seq > first_unsent) {
+			if (rotation->keep_bytes)
+				report("warning: %s is kept past audit.keep, as a collector lacks "
+				       "some of it; ship it, or remove that cursor from the state "
+				       "folder's outbox or shipped directory",
+				       rotation->path);
+			break;
+		}
 		total -= segments.items[next - 1].bytes;
 		cut = seq;
 	}

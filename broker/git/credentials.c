@@ -2,6 +2,7 @@
 
 #include "broker/workspace/git_files.h"
 #include "lib/audit/redact.h"
+#include "lib/audit/token_shape.h"
 #include "lib/base/alloc.h"
 
 /* GitLab's tokens are the shortest of the common ones. */
@@ -67,12 +68,18 @@ static char *without_logins(const char *text)
 static bool holds_credential(const char *key, const char *value)
 {
 	static const char *const switches[] = { "true", "false", "yes", "no", "on", "off", "" };
+	static const char *const places[] = { "*.url", "*.pushurl", "*.insteadof",
+					      "*.pushinsteadof", NULL };
 	scoped_free char *setting = NULL;
+	struct slice token;
 
 	/* People name their branches anything, and these keys repeat the names. */
 	if (!value || git_key_matches(key, "branch.*.merge") ||
 	    git_key_matches(key, "remote.*.fetch"))
 		return false;
+	/* In HOST:PATH, a host called deploy-key labels nothing. */
+	if (git_key_matches_any(key, places) && !strstr(value, "://") && !strpbrk(value, "@ "))
+		return token_find(slice_of(value), &token);
 	for (size_t i = 0; i < ARRAY_SIZE(switches); i++)
 		if (slice_equal_nocase(slice_of(value), slice_of(switches[i])))
 			return false;

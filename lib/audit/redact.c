@@ -74,12 +74,14 @@ static enum expectation after_name(struct slice name)
 {
 	static const char *const harmless_keys[] = { "public", "cache",	    "primary", "foreign",
 						     "sort",   "partition", NULL };
+	static const char *const after_pass[] = { "phrase", "word", "wd", "code", NULL };
 	struct slice rest = name, last = take_last_part(&rest), before = take_last_part(&rest);
 	bool is_key = slice_equal_nocase(last, SLICE("key"));
 
 	if (slice_equal(name, SLICE("PWD")) || (is_key && is_one_of(before, harmless_keys)))
 		return EXPECT_ANYTHING;
-	if (means_credential(last))
+	if (means_credential(last) ||
+	    (slice_equal_nocase(before, SLICE("pass")) && is_one_of(last, after_pass)))
 		return is_key && !before.len ? EXPECT_OPAQUE : EXPECT_CREDENTIAL;
 	for (; before.len; before = take_last_part(&rest))
 		if (means_credential(before))
@@ -171,14 +173,15 @@ static bool is_authority_character(char c)
 	return is_visible(c) && !is_among(c, "/?#\"`<>\\");
 }
 
-/* After "://". A lone user is a name, unless it looks like a token. */
+/* After "://". A lone user is a name, unless it looks like a token and is not for ssh. */
 static void take_userinfo(struct slice *rest, struct buffer *out)
 {
 	const char *at = memrchr(rest->at, '@', span(*rest, is_authority_character));
 	struct slice password = slice_head(*rest, at ? (size_t)(at - rest->at) : 0), user, known;
 	bool has_password = slice_cut(&password, ':', &user);
 
-	if (token_is_opaque(user) && !token_find(user, &known))
+	if (token_is_opaque(user) && !token_find(user, &known) &&
+	    (has_password || !slice_ends(buffer_slice(out), SLICE("ssh://"))))
 		conceal(rest, user.len, out);
 	else
 		copy(rest, user.len, out);

@@ -2,6 +2,7 @@
 
 #include "lib/base/alloc.h"
 #include "proxy/bodies/rebuff.h"
+#include "proxy/drain.h"
 #include "proxy/http/approve.h"
 #include "proxy/http/pool.h"
 #include "proxy/http/status.h"
@@ -127,6 +128,10 @@ void exchange_report_failure(struct exchange *exchange, const struct trouble *tr
 {
 	if (exchange->failure)
 		return;
+	/* A workload that has ended cannot see the failure. */
+	if (exchange->job.gate->phase == GATE_DRAINING && exchange->request->has_body &&
+	    !exchange->delivered && !exchange->status)
+		drain_report_loss(&exchange->to);
 	exchange_fail(exchange, trouble);
 	exchange->failure = xalloc(sizeof(*trouble));
 	*exchange->failure = *trouble;

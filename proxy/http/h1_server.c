@@ -230,6 +230,15 @@ static bool run(struct connection *connection)
 	return moved;
 }
 
+/* A request with no body asks for something, and whoever has ended no longer wants that. */
+static bool owes(const struct connection *connection)
+{
+	const struct h1_server *server = connection->state;
+
+	return connection->to.port && stream_has_input(connection->stream) &&
+	       (!server->exchange || server->exchange->request->has_body || server->tunnel);
+}
+
 void h1_server_start_routed(struct connection *connection, h1_router *route)
 {
 	static const struct stage stage = { run, release };
@@ -239,6 +248,7 @@ void h1_server_start_routed(struct connection *connection, h1_router *route)
 	server->route = route;
 	server->parser.is_proxy = route != NULL;
 	connection_hand_over(connection, &stage, server);
+	connection->owes = owes;
 }
 
 void h1_server_start(struct connection *connection)

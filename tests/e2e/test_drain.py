@@ -84,12 +84,25 @@ def test_an_interrupt_gives_up_and_says_what_is_lost(world, exeat, port, size, o
     log.find("limit", limit="drain", host="db.test", port=port)
 
 
-def test_an_origin_that_breaks_off_fails_the_run(world, exeat):
+@pytest.mark.parametrize("port", [7000, 80])
+def test_an_origin_that_breaks_off_fails_the_run(world, exeat, port):
     breaks_off = threading.Event()
-    world.tcp("db.test", 7000, lambda peer: breaks_off.wait(DEADLINE))
-    run, log = send_and_end(exeat)
+    world.tcp("db.test", port, lambda peer: breaks_off.wait(DEADLINE))
+    run, log = send_and_end(exeat, port)
     breaks_off.set()
     assert run.status == FAILURE and len(log.all("limit", limit="drain")) == 1
+
+
+@pytest.mark.parametrize("scheme, port", [("http", 80), ("https", 443)])
+def test_a_download_that_was_given_up_is_no_loss(world, exeat, scheme, port):
+    silent = world.site("silent.test").v4
+    world.resolver.set("silent.test", silent)
+    with world.internet.bind(silent, port, socket.SOCK_STREAM) as listener:
+        listener.listen(0)
+        with socket.create_connection((silent, port)):
+            run = exeat("run", "--inspect", "-a", "silent.test", "sh", "-c",
+                        f"curl -sm 0.5 --http1.1 {scheme}://silent.test/; echo $?")
+            assert run.succeeded() == "28\n" and "deliver" not in run.stderr
 
 
 def test_the_keyboard_can_interrupt_the_wait(world, exeat, user):

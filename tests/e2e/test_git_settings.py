@@ -137,6 +137,14 @@ def test_no_credential_comes_in(exeat, user):
                                  "ssh://git@d.test/r"]
 
 
+def test_ssh_remotes_that_look_like_credentials_stay(exeat, user):
+    urls = ["ssh://APKAEIBAERJR2EXAMPLE@git.test/v1/repos/x", "deploy-key:org/repo.git"]
+    user.run("git", "init", "-q")
+    for number, url in enumerate(urls):
+        user.run("git", "remote", "add", f"r{number}", url)
+    assert inside(exeat, "git remote get-url r0; git remote get-url r1").split() == urls
+
+
 def test_the_systems_file_shows_no_credential_either(exeat, user):
     system = user.write("~/system", f"[http]\nextraHeader = X-Own: {CANARY}\n[a]\nb = c")
     linux.bind(system, "/etc/gitconfig")  # The package git-lfs has made one.
