@@ -583,6 +583,14 @@ void finder_wake(struct finder *finder, const char *path)
 		watch_wake(&directory->watch);
 }
 
+/* From the top, since a directory that was closed just as its watch began hides all below it. */
+static void enqueue_with_ancestors(struct finder_directory *directory)
+{
+	if (directory->parent && !directory->parent->is_queued)
+		enqueue_with_ancestors(directory->parent);
+	enqueue(directory);
+}
+
 /* Writing through a mapping or another hard link stirs no watch, and nor may a foreign file system.
  */
 static void enqueue_doubtful(struct finder_directory *directory, bool all, bool is_foreign)
@@ -593,7 +601,7 @@ static void enqueue_doubtful(struct finder_directory *directory, bool all, bool 
 		watch_end(&directory->watch);
 	if (directory->is_live && (is_foreign || directory->has_unleased ||
 				   (all && directory->files.count) || directory->is_unwatched))
-		enqueue(directory);
+		enqueue_with_ancestors(directory);
 	LIST_FOREACH(child, &directory->children, sibling)
 		enqueue_doubtful(child, all, is_foreign);
 }
