@@ -104,7 +104,9 @@ static int swap(struct holds *holds, struct guarded *file, const struct sighting
 	if (!holds->is_final && holds->swap_count < HOLDS_SWAPPED_MAX)
 		beneath = swap_beneath(holds->setup, sighting, *found,
 				       accepted->mode ? accepted : &stand_in);
-	if (beneath < 0 && errno == EAGAIN && may_wait(holds, file, RETRYING_MS)) {
+	/* The workload may have closed the directory again meanwhile. */
+	if (beneath < 0 && (errno == EAGAIN || errno == EACCES) &&
+	    may_wait(holds, file, RETRYING_MS)) {
 		pending_drop(holds->pending, file->path);
 		/* With its lease it would pass for having been judged. */
 		guarded_release(file);
