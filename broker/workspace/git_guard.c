@@ -36,14 +36,6 @@ static const char *const command_keys[] = {
 	NULL,
 };
 
-static bool matches_any(const char *key, const char *const *patterns)
-{
-	for (; *patterns; patterns++)
-		if (git_key_matches(key, *patterns))
-			return true;
-	return false;
-}
-
 static void guard_command(struct guard *guard, const char *top, const char *command)
 {
 	scoped_free char *words = xstrdup(command);
@@ -135,9 +127,9 @@ static void guard_reading(struct guard *guard, const struct git_reading *reading
 
 		if (!entry->value || !entry->value[0])
 			continue;
-		if (matches_any(entry->key, command_keys))
+		if (git_key_matches_any(entry->key, command_keys))
 			guard_command(guard, top, entry->value);
-		if (!matches_any(entry->key, path_keys))
+		if (!git_key_matches_any(entry->key, path_keys))
 			continue;
 		path = git_expand(top, entry->value);
 		while (path[1] && slice_ends(slice_of(path), SLICE("/")))
@@ -189,8 +181,8 @@ static bool is_plain(int dir, const char *path, bool *is_repository)
 	    git_config_parse(buffer_slice(&text), &config, &ignored) < 0)
 		return false;
 	for (size_t i = 0; i < config.count; i++)
-		if (matches_any(config.entries[i].key, path_keys) ||
-		    matches_any(config.entries[i].key, command_keys) ||
+		if (git_key_matches_any(config.entries[i].key, path_keys) ||
+		    git_key_matches_any(config.entries[i].key, command_keys) ||
 		    git_key_matches(config.entries[i].key, "include*"))
 			return false;
 	return true;
